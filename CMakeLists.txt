@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(corewatt LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(COREWATT_NATIVE_DIR corewatt/native)
+
+# A warning that a newer compiler adds must not stop a user's install, so only CI makes them errors.
+option(COREWATT_WERROR "Treat compiler warnings as errors" $ENV{CI})
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wall> $<$<COMPILE_LANGUAGE:C>:-Wextra>)
+if(COREWATT_WERROR)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
+endif()
+
+add_subdirectory(collector/parse/scanner)
+add_subdirectory(kernels)

@@ -1,0 +1,1 @@
+"""Recordings in; results, figures and reports out."""

@@ -1,0 +1,1 @@
+"""Figures: one style, and the charts that need no analysis."""

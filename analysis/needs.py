@@ -1,0 +1,24 @@
+"""The data that an analysis can declare it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from corewatt.collector.store.recording import Recording
+
+
+@dataclass(frozen=True)
+class Need:
+    #: Completes "This analysis needs ...".
+    description: str
+    met: Callable[[Recording], bool]
+
+
+def column(table: str, name: str, description: str) -> Need:
+    return Need(description, lambda recording: recording.count(table, name) > 0)
+
+
+SAMPLES = column("samples", "elapsed_s", "telemetry samples")
+CLUSTER_FREQUENCY = column("clusters", "freq_mhz", "cluster frequencies")
+CORE_RESIDENCY = column("cores", "active_pct", "active residency for each core")
+CPU_POWER = column("samples", "cpu_power_mw", "CPU power")
+TIMED_THREADS = column("threads", "end_s", "timed threads")

@@ -1,0 +1,1 @@
+"""Everything up to a finished recording: sources, parsers, loads, plans and the store."""

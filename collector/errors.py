@@ -1,0 +1,19 @@
+"""What corewatt tells a user when something is wrong."""
+
+from dataclasses import dataclass
+
+
+class CorewattError(Exception):
+    """A failure whose message names the cause and the remedy. Commands exit with 1."""
+
+
+class UsageError(CorewattError, ValueError):
+    """A wrong call, such as a bad SPEC. Commands exit with 2."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning. Programs match on `code`; `message` is for people."""
+
+    code: str
+    message: str

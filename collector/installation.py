@@ -1,0 +1,13 @@
+"""The installed package's version and compiled files."""
+
+from importlib import metadata
+from pathlib import Path
+
+
+def version() -> str:
+    return metadata.version("corewatt")
+
+
+def native_file(name: str) -> Path:
+    """Where the build put `name`. In an editable install that is not beside the sources."""
+    return Path(str(metadata.distribution("corewatt").locate_file(f"corewatt/native/{name}")))

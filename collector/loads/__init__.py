@@ -1,0 +1,1 @@
+"""Loads: what a SPEC says, how it is run, and what comes back."""

@@ -1,0 +1,48 @@
+"""What the recorder and the plans need of a machine, real or simulated."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from corewatt.collector.clock import Instant
+from corewatt.collector.loads.results import RunResult
+from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.store.manifest import MachineInfo
+
+
+class Sink(Protocol):
+    """Takes a source's bytes."""
+
+    def feed(self, data: bytes, sample_began: Instant | None) -> None:
+        """`sample_began` is when the first of these bytes arrived, if they start a sample."""
+
+
+class Machine(Protocol):
+    """Supplies telemetry, runs loads and owns the clock."""
+
+    #: As `--source` spells it.
+    source: str
+    simulated: bool
+
+    def describe(self) -> MachineInfo: ...
+
+    def cores_by_tier(self) -> list[int]:
+        """How many cores of each kind there are, fastest first. Works before `start`."""
+
+    def check(self, specs: Sequence[LoadSpec]) -> None:
+        """Raise if this machine cannot run one of the loads. Works before `start`."""
+
+    def now(self) -> Instant: ...
+
+    def start(self, sink: Sink, interval_s: float) -> None:
+        """Begin telemetry, and return once the first sample is in."""
+
+    def wait(self, seconds: float) -> None: ...
+
+    def run(self, specs: Sequence[LoadSpec]) -> list[RunResult]:
+        """Run the loads together, each after its own delay, and return when all have ended."""
+
+    def power_mode(self, mode: str) -> AbstractContextManager[None]:
+        """Switch to `low`, `automatic` or `high` for the block, and back after it."""
+
+    def stop(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Real machines: each supplies telemetry of one kind and runs native loads."""

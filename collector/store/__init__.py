@@ -1,0 +1,1 @@
+"""A recording on disk: its manifest, raw bytes, events and tables."""

@@ -1,0 +1,72 @@
+"""Opening an INPUT: a recording, a folder of recordings or a raw log."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.store import folder
+from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.tables import FolderTables, MemoryTables
+
+PathLike = str | os.PathLike[str]
+Input = Recording | PathLike
+
+#: Every finished recording has these, even if empty. The rest are there when they have rows.
+_ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
+
+
+def open_recording(path: PathLike) -> Recording:
+    """Open a recording or a raw powermetrics log. Nothing is written."""
+    from corewatt.collector.importer import scan_log
+
+    path = Path(path).expanduser()
+    if folder.is_recording(path):
+        return _open_folder(path)
+    if path.is_dir():
+        raise CorewattError(
+            f"{path} is a folder but not a recording: it has no recording.json. "
+            "For a folder of recordings, use corewatt.open_all()."
+        )
+    tables = MemoryTables()
+    return Recording(path, scan_log(path, tables), tables)
+
+
+def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
+    """Open recordings, raw logs, folders of recordings, and lists of those."""
+    opened: list[Recording] = []
+    for each in inputs:
+        if isinstance(each, Recording):
+            opened.append(each)
+        elif not isinstance(each, str | os.PathLike):
+            opened += open_all(*each)
+        elif (path := Path(each).expanduser()).is_dir() and not folder.is_recording(path):
+            inside = sorted(filter(folder.is_recording, path.iterdir()))
+            if not inside:
+                raise CorewattError(
+                    f"{path} is not a recording and holds none. To read raw logs, name the files themselves."
+                )
+            opened += map(_open_folder, inside)
+        else:
+            opened.append(open_recording(path))
+    return opened
+
+
+def _open_folder(path: Path) -> Recording:
+    from corewatt.collector.store.build import rebuild
+
+    # The lock comes first: a recorder that finishes between the two looks is then not taken for killed.
+    live = folder.is_locked(path)
+    manifest = Manifest.read(path)
+    if manifest.status != "recording" and all(
+        (path / f"{name}.parquet").exists() for name in _ALWAYS_WRITTEN
+    ):
+        return Recording(path, manifest, FolderTables(path))
+    tables = MemoryTables()
+    manifest = rebuild(path, manifest, tables)
+    if manifest.status == "recording" and not live:
+        killed = Notice("interrupted", "The recorder did not finish. Every complete sample it saved is here.")
+        manifest = replace(manifest, status="interrupted", warnings=[*manifest.warnings, killed])
+    return Recording(path, manifest, tables)

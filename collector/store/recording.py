@@ -1,0 +1,259 @@
+"""The read side: a recording as DataFrames."""
+
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status
+from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.store.tables import Tables
+
+_BATCH_ROWS = 1 << 19
+_RUN_LABELS = ["run", "label", "kernel", "threads", "qos"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """A recording, or the part of one that `select` chose.
+
+    `samples`, `clusters`, `cores` and `tasks` come with time and run labels joined. `read` and
+    `batches` give a table as stored, and only the columns asked for.
+    """
+
+    path: Path
+    manifest: Manifest
+    _tables: Tables
+    _kept_samples: NDArray[np.bool_] | None = None
+    _kept_runs: NDArray[np.bool_] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def id(self) -> str:
+        return self.manifest.id
+
+    @property
+    def source(self) -> str:
+        return self.manifest.source
+
+    @property
+    def simulated(self) -> bool:
+        return self.manifest.simulated
+
+    @property
+    def status(self) -> Status:
+        return self.manifest.status
+
+    @property
+    def machine(self) -> MachineInfo:
+        return self.manifest.machine
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return self.manifest.warnings
+
+    @property
+    def topology(self) -> list[Cluster]:
+        return self.manifest.clusters
+
+    @property
+    def kinds(self) -> dict[int, str]:
+        """A label, such as `P`, for each tier, fastest first."""
+        kinds = {each.tier: each.kind for each in sorted(self.topology, key=lambda each: each.tier)}
+        labels = list(kinds.values())
+        return {t: kind if labels.count(kind) == 1 else f"{kind} (tier {t})" for t, kind in kinds.items()}
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        return self.read("samples").join(self._windows[_RUN_LABELS], on="sample")
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        return self.read("clusters").join(self._windows, on="sample")
+
+    @cached_property
+    def cores(self) -> pd.DataFrame:
+        return self.read("cores").join(self._windows, on="sample")
+
+    @cached_property
+    def tasks(self) -> pd.DataFrame:
+        return self.read("tasks").join(self._windows, on="sample")
+
+    @cached_property
+    def dvfs(self) -> pd.DataFrame:
+        """Hundreds of rows a sample: for a long recording, reduce `batches("dvfs")` instead."""
+        return self.read("dvfs")
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return self.read("runs")
+
+    @cached_property
+    def threads(self) -> pd.DataFrame:
+        return self.read("threads")
+
+    @cached_property
+    def placements(self) -> pd.DataFrame:
+        return self.read("placements")
+
+    @cached_property
+    def files(self) -> pd.DataFrame:
+        return self.read("files")
+
+    def read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        batches = self.batches(table, columns)
+        frame: pd.DataFrame = pa.Table.from_batches(batches, _schema(table, columns)).to_pandas()
+        return frame
+
+    def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """The table in pieces of bounded size. One sample's rows may lie in two of them."""
+        schema = _schema(table, columns)
+        key, kept = self._selection(table)
+        wanted = schema.names if kept is None else [*schema.names, key]
+        try:
+            if (file := self._tables.open(table)) is None:
+                return
+            with file:
+                stored = [name for name in dict.fromkeys(wanted) if name in file.schema_arrow.names]
+                for batch in file.iter_batches(_BATCH_ROWS, columns=stored):
+                    chosen = batch if kept is None else batch.filter(kept[batch[key].to_numpy()])
+                    yield _conform(chosen, schema)
+        except (pa.ArrowInvalid, OSError) as error:
+            raise CorewattError(
+                f"{self.path / table}.parquet cannot be read ({error}). Delete it: the tables are then "
+                "rebuilt from the raw log."
+            ) from error
+
+    def count(self, table: str, column: str | None = None) -> int:
+        """The number of rows, or of those in which `column` has a value."""
+        batches = self.batches(table, [column or SCHEMAS[table].names[0]])
+        return sum(len(batch) - batch[0].null_count for batch in batches)
+
+    def select(
+        self, start_s: float | None = None, end_s: float | None = None, label: str | None = None
+    ) -> "Recording":
+        """The windows centred between two times, or within runs of one label, and the runs inside them."""
+        if start_s is None and end_s is None and label is None:
+            return self
+        low, high = -np.inf if start_s is None else start_s, np.inf if end_s is None else end_s
+        if not low < high:
+            raise UsageError(f"The selection starts at {low:g} s, which is not before its end, {high:g} s.")
+        windows, runs = self._windows, self.runs
+        middle = windows.start_s + windows.elapsed_s.fillna(0) / 2
+        in_windows = middle.between(low, high)
+        overlapping = (runs.end_s > low) & (runs.start_s < high)
+        # A timed run that is cut in two would pair its whole work with part of its energy.
+        whole = (runs.start_s >= low) & (runs.end_s <= high)
+        in_runs = overlapping & (whole | runs.role.isin(["declared", "mark"]))
+        if label is not None:
+            labelled = runs.label == label
+            if not labelled.any():
+                known = ", ".join(map(repr, runs.label.dropna().unique()[:20])) or "none"
+                raise CorewattError(f"{self.name} has no run labelled {label!r}. Its labels: {known}.")
+            in_windows &= _covering_run(middle, runs[labelled]) >= 0
+            centres = (runs.start_s + runs.end_s) / 2
+            within_mark = _covering_run(centres, runs[labelled & (runs.role == "mark")]) >= 0
+            in_runs &= labelled | within_mark
+        if not in_windows.any() and not in_runs.any():
+            raise CorewattError(
+                f"{self.name} holds nothing in that selection. "
+                f"It spans {self.span_s[0]:.1f} to {self.span_s[1]:.1f} s."
+            )
+        whole_recording = replace(self, _kept_samples=None, _kept_runs=None)
+        return replace(
+            self,
+            _kept_samples=np.isin(np.arange(whole_recording.count("samples")), windows.index[in_windows]),
+            _kept_runs=np.isin(np.arange(whole_recording.count("runs")), runs.run[in_runs]),
+        )
+
+    @cached_property
+    def span_s(self) -> tuple[float, float]:
+        """From the first window (or run, where there is none) to the last, gaps included."""
+        windows = self.read("samples", ["start_s", "elapsed_s"])
+        edges = [windows.start_s, windows.start_s + windows.elapsed_s]
+        moments = pd.concat(edges if len(windows) else [self.runs.start_s, self.runs.end_s])
+        return (float(moments.min()), float(moments.max())) if len(moments) else (0.0, 0.0)
+
+    @property
+    def duration_s(self) -> float:
+        return self.span_s[1] - self.span_s[0]
+
+    def summary(self) -> dict[str, str]:
+        layout = ", ".join(f"{each.name} ({len(each.cpus)} cores)" for each in self.topology)
+        return {
+            "Machine": str(self.machine),
+            "Source": self.source + (" (SIMULATED: not a measurement)" if self.simulated else ""),
+            "Status": self.status,
+            "Samples": f"{self.count('samples'):,} over {self.duration_s:,.1f} s",
+            "Clusters": layout or "none reported",
+            "Runs": f"{len(self.runs):,}",
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"  {key}: {value}" for key, value in self.summary().items()]
+        lines += [f"  Warning {each.code}: {each.message}" for each in self.warnings]
+        return "\n".join([f"Recording {self.name}", *lines])
+
+    def _repr_html_(self) -> str:
+        rows = [*self.summary().items(), *((f"Warning: {w.code}", w.message) for w in self.warnings)]
+        cell = '<{0} style="text-align:left">{1}</{0}>'.format
+        body = "".join(f"<tr>{cell('th', html.escape(k))}{cell('td', html.escape(v))}</tr>" for k, v in rows)
+        # The two classes stop Jupyter from setting a `$` in a name as mathematics.
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>Recording {html.escape(self.name)}'
+            f"</caption>{body}</table>"
+        )
+
+    @cached_property
+    def _windows(self) -> pd.DataFrame:
+        """By sample: its time, and the labels of the run that covers its middle."""
+        windows = self.read("samples", ["sample", "segment", "start_s", "elapsed_s", "time"])
+        covering = _covering_run(windows.start_s + windows.elapsed_s.fillna(0) / 2, self.runs)
+        labels = self.runs[_RUN_LABELS].astype(dict.fromkeys(["run", "threads", "qos"], "Int32"))
+        return windows.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
+
+    def _selection(self, table: str) -> tuple[str, NDArray[np.bool_] | None]:
+        by_sample = "sample" in SCHEMAS[table].names
+        return ("sample", self._kept_samples) if by_sample else ("run", self._kept_runs)
+
+
+def _covering_run(moments: "pd.Series[float]", runs: pd.DataFrame) -> NDArray[np.int64]:
+    """For each moment, the index of the run around it that started last, or -1."""
+    order = np.argsort(moments.to_numpy(), kind="stable")
+    ordered = moments.to_numpy()[order]
+    covering = np.full(len(moments), -1)
+    runs = runs.sort_values("start_s", kind="stable")
+    firsts, lasts = np.searchsorted(ordered, runs.start_s), np.searchsorted(ordered, runs.end_s, "right")
+    for index, first, last in zip(runs.index, firsts, lasts, strict=True):
+        covering[order[first:last]] = index
+    return covering
+
+
+def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
+    if table not in SCHEMAS:
+        raise UsageError(f"There is no table {table!r}. The tables are {', '.join(SCHEMAS)}.")
+    schema = SCHEMAS[table]
+    if unknown := [name for name in columns or () if name not in schema.names]:
+        raise UsageError(f"{table} has no column {unknown[0]!r}. It has {', '.join(schema.names)}.")
+    return schema if columns is None else pa.schema([schema.field(name) for name in columns])
+
+
+def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """A column that an earlier release did not write reads as null."""
+    arrays = [
+        batch[each.name].cast(each.type)
+        if each.name in batch.schema.names
+        else pa.nulls(len(batch), each.type)
+        for each in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)

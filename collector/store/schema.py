@@ -1,0 +1,141 @@
+"""Every table's columns. The column reference in docs/format.md is checked against this."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+
+class Column(NamedTuple):
+    name: str
+    type: pa.DataType
+    meaning: str
+
+
+def _columns(arrow_type: pa.DataType, **meanings: str) -> list[Column]:
+    return [Column(name, arrow_type, meaning) for name, meaning in meanings.items()]
+
+
+def _real(**meanings: str) -> list[Column]:
+    return _columns(pa.float64(), **meanings)
+
+
+def _small(**meanings: str) -> list[Column]:
+    return _columns(pa.int32(), **meanings)
+
+
+def _large(**meanings: str) -> list[Column]:
+    return _columns(pa.int64(), **meanings)
+
+
+def _text(**meanings: str) -> list[Column]:
+    return _columns(pa.string(), **meanings)
+
+
+_SAMPLE = _small(sample="Number of the sampling window, from 0")
+_RUN = _small(run="Number of the run, from 0")
+_THREAD = _small(thread="Number of the thread within its run, from 0")
+_SEGMENT = _small(segment="Stretch without a gap, from 0")
+_SPAN = _real(start_s="Start, on the recording's time axis", end_s="End, on the same axis")
+_CLUSTER = _text(cluster="Cluster name as reported, less `-Cluster`")
+_RESIDENCY = _real(
+    freq_mhz="Mean frequency while active",
+    active_pct="Share of the window spent active",
+    idle_pct="Share spent idle",
+    down_pct="Share spent powered off",
+)
+
+COLUMNS: dict[str, list[Column]] = {
+    "samples": [
+        *_SAMPLE,
+        *_SEGMENT,
+        *_real(start_s="Start of the window, on the recording's time axis", elapsed_s="Measured length"),
+        Column("time", pa.timestamp("us", tz="UTC"), "Start of the window, UTC"),
+        *_real(
+            cpu_power_mw="CPU power",
+            gpu_power_mw="GPU power",
+            ane_power_mw="Neural Engine power",
+            combined_power_mw="CPU + GPU + ANE, as reported from macOS 13",
+            package_power_mw="Package power (macOS 11 and 12, Intel, Linux)",
+            dram_power_mw="Memory power (macOS 11 and 12)",
+            gpu_freq_mhz="GPU frequency while active",
+            gpu_active_pct="GPU active residency",
+        ),
+        *_text(thermal_pressure="Thermal pressure at the end of the window, such as `Nominal`"),
+    ],
+    "clusters": [
+        *_SAMPLE,
+        *_CLUSTER,
+        *_small(tier="Kind of core: 0 is the fastest"),
+        *_RESIDENCY,
+        *_real(
+            total_active_pct="Sum of `active_pct` over the cluster's cores; null if any is missing",
+            power_mw="Cluster power, only where reported",
+        ),
+        Column("suspect", pa.bool_(), "The cluster's own figures contradict its cores; fits leave it out"),
+    ],
+    "cores": [*_SAMPLE, *_CLUSTER, *_small(cpu="CPU number as reported"), *_RESIDENCY],
+    "dvfs": [
+        *_SAMPLE,
+        *_text(unit="A cluster's name, `cpu` and a CPU number (`cpu4`), or `GPU`"),
+        *_small(step="Position in the unit's frequency table, from 0"),
+        *_real(
+            freq_mhz="Frequency of the step",
+            time_pct="Share of the unit's reported time at this step; sums to 100, or is null",
+        ),
+    ],
+    "tasks": [
+        *_SAMPLE,
+        *_large(pid="Process ID"),
+        *_text(name="Process name"),
+        *_real(cpu_ms_per_s="CPU time for each second of the window"),
+    ],
+    "runs": [
+        *_RUN,
+        *_SEGMENT,
+        *_small(trial="Loads that were started together share this number"),
+        *_text(
+            role="`load`, `command`, `mark`, `idle` (a baseline), `warmup`, or `declared` (`import --run`)",
+            experiment="Name of the plan's experiment",
+            label="The user's label, else the SPEC or command",
+            kernel="Kernel or workload",
+            spec="The whole SPEC",
+        ),
+        *_small(threads="Number of threads", qos="QoS class: 9, 17, 25 or 33"),
+        *_large(loops="Loops done by all threads together", bytes="Bytes of input processed"),
+        *_large(output_bytes="Bytes of output produced"),
+        *_small(repeat="Which repeat of the same trial, from 0"),
+        *_SPAN,
+        *_text(variant="Implementation that ran, such as `aarch64`", power_mode="Power mode during the run"),
+        *_small(exit_code="A command's exit status"),
+        Column("interrupted", pa.bool_(), "Stopped before its end"),
+        *_real(cpu_s="CPU time of the process", p_core_s="Of that, time on P cores (macOS)"),
+        *_large(cycles="CPU cycles of the process (macOS)"),
+        *_real(process_energy_j="Energy that macOS bills to the process"),
+        *_text(details="Anything else that the load reported, as a JSON object"),
+    ],
+    "threads": [
+        *_RUN,
+        *_THREAD,
+        *_SPAN,
+        *_large(loops="Loops done"),
+        *_real(cpu_s="CPU time"),
+    ],
+    "placements": [*_RUN, *_THREAD, *_small(cpu="CPU on which the thread found itself"), *_SPAN],
+    "files": [
+        *_RUN,
+        *_text(
+            volume="Folder under test",
+            test="`speed`, `sustained`, `probe-large` or `probe-small`",
+            operation="`write` or `read`",
+        ),
+        *_large(bytes="Size of the file, or of one stretch of a sustained write"),
+        *_SPAN,
+    ],
+}
+
+RECORDING_ID = Column("recording_id", pa.string(), "The `id` in `recording.json`")
+
+SCHEMAS: dict[str, pa.Schema] = {
+    table: pa.schema([(column.name, column.type) for column in [*columns, RECORDING_ID]])
+    for table, columns in COLUMNS.items()
+}

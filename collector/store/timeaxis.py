@@ -1,0 +1,181 @@
+"""One time axis for samples, runs and threads.
+
+Within a segment, time is the sum of measured elapsed times. Each segment is anchored by the arrival
+times of its samples or, in an imported log, by their one-second stamps. Zero is the start of the
+first sample.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corewatt.collector.store.events import Event
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+#: Stamps are whole seconds, so neighbours may disagree with the elapsed time by one without any gap.
+STAMP_SLACK_S = 1.5
+SLEEP_SLACK_S = 0.05
+#: Late delivery makes up its delay and a gap does not, but it takes this many samples to tell.
+SAMPLES_TO_CONFIRM_A_GAP = 4
+
+
+@dataclass(frozen=True)
+class SampleMarks:
+    """What the parser knows of when each sample of one stream happened."""
+
+    #: NaN where the log does not say.
+    elapsed_s: Floats
+    #: The sample's timestamp in Unix seconds, or NaN.
+    stamp_s: Floats
+    #: Offset of the sample's first byte in the stream.
+    offset: NDArray[np.int64]
+    #: True where a sample was lost, or a new log began, just before this one.
+    after_gap: Flags
+
+
+@dataclass(frozen=True)
+class StreamClock:
+    """One recorder's clocks. Its own seconds count from its start, sleep included."""
+
+    wall_s: float
+    first_uptime_ns: int
+    offsets: NDArray[np.int64]
+    uptime_s: Floats
+    slept_s: Floats
+
+    def seconds(self, uptime_ns: NDArray[np.int64]) -> Floats:
+        awake = (uptime_ns - self.first_uptime_ns) / 1e9
+        reading = np.maximum(np.searchsorted(self.uptime_s, awake, side="right") - 1, 0)
+        return np.asarray(awake + self.slept_s[reading])
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """The samples of all streams, in order."""
+
+    segment: NDArray[np.int32]
+    start_s: Floats
+    end_s: Floats
+    #: Start of each window in Unix seconds, or NaN.
+    unix_s: Floats
+    clocks: Mapping[int, StreamClock]
+    #: Where each recorder's own zero lies on the axis.
+    shifts: Mapping[int, float]
+
+    def place(self, stream: int, uptime_ns: Iterable[int]) -> Floats:
+        return self.clocks[stream].seconds(np.fromiter(uptime_ns, np.int64)) + self.shifts[stream]
+
+    def segment_at(self, seconds: float) -> int:
+        if not len(self.segment):
+            return 0
+        return int(self.segment[max(int(np.searchsorted(self.start_s, seconds, side="right")) - 1, 0)])
+
+
+def read_clocks(events: Iterable[Event]) -> dict[int, StreamClock]:
+    readings: dict[int, list[NDArray[np.int64]]] = {}
+    for event in events:
+        if event["event"] == "start":
+            first = [-1, event["uptime_ns"], event["continuous_ns"], event["wall_ns"]]
+            readings[event["stream"]] = [np.array([first], np.int64)]
+        elif event["event"] == "arrivals" and event["rows"] and event["stream"] in readings:
+            readings[event["stream"]].append(np.array(event["rows"], np.int64))
+    return {stream: _clock(np.concatenate(rows)) for stream, rows in readings.items()}
+
+
+def _clock(rows: NDArray[np.int64]) -> StreamClock:
+    offsets, uptime, continuous, wall = rows.T
+    slept = ((continuous - continuous[0]) - (uptime - uptime[0])) / 1e9
+    # The two clocks are read one after the other, so small differences are not sleep.
+    steps = np.diff(slept, prepend=0.0)
+    slept = np.cumsum(np.where(steps > SLEEP_SLACK_S, steps, 0.0))
+    return StreamClock(wall[0] / 1e9, int(uptime[0]), offsets, (uptime - uptime[0]) / 1e9, slept)
+
+
+def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamClock]) -> TimeAxis:
+    """Place the samples of every stream. A stream without a clock is an imported log."""
+    segments, starts, ends, unix = [np.empty(0, np.int32)], [np.empty(0)], [np.empty(0)], [np.empty(0)]
+    shifts: dict[int, float] = {}
+    zero_unix_s: float | None = None
+    reached_s = 0.0
+    for stream in sorted({*marks, *clocks}):
+        clock, found = clocks.get(stream), marks.get(stream)
+        pieces = [] if found is None or not len(found.offset) else _anchored_segments(found, clock)
+        if clock is not None:
+            first_s = pieces[0][0] if pieces else 0.0
+            zero_unix_s = clock.wall_s + first_s if zero_unix_s is None else zero_unix_s
+            # The wall clock is all that two recorders share, and it may have been set back.
+            shifts[stream] = max(clock.wall_s - zero_unix_s, reached_s - first_s)
+        for anchor_s, elapsed in pieces:
+            if clock is not None:
+                unix_s, start_s = clock.wall_s + anchor_s, anchor_s + shifts[stream]
+            else:
+                if zero_unix_s is None and np.isfinite(anchor_s):
+                    zero_unix_s = anchor_s - reached_s
+                unix_s, start_s = anchor_s, anchor_s - (zero_unix_s or 0.0)
+                if start_s < reached_s - STAMP_SLACK_S:
+                    # An older log was appended: it goes next, and keeps its own spacing.
+                    zero_unix_s = anchor_s - reached_s
+            start_s = 0.0 if len(starts) == 1 and not reached_s else float(np.fmax(start_s, reached_s))
+            edges = np.concatenate([[0.0], np.cumsum(elapsed)])
+            segments.append(np.full(len(elapsed), len(segments) - 1, np.int32))
+            starts.append(start_s + edges[:-1])
+            ends.append(start_s + edges[1:])
+            unix.append(unix_s + edges[:-1])
+            reached_s = start_s + edges[-1]
+    join = np.concatenate
+    return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts)
+
+
+def _anchored_segments(marks: SampleMarks, clock: StreamClock | None) -> list[tuple[float, Floats]]:
+    """Each segment's start (on the clock, else in Unix seconds) and its windows' lengths."""
+    elapsed = np.nan_to_num(marks.elapsed_s)
+    total = np.cumsum(elapsed)
+    gaps = marks.after_gap | np.roll(np.isnan(marks.elapsed_s), 1)
+    if clock is None:
+        lag = marks.stamp_s - total
+        gaps = gaps | _gaps_in_stamps(lag)
+    else:
+        reading = np.searchsorted(clock.offsets, marks.offset, side="right") - 1
+        # Bytes are saved before their arrival is, so a killed recorder's last samples may have none.
+        timed = (reading > 0) & (np.diff(reading, prepend=0) > 0)
+        lag = np.where(timed, clock.uptime_s[reading] + clock.slept_s[reading] - total, np.nan)
+        gaps = gaps | (np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]]) > 0)
+        gaps = gaps | _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
+    segments: list[tuple[float, Floats]] = []
+    for first, last in _spans(gaps):
+        known = lag[first:last][np.isfinite(lag[first:last])]
+        if not len(known):
+            anchor = np.nan if clock is None else segments[-1][0] if segments else 0.0
+        else:
+            # A sample never arrives before its window ends; a stamp is that end, rounded down.
+            best = (known.max() + known.min() + 1) / 2 if clock is None else known.min()
+            anchor = best + total[first] - elapsed[first]
+        segments.append((float(anchor), elapsed[first:last]))
+    return segments
+
+
+def _spans(gaps: Flags) -> list[tuple[int, int]]:
+    return list(pairwise([0, *(np.flatnonzero(gaps[1:]) + 1).tolist(), len(gaps)]))
+
+
+def _gaps_in_stamps(lag: Floats) -> Flags:
+    gaps = np.zeros(len(lag), bool)
+    known = np.flatnonzero(np.isfinite(lag))
+    gaps[known[1:]] = np.abs(np.diff(lag[known])) > STAMP_SLACK_S
+    return gaps
+
+
+def _gaps_in_arrivals(lag: Floats, known_gaps: Flags, window_s: float) -> Flags:
+    """Time that no window covers shows as a rise in the least delay that lasts."""
+    gaps = np.zeros(len(lag), bool)
+    for first, last in _spans(known_gaps):
+        floor = np.fmin.accumulate(lag[first:last][::-1])[::-1]
+        rises = np.flatnonzero(np.diff(floor) > max(window_s / 2, SLEEP_SLACK_S)) + 1
+        timed_from_here = np.cumsum(np.isfinite(lag[first:last])[::-1])[::-1]
+        gaps[first + rises[timed_from_here[rises] >= SAMPLES_TO_CONFIRM_A_GAP]] = True
+    return gaps

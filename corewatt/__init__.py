@@ -1,0 +1,38 @@
+"""What an Apple silicon Mac's cores do under load, and what that costs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corewatt import analyze as analyze
+    from corewatt.collector.errors import CorewattError as CorewattError
+    from corewatt.collector.store.inputs import open_all as open_all
+    from corewatt.collector.store.inputs import open_recording
+    from corewatt.collector.store.recording import Recording as Recording
+
+    open = open_recording
+
+# Loaded on first use, so that `corewatt --help` does not wait for pandas.
+_PUBLIC = {
+    "CorewattError": "collector.errors:CorewattError",
+    "Recording": "collector.store.recording:Recording",
+    "analyze": "analyze",
+    "load_ipython_extension": "magic:load_ipython_extension",
+    "open": "collector.store.inputs:open_recording",
+    "open_all": "collector.store.inputs:open_all",
+    "record": "recording_api:record",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("corewatt.collector.installation").version()
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'corewatt' has no attribute {name!r}")
+    module, _, attribute = _PUBLIC[name].partition(":")
+    loaded = import_module(f"corewatt.{module}")
+    return getattr(loaded, attribute) if attribute else loaded
+
+
+def __dir__() -> list[str]:
+    return [*_PUBLIC, "__version__"]

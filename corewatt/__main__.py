@@ -1,0 +1,3 @@
+from corewatt.cli import main
+
+main(prog_name="corewatt")

@@ -1,0 +1,89 @@
+"""`corewatt analyze NAME`: a subcommand for each analysis, made from its definition."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.analysis import studies
+from corewatt.collector.errors import CorewattError
+from corewatt.commands import console, options
+
+if TYPE_CHECKING:
+    from corewatt.analysis.definition import Analysis, Option
+
+
+class _Analyses(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return studies.names()
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        return _subcommand(studies.find(cmd_name))
+
+
+@click.group(
+    "analyze",
+    cls=_Analyses,
+    subcommand_metavar="NAME INPUT... [OPTIONS]",
+    epilog=options.examples(
+        "corewatt analyze frequency run.cw --degree 1",
+        "corewatt analyze energy log.txt --from 30 --to 60 --plot energy.svg",
+    ),
+)
+def command() -> None:
+    """Run one analysis on recordings, folders of recordings or raw logs."""
+
+
+def _flag(option: "Option", default: object) -> click.Option:
+    names = ["--" + option.name.replace("_", "-")]
+    if option.type is bool:
+        return click.Option(names, is_flag=True, help=option.help)
+    kind: Any = click.Choice(option.choices) if option.choices else option.type
+    return click.Option(
+        names,
+        type=options.PATH if kind is Path else kind,
+        default=default,
+        show_default=True,
+        help=option.help,
+    )
+
+
+def _subcommand(analysis: "Analysis") -> click.Command:
+    @click.command(
+        analysis.name,
+        params=[_flag(option, analysis.defaults[option.name]) for option in analysis.options],
+        short_help=analysis.title,
+        help=f"{analysis.title}.\n\n{analysis.method}",
+        epilog=options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC"),
+    )
+    @options.inputs
+    @options.selection
+    @click.option("--pool", is_flag=True, hidden=not analysis.pools, help="Pool inputs from unlike machines.")
+    @options.as_json
+    @click.option("--plot", type=options.PATH, metavar="FILE", help="Write the figure: .svg, .pdf or .png.")
+    @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
+    @click.option("--size", type=click.Choice(["blog", "column"]), default="blog", help="Size of the figure.")
+    @options.force
+    def run(
+        inputs: tuple[Path, ...],
+        start_s: float | None,
+        end_s: float | None,
+        label: str | None,
+        as_json: bool,
+        plot: Path | None,
+        chart: str | None,
+        size: str,
+        force: bool,
+        **chosen: Any,
+    ) -> None:
+        from corewatt.commands.results import print_result
+
+        if plot and plot.exists() and not force:
+            raise CorewattError(f"{plot} already exists. Choose another name, or add --force to replace it.")
+        result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
+        print_result(result, as_json)
+        if plot:
+            result.chart(chart).save(plot, size=size)
+            console.note(f"Figure: {plot}")
+
+    return run

@@ -1,0 +1,85 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from corewatt.collector.store.recording import Recording
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def examples(*lines: str) -> str:
+    """An epilog that click leaves unwrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _interval(ctx: click.Context, param: click.Parameter, text: str) -> float:
+    typed = text.strip().lower()
+    number, scale = (typed[:-2], 1e-3) if typed.endswith("ms") else (typed.removesuffix("s"), 1.0)
+    try:
+        seconds = float(number) * scale
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a time. Write 0.1, 100ms or 10s.") from None
+    if seconds >= 10 and not typed.endswith("s"):
+        raise click.BadParameter(f"{text} needs a unit: write {text}ms or {text}s.")
+    if not 0.01 <= seconds <= 3600:
+        raise click.BadParameter(f"{text} is outside the limits, 0.01 s to 3,600 s.")
+    return seconds
+
+
+force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
+
+interval = click.option(
+    "-i",
+    "--interval",
+    "interval_s",
+    default="0.1",
+    metavar="TIME",
+    callback=_interval,
+    show_default=True,
+    help="Sampling interval in seconds. From 10 up it needs a unit: 100ms, 10s.",
+)
+
+#: Gives `source`, `powermetrics`, `sudo` and `seed`, the arguments of `choose_machine`.
+machine = _together(
+    click.option(
+        "--source",
+        metavar="SOURCE",
+        help="powermetrics (default on macOS), linux (default on Linux), simulate:CHIP or none.",
+    ),
+    click.option("--powermetrics", type=PATH, help="Run this executable as powermetrics, on any OS."),
+    click.option("--sudo", is_flag=True, help="Run the --powermetrics executable through sudo."),
+    click.option("--seed", type=click.IntRange(min=0), help="Seed for the simulator and for random order."),
+)
+
+#: Gives `start_s`, `end_s` and `label`, for `open_selected`.
+selection = _together(
+    click.option("--from", "start_s", type=float, metavar="S", help="Use only what follows this second."),
+    click.option("--to", "end_s", type=float, metavar="S", help="Use only what precedes this second."),
+    click.option("--label", help="Use only the runs or marks with this label."),
+)
+
+
+def open_selected(
+    paths: tuple[Path, ...], start_s: float | None, end_s: float | None, label: str | None
+) -> list["Recording"]:
+    from corewatt.collector.store.inputs import open_all
+
+    return [recording.select(start_s, end_s, label) for recording in open_all(paths)]

@@ -1,0 +1,19 @@
+"""Printing an analysis's result."""
+
+from corewatt.analysis.result import ROW_HEADINGS, Result, caption
+from corewatt.commands import console
+
+
+def print_result(result: Result, as_json: bool = False) -> None:
+    if as_json:
+        console.print_json(result.to_dict())
+        if result.simulated:
+            console.note(console.SIMULATED)
+    else:
+        console.say(f"{result.title}\n{caption(result.inputs)}\n")
+        if result.supported:
+            console.print_table(ROW_HEADINGS, result.rows())
+            console.say()
+        for finding in result.findings or ([] if result.supported else ["No estimates."]):
+            console.say(finding)
+    console.warn(result.warnings)

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("MPLBACKEND", "agg")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
+NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `capture` runs once for each real log."""
+    if "capture" in metafunc.fixturenames:
+        logs = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
+        absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
+        metafunc.parametrize("capture", [pytest.param(log, id=log.name) for log in logs] or absent)
+
+
+def pytest_runtest_setup(item):
+    # Not $CI, which a user's shell or another service may set.
+    if item.get_closest_marker("ci_only") and not os.environ.get("COREWATT_CI"):
+        pytest.skip("runs only under .ci/run")
+
+
+@pytest.fixture(scope="session")
+def captures():
+    if not CAPTURES.is_dir():
+        pytest.skip(NO_CAPTURES)
+    return CAPTURES
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real command in the test's own folder, and check its exit status."""
+
+    def run(*arguments, status=0, **keywords):
+        command = [sys.executable, "-m", "corewatt", *map(str, arguments)]
+        keywords = {"cwd": tmp_path, "text": True, **keywords}
+        if "input" not in keywords:
+            keywords.setdefault("stdin", subprocess.DEVNULL)
+        done = subprocess.run(command, capture_output=True, check=False, **keywords)
+        assert "Traceback" not in str(done.stderr), done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
