@@ -1,17 +1,65 @@
 """The SPEC syntax, `KERNEL[:key=value,...]`."""
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from corewatt.collector.errors import UsageError
+from corewatt.collector.loads import values as read
+from corewatt.collector.loads.catalogue import IN_CORE as IN_CORE
+from corewatt.collector.loads.catalogue import KERNELS as KERNELS
+from corewatt.collector.loads.values import QOS_CLASSES as QOS_CLASSES
+from corewatt.collector.loads.values import parse_qos as parse_qos
+from corewatt.collector.loads.values import parse_size as parse_size
 
-QOS_CLASSES = {"background": 9, "utility": 17, "user-initiated": 25, "user-interactive": 33}
 MAX_THREADS = 1024
+MAX_LOOPS = 10**15
+DEFAULT_SECONDS = 2.0
+DEFAULT_SIZE = "200MB"
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "threads": read.whole_number(1, MAX_THREADS),
+    "qos": parse_qos,
+    "loops": read.whole_number(1, MAX_LOOPS),
+    "seconds": read.duration,
+    "start": read.delay,
+    "dispatch": lambda text: read.one_of("pthread", "gcd")(text.lower().replace("pthreads", "pthread")),
+    "duty": read.share,
+    "demote": read.delay,
+    "restore": read.delay,
+    "label": read.any_text,
+    "file": read.any_text,
+    "size": read.size_text,
+    "to": read.any_text,
+    "tool": read.one_of("zstd", "aa"),
+    "matrix": read.whole_number(16, 16_384),
+    "run": read.any_text,
+    "shell": read.one_of("yes", "no"),
+    "output": read.one_of("hide", "show"),
+}
+#: The keys that are fields of LoadSpec. The others go into its `options`.
+_FIELDS = {key: key for key in ("threads", "qos", "loops", "seconds", "dispatch", "duty", "label")} | {
+    key: f"{key}_s" for key in ("start", "demote", "restore")
+}
+_DEFAULTS = {"threads": 1, "start": 0, "dispatch": "pthread", "duty": 1}
+_EVERY_LOAD = ("qos", "seconds", "start", "demote", "restore", "label")
+_IN_CORE_KEYS = ("threads", "loops", "dispatch", "duty")
+_WORKLOAD_KEYS = {
+    "compress": ("threads", "loops", "file", "size", "to", "tool"),
+    "hash": ("threads", "loops", "file", "size"),
+    "gpu": ("loops", "matrix"),
+    "command": ("run", "shell", "output"),
+}
+
+_PAIR = re.compile(r'\s*([^=,"]*)=\s*+(?:"((?:[^"\\]|\\.)*+)"\s*|([^,"]*))(?:,|\Z)', re.DOTALL)
+_EXAMPLE = "A SPEC looks like float:threads=4,qos=background,seconds=2."
 
 
 @dataclass(frozen=True)
 class LoadSpec:
-    """One load. Times count from the moment that its trial begins."""
+    """One load. `start_s` counts from the beginning of its trial, `demote_s` and `restore_s` from there."""
 
     kernel: str
     threads: int = 1
@@ -24,36 +72,151 @@ class LoadSpec:
     demote_s: float | None = None
     restore_s: float | None = None
     label: str | None = None
-    options: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def size_bytes(self) -> int | None:
+        """The size of the generated input, if there is one."""
+        return parse_size(self.options["size"]) if "size" in self.options else None
+
+    def values(self) -> dict[str, object]:
+        """The keys and values from which `make_spec` makes this load again."""
+        defaults = dict(_DEFAULTS)
+        if "threads" in keys_of(self.kernel):
+            del defaults["threads"]
+        if self.kernel == "command":
+            defaults["qos"] = 33
+        given = {key: getattr(self, name) for key, name in _FIELDS.items()} | dict(self.options)
+        return {key: given[key] for key in _READERS if given.get(key) not in (None, defaults.get(key))}
 
     def __str__(self) -> str:
-        keys = {"threads": self.threads, "qos": self.qos, "loops": self.loops, "seconds": self.seconds}
-        return f"{self.kernel}:" + ",".join(f"{k}={v}" for k, v in keys.items() if v is not None)
+        return _spelt(self.kernel, self.values())
 
 
-def make_spec(kernel: str, values: Mapping[str, object]) -> LoadSpec:
-    """Check SPEC keys and values, given as text or as numbers."""
-    text = {key: str(value) for key, value in values.items()}
-    try:
-        qos = text.pop("qos", "33")
-        return LoadSpec(
-            kernel,
-            threads=int(text.pop("threads", "1")),
-            qos=QOS_CLASSES.get(qos) or int(qos),
-            loops=int(float(text.pop("loops"))) if "loops" in text else None,
-            seconds=float(text.pop("seconds")) if "seconds" in text else None,
-            start_s=float(text.pop("start", "0")),
-            dispatch=text.pop("dispatch", "pthread"),
-            duty=float(text.pop("duty", "1")),
-            demote_s=float(text.pop("demote")) if "demote" in text else None,
-            restore_s=float(text.pop("restore")) if "restore" in text else None,
-            label=text.pop("label", None),
-            options=text,
-        )
-    except ValueError as error:
-        raise UsageError(f"Bad load {kernel!r}: {error}") from error
+def keys_of(kernel: str) -> list[str]:
+    """The SPEC keys that a kernel takes."""
+    own = _WORKLOAD_KEYS.get(kernel, _IN_CORE_KEYS)
+    return [key for key in _READERS if key in own or key in _EVERY_LOAD]
 
 
 def parse_spec(text: str) -> LoadSpec:
-    kernel, _, pairs = text.partition(":")
-    return make_spec(kernel, dict(pair.partition("=")[::2] for pair in pairs.split(",") if pair))
+    return _checked(*_split(text))
+
+
+def make_spec(kernel: str, values: Mapping[str, object]) -> LoadSpec:
+    """Check SPEC keys and values, given as text or as numbers. A value of None is left out."""
+    return _checked(kernel, [(key, str(value)) for key, value in values.items() if value is not None])
+
+
+def command_spec(
+    command: str | Sequence[str], *, label: str | None = None, show_output: bool = False
+) -> LoadSpec:
+    """A string is a shell command. A sequence is a program and its arguments, which no shell sees."""
+    line = command if isinstance(command, str) else shlex.join(command)
+    if not line.strip():
+        raise UsageError("The command is empty. Give one, such as 'sleep 1'.")
+    shell = None if isinstance(command, str) else "no"
+    output = "show" if show_output else None
+    return make_spec("command", {"run": line, "shell": shell, "output": output, "label": label})
+
+
+def declared_run(text: str) -> dict[str, Any]:
+    """The `runs` columns for `import --run`. Any name may stand as the kernel, and nothing is assumed."""
+    name, pairs = _split(text)
+    kernel = name.lower() if name.lower() in KERNELS else name
+    given = _read_pairs(kernel, pairs, list(_READERS))
+    spec = _spelt(kernel, given)
+    return {
+        "kernel": kernel,
+        "spec": spec,
+        "label": given.get("label", spec),
+        "threads": given.get("threads"),
+        "qos": given.get("qos"),
+        "loops": given["loops"] * given.get("threads", 1) if "loops" in given else None,
+    }
+
+
+def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
+    kernel, _, rest = text.partition(":")
+    if not kernel.strip() or "=" in kernel:
+        raise UsageError(f"Bad load {text!r}: it must begin with a kernel's name and a colon. {_EXAMPLE}")
+    pairs, position, rest = [], 0, rest.rstrip()
+    while position < len(rest):
+        found = _PAIR.match(rest, position)
+        if not found:
+            raise UsageError(
+                f"Bad load {text!r}: {rest[position:]!r} does not begin with key=value. {_EXAMPLE} "
+                'Put a value that holds a comma or a quote in double quotes, and write a quote in it as \\".'
+            )
+        key, quoted, bare = found.groups()
+        pairs.append((key, bare.strip() if quoted is None else re.sub(r'\\(["\\])', r"\1", quoted)))
+        position = found.end()
+    return kernel.strip(), pairs
+
+
+def _spelt(kernel: str, values: Mapping[str, object]) -> str:
+    def spell(value: object) -> str:
+        text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+        if re.search(r'[\s,"]', text):
+            return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
+        return text
+
+    pairs = ",".join(f"{key}={spell(value)}" for key, value in values.items())
+    return f"{kernel}:{pairs}" if pairs else kernel
+
+
+def _unknown(what: str, name: str, known: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name[:100], known, n=1)
+    guess = f" Did you mean {close[0]}?" if close else ""
+    return f"there is no {what} {name!r}.{guess} Choose from {', '.join(known)}."
+
+
+def _read_pairs(kernel: str, pairs: Iterable[tuple[str, str]], allowed: Sequence[str]) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for typed, text in pairs:
+        key = typed.strip().lower()
+        if key in given:
+            raise UsageError(f"Bad load {kernel!r}: {key} is given twice. Give it once.")
+        if key not in _READERS:
+            raise UsageError(f"Bad load {kernel!r}: {_unknown('key', key, allowed)}")
+        try:
+            given[key] = _READERS[key](text)
+        except UsageError as error:
+            raise UsageError(f"Bad load {kernel!r}: {key}={text} is not allowed. {error}") from None
+        # A plan may give threads=1 to every load, also to those that have no such choice.
+        if key not in allowed and given[key] != _DEFAULTS.get(key):
+            raise UsageError(f"Bad load {kernel!r}: {key} does not apply. It takes {', '.join(allowed)}.")
+    return given
+
+
+def _conflict(kernel: str, given: Mapping[str, Any]) -> str | None:
+    if "loops" in given and "seconds" in given:
+        return "give loops or seconds, not both."
+    if "file" in given and "size" in given:
+        return "give file (your own input) or size (a generated one), not both."
+    if "restore" in given and given["restore"] <= given.get("demote", float("inf")):
+        return "restore needs an earlier demote, as in demote=1,restore=2."
+    for key in ("demote", "restore"):
+        if given.get(key, 0) >= given.get("seconds", float("inf")):
+            return f"{key}={given[key]:g} is not within its {given['seconds']:g} s. Raise seconds."
+    if kernel == "command" and "run" not in given:
+        return 'it needs the command, as in command:run="sleep 1".'
+    return None
+
+
+def _checked(name: str, pairs: Iterable[tuple[str, str]]) -> LoadSpec:
+    kernel = name.strip().lower().replace("_", "-")
+    if kernel not in KERNELS:
+        raise UsageError(f"Bad load: {_unknown('kernel', kernel, list(KERNELS))}")
+    given = _read_pairs(kernel, pairs, keys_of(kernel))
+    if (kernel in IN_CORE or kernel == "gpu") and "loops" not in given:
+        given.setdefault("seconds", DEFAULT_SECONDS)
+    if "size" in keys_of(kernel) and "file" not in given:
+        given.setdefault("size", DEFAULT_SIZE)
+    if conflict := _conflict(kernel, given):
+        raise UsageError(f"Bad load {kernel!r}: {conflict}")
+    fields = {_FIELDS[key]: value for key, value in given.items() if key in _FIELDS}
+    options = {key: str(value) for key, value in given.items() if key not in _FIELDS}
+    return LoadSpec(kernel, **fields, options=options)

@@ -1,0 +1,23 @@
+"""Every load by name. An in-core kernel is a file of that name under kernels/, and its line here."""
+
+IN_CORE = {
+    "empty": "Nothing: the cost of the loop itself",
+    "int": "64-bit integer chain: multiply-add, subtract, divide, add",
+    "float": "64-bit float chain: fused multiply-add, subtract, divide, add",
+    "neon": "4-lane 32-bit float dot product",
+    "simd-dot": "Dot product of two 4-float SIMD vectors, in Swift",
+    "int-dot": "Dot product of two vectors of 4 integers, in Swift",
+    "float-mmul": "16×16 float matrix product by nested loops, in Swift",
+    "vdsp-mmul": "The same product by Accelerate's vDSP_mmul",
+    "sparse-mmul": "Sparse 4×4 by dense 4×2, by Accelerate's SparseMultiply",
+    "bnns-mmul": "3×4×2 by 3×2×2 tensors, by Accelerate's BNNSMatMul",
+}
+
+WORKLOADS = {
+    "compress": "Stream a file, compress it and write it out",
+    "hash": "Stream a file through SHA-256",
+    "gpu": "Large matrix products through MLX",
+    "command": "Any command",
+}
+
+KERNELS = IN_CORE | WORKLOADS
