@@ -1,14 +1,15 @@
 """A figure together with its numbers."""
 
-import textwrap
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from corewatt.analysis.figures import style
+from corewatt.analysis.figures import layout, lettering, style
 from corewatt.collector.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Chart:
     table: pd.DataFrame
     draw: Callable[["Axes"], object]
     caption: str = ""
-    #: Height against that of a standard figure.
+    #: Height of the plot against that of a standard one.
     height: float = 1.0
 
     def captioned(self, caption: str) -> "Chart":
@@ -37,53 +38,76 @@ class Chart:
 
     def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":
         """Draw on `ax`, or on a new pyplot figure, and return the axes."""
-        with style.styled(size):
+        with style.styled(size), lettering.measuring_any_script():
             if ax is None:
                 from matplotlib import pyplot
 
-                ax = pyplot.figure(figsize=self._inches(size), layout="constrained").add_subplot()
-            figure = ax.get_figure(root=True)
-            assert figure is not None
-            width_pt = ax.get_position().width * figure.get_figwidth() * 72
-            characters = max(
-                int(width_pt / (0.5 * ax.xaxis.label.get_fontproperties().get_size_in_points())), 20
-            )
-            self.draw(ax)
-            lines = textwrap.wrap(self.caption, characters * 6 // 5)
-            note = ax.annotate(
-                "\n".join(lines),
-                (0, 1),
-                xycoords="axes fraction",
-                xytext=(0, 4),
-                textcoords="offset points",
-                va="bottom",
-                fontsize="small",
-                color="#B2182B" if "SIMULATED" in self.caption else "#555555",
-                annotation_clip=False,
-            )
-            above_pt = 8 + 1.2 * len(lines) * note.get_fontproperties().get_size_in_points()
-            ax.set_title(textwrap.fill(self.title, characters * 4 // 5), loc="left", pad=above_pt)
+                return self._fill(pyplot.figure(layout="none"), size, lettering.drawable)
+            self._draw(ax, lettering.drawable)
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
         """A figure that pyplot does not know of, so that nothing needs closing."""
+        with _house_style(size):
+            return self._own_figure(size, lettering.drawable)
+
+    def render(self, formats: Sequence[str], size: str = "blog") -> dict[str, bytes]:
+        """The figure's file in each format. It is drawn and laid out once."""
+        from matplotlib.text import Text
+
+        files = {}
+        with _house_style(size):
+            figure = self._own_figure(size, lettering.printable)
+            # An SVG keeps every script, because its viewer has fonts of its own.
+            texts = (text.get_text() for text in figure.findobj(Text))
+            respell = set(formats) != {"svg"} and any(lettering.drawable(text) != text for text in texts)
+            spelt = self._own_figure(size, lettering.drawable) if respell else figure
+            for ending in formats:
+                file = io.BytesIO()
+                (figure if ending == "svg" else spelt).savefig(
+                    file, format=ending, dpi=400 if size == "column" else 200, metadata=FORMATS[ending]
+                )
+                files[ending] = file.getvalue()
+        return files
+
+    def save(self, *paths: Path | str, size: str = "blog") -> None:
+        """Write the figure in the format that each path's ending names."""
+        endings = [format_of(Path(path)) for path in paths]
+        files = self.render(endings, size)
+        for path, ending in zip(paths, endings, strict=True):
+            Path(path).write_bytes(files[ending])
+
+    def _own_figure(self, size: str, spell: layout.Spelling) -> "Figure":
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
-        with style.styled(size):
-            figure = Figure(figsize=self._inches(size), layout="constrained")
-            self.plot(figure.add_subplot(), size)
+        figure = FigureCanvasAgg(Figure(dpi=200)).figure
+        self._fill(figure, size, spell)
         return figure
 
-    def save(self, *paths: Path, size: str = "blog") -> None:
-        """Write the figure in the format that each path's ending names."""
-        endings = [path.suffix.removeprefix(".").lower() for path in paths]
-        if not set(endings) <= set(FORMATS):
-            raise UsageError("A figure's file name must end in .svg, .pdf or .png.")
-        figure = self.figure(size)
-        with style.styled(size):
-            for path, ending in zip(paths, endings, strict=True):
-                figure.savefig(path, dpi=300 if size == "column" else 150, metadata=FORMATS[ending])
+    def _fill(self, figure: "Figure", size: str, spell: layout.Spelling) -> "Axes":
+        width_in, plot_in = style.SIZES_IN[size]
+        figure.set_size_inches(width_in, plot_in * self.height)
+        figure.subplots_adjust(bottom=0, top=1)
+        ax = figure.add_subplot()
+        layout.fit_page(ax, self._draw(ax, spell))
+        return ax
 
-    def _inches(self, size: str) -> tuple[float, float]:
-        width, height = style.SIZES_IN[size]
-        return width, height * self.height
+    def _draw(self, ax: "Axes", spell: layout.Spelling) -> layout.Margins:
+        self.draw(ax)
+        return layout.finish(ax, self.title, self.caption, spell)
+
+
+def format_of(path: Path) -> str:
+    if (ending := path.suffix.removeprefix(".").lower()) not in FORMATS:
+        raise UsageError(f"A figure's file name must end in .svg, .pdf or .png, and {path} does not.")
+    return ending
+
+
+@contextmanager
+def _house_style(size: str) -> Iterator[None]:
+    """A user's matplotlibrc must not change the files."""
+    import matplotlib.style
+
+    with matplotlib.style.context("default"), style.styled(size), lettering.measuring_any_script():
+        yield

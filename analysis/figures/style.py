@@ -1,8 +1,13 @@
 """The one style of every figure."""
 
+import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from corewatt.analysis.figures import layout, lettering
+from corewatt.collector.errors import UsageError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -11,7 +16,7 @@ if TYPE_CHECKING:
 SERIES = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 LEFT_OUT = "#BBBBBB"
-CPU, GPU, ANE = "#222222", "#CC79A7", "#E69F00"
+CPU, GPU, ANE = "#222222", "#CC79A7", "#009E73"
 
 _SHADES = {
     "E": ["#0072B2", "#56B4E9"],
@@ -20,28 +25,54 @@ _SHADES = {
 }
 _OTHER_SHADES = ["#009E73", "#7FCEB9", "#00563F", "#999933"]
 
-SIZES_IN = {"blog": (8.0, 4.5), "column": (3.5, 3.0)}
+#: The figure's width and the plot's height. The heading, labels and legend add to the height.
+SIZES_IN = {"blog": (7.0, 3.0), "column": (3.5, 1.9)}
 
 _SETTINGS: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": "large",
+    "font.size": 9.5,
+    "font.family": "sans-serif",
+    # An SVG viewer that lacks the first has the second, of much the same widths.
+    "font.sans-serif": [lettering.FONT, "Verdana"],
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.linewidth": 0.7,
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.6,
     "legend.frameon": False,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1.4,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.6,
+    "legend.labelspacing": 0.35,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
     # Labels are the user's text: `$x$` is not mathematics.
     "text.parse_math": False,
-    # The same input gives the same file.
+    "text.usetex": False,
+    # Text is then as wide at any resolution as it was when it was measured.
+    "text.hinting": "none",
+    # The same input gives the same file, and its text can be searched and edited.
     "svg.hashsalt": "corewatt",
+    "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
-_FOR_A_COLUMN: dict[Any, Any] = {"font.size": 6.5, "lines.markersize": 2.5, "lines.linewidth": 1.0}
+_FOR_A_COLUMN: dict[Any, Any] = {
+    "font.size": 6.5,
+    "lines.markersize": 2.5,
+    "lines.linewidth": 1.0,
+    "axes.linewidth": 0.5,
+    "grid.linewidth": 0.4,
+    **{f"{axis}tick.major.{key}": value for axis in "xy" for key, value in [("size", 2), ("width", 0.5)]},
+}
+
+_UNLABELLED = re.compile(r"|_nolegend_|_(child|container)\d+")
+_MOST_LEGEND_ENTRIES = 40
 
 
 @contextmanager
@@ -49,6 +80,8 @@ def styled(size: str = "blog") -> Iterator[None]:
     import matplotlib
     from cycler import cycler
 
+    if size not in SIZES_IN:
+        raise UsageError(f"There is no figure size {size!r}. The sizes are {' and '.join(SIZES_IN)}.")
     small = _FOR_A_COLUMN if size == "column" else {}
     with matplotlib.rc_context({**_SETTINGS, "axes.prop_cycle": cycler(color=SERIES), **small}):
         yield
@@ -56,34 +89,48 @@ def styled(size: str = "blog") -> Iterator[None]:
 
 def cluster_colour(name: str) -> str:
     """The same colour for a cluster (`P1`) or kind of core (`P`) everywhere."""
-    kind = name.rstrip("0123456789")
+    kind, number = re.findall(r"([A-Za-z]*)\D*(\d*)", name)[0]
     shades = _SHADES.get(kind, _OTHER_SHADES)
-    return shades[int(name[len(kind) :] or 0) % len(shades)]
+    return shades[int(number or 0) % len(shades)]
 
 
-def legend(ax: "Axes", *others: "Axes", columns: int = 3) -> None:
-    """One legend for `ax` and its twins, below the plot and so clear of the data."""
-    from matplotlib.transforms import offset_copy
+def legend(ax: "Axes", *others: "Axes", columns: int = 4) -> None:
+    """One legend for `ax` and its twins, in at most `columns`. `Chart` puts it below, clear of the data."""
+    from matplotlib.collections import Collection
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
 
-    entries = {
-        label: handle
-        for axes in (ax, *others)
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
+    # matplotlib's own search would drop a user's label that starts with an underscore.
+    entries: dict[str, Any] = {}
+    for axes in (ax, *others):
+        marks = [each for each in axes.get_children() if isinstance(each, Line2D | Patch | Collection)]
+        for mark in (*marks, *axes.containers):
+            if not _UNLABELLED.fullmatch(label := str(mark.get_label() or "")):
+                entries.setdefault(label, mark)
     if not entries:
         return
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    # A character is about 0.6 of the font size wide, and a handle with its padding five.
-    entry_pt = (max(map(len, entries)) * 0.6 + 5) * ax.xaxis.label.get_fontproperties().get_size_in_points()
-    columns = max(1, min(columns, int(ax.get_position().width * figure.get_figwidth() * 80 / entry_pt)))
-    below_pt = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) * 72 / figure.dpi
-    anchor = offset_copy(ax.transAxes, figure, y=-below_pt, units="points")
-    ax.legend(
-        entries.values(),
-        entries,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=anchor,
-        ncols=columns,
+    if (surplus := len(entries) - _MOST_LEGEND_ENTRIES) > 1:
+        entries = dict(list(entries.items())[:_MOST_LEGEND_ENTRIES])
+        entries[f"and {surplus} more"] = Line2D([], [], linestyle="none")
+    size = 0.92 * layout.font_pt(ax)
+    room_em = layout.room_pt(ax) / size
+    labels = [lettering.wrap(label, room_em - 3) for label in entries]
+    made = ax.legend(
+        list(entries.values()),
+        ["label"] * len(labels),
+        fontsize=size,
+        ncols=_columns_that_fit(labels, room_em, columns),
     )
+    for text, label in zip(made.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def _columns_that_fit(labels: list[str], room_em: float, most: int) -> int:
+    import numpy as np
+
+    # A handle and the spaces on both sides of it take 3.6.
+    widths_em = [lettering.width_em(label) + 3.6 for label in labels]
+    for count in range(min(most, len(labels)), 1, -1):
+        if sum(column.max() for column in np.array_split(widths_em, count)) - 1.4 <= room_em:
+            return math.ceil(len(labels) / math.ceil(len(labels) / count))
+    return 1
