@@ -1,0 +1,17 @@
+"""How a sweep or a measurement says where it has got to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Sent as each step begins."""
+
+    done: int
+    total: int
+    description: str
+    remaining_s: float | None = None
+
+
+OnProgress = Callable[[Progress], None]
