@@ -22,3 +22,8 @@ CLUSTER_FREQUENCY = column("clusters", "freq_mhz", "cluster frequencies")
 CORE_RESIDENCY = column("cores", "active_pct", "active residency for each core")
 CPU_POWER = column("samples", "cpu_power_mw", "CPU power")
 TIMED_THREADS = column("threads", "end_s", "timed threads")
+POWER = Need(
+    "CPU or package power",
+    lambda recording: CPU_POWER.met(recording) or recording.count("samples", "package_power_mw") > 0,
+)
+THREAD_COUNTS = column("runs", "threads", "runs with a known number of threads")

@@ -1,0 +1,43 @@
+"""One row for each trial: the loads that were started together, which share the machine's power."""
+
+import pandas as pd
+
+from corewatt.collector.store.recording import Recording
+
+#: Roles whose start and end were timed around work that corewatt itself started.
+TIMED_ROLES = ("load", "command", "warmup")
+
+
+def read_trials(recording: Recording) -> pd.DataFrame:
+    """Every trial, warm-ups and idle baselines included, with the columns of `runs` that carry over.
+
+    `loads` counts its runs and `run` is the first. `threads`, `loops` and `bytes` are sums; `label`, `kernel`
+    and `spec` are joined by ` + `; `qos` is NaN where the loads differ. From `all_start_s` to `all_end_s`
+    every thread was running. `thread_s` is the sum of the threads' times and `slowest_s` the longest.
+    """
+    runs = recording.runs.assign(failed=lambda runs: runs.exit_code.fillna(0) != 0)
+    threads = recording.read("threads", ["run", "start_s", "end_s"])
+    by_run = threads.assign(seconds=threads.end_s - threads.start_s).groupby("run")
+    runs = runs.assign(
+        all_start_s=runs.run.map(by_run.start_s.max()).astype(float).fillna(runs.start_s),
+        all_end_s=runs.run.map(by_run.end_s.min()).astype(float).fillna(runs.end_s),
+        thread_s=runs.run.map(by_run.seconds.sum(min_count=1)).astype(float),
+        slowest_s=runs.run.map(by_run.seconds.max()).astype(float),
+        interrupted=runs.interrupted.eq(True),
+    )
+    grouped = runs.groupby("trial")
+    trials = grouped.agg(
+        **{name: (name, "first") for name in ["run", "role", "experiment", "repeat", "power_mode"]},
+        **{name: (name, "first") for name in ["label", "kernel", "spec"]},
+        **{name: (name, "min") for name in ["start_s", "all_end_s"]},
+        **{name: (name, "max") for name in ["end_s", "all_start_s", "slowest_s", "interrupted", "failed"]},
+        loads=("run", "size"),
+    )
+    summed = ["threads", "loops", "bytes", "thread_s"]
+    trials[summed] = grouped[summed].sum(min_count=1)
+    trials["qos"] = grouped.qos.min().where(grouped.qos.nunique() == 1)
+    together = runs[runs.trial.duplicated(keep=False)]
+    for name in ["label", "kernel", "spec"] if len(together) else []:
+        joined = together.dropna(subset=name).groupby("trial")[name].agg(" + ".join)
+        trials.loc[joined.index, name] = joined
+    return trials.reset_index()
