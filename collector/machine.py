@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from corewatt.collector.clock import Instant
+from corewatt.collector.errors import Notice
 from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.store.manifest import MachineInfo
@@ -14,7 +15,15 @@ class Sink(Protocol):
     """Takes a source's bytes."""
 
     def feed(self, data: bytes, sample_began: Instant | None) -> None:
-        """`sample_began` is when the first of these bytes arrived, if they start a sample."""
+        """Take one whole sample and when its first byte arrived, or other bytes (a header) and None.
+
+        Raises `CorewattError` once no more can be stored.
+        """
+
+    def flush(self) -> None:
+        """The next sample is overdue: do not wait for it to save the earlier ones."""
+
+    def warn(self, notice: Notice) -> None: ...
 
 
 class Machine(Protocol):
@@ -37,12 +46,17 @@ class Machine(Protocol):
     def start(self, sink: Sink, interval_s: float) -> None:
         """Begin telemetry, and return once the first sample is in."""
 
-    def wait(self, seconds: float) -> None: ...
+    def wait(self, seconds: float) -> None:
+        """Let time pass. Raises as soon as telemetry has failed, even when `seconds` is 0."""
 
     def run(self, specs: Sequence[LoadSpec]) -> list[RunResult]:
         """Run the loads together, each after its own delay, and return when all have ended."""
 
+    def power_modes(self) -> list[str]:
+        """The modes to which `power_mode` can switch. Works before `start`."""
+
     def power_mode(self, mode: str) -> AbstractContextManager[None]:
         """Switch to `low`, `automatic` or `high` for the block, and back after it."""
 
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        """End telemetry. Also called after a `start` that failed."""

@@ -1,26 +1,41 @@
 """Records a machine's telemetry and what ran on it."""
 
-import threading
+import hashlib
+import math
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from corewatt.collector import interrupts, invoking_user
 from corewatt.collector.clock import Instant
-from corewatt.collector.errors import Notice
+from corewatt.collector.errors import CorewattError, Notice, UsageError
 from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.machine import Machine
+from corewatt.collector.sources.native import NativeMachine
+from corewatt.collector.spool import Spool, check_space
 from corewatt.collector.store import events, folder, raw
 from corewatt.collector.store.manifest import Manifest
-from corewatt.collector.store.tables import FolderTables
+
+if TYPE_CHECKING:
+    from corewatt.collector.parse.live import Windows
+
+#: A sample that arrives this soon after a moment may belong to a window that ended before it.
+_DELIVERY_NS = 50_000_000
+#: Somebody who has pressed Ctrl-C is not kept waiting longer for the last windows.
+_HURRIED_S = 1.0
 
 
 class Recorder:
-    """A context manager: telemetry flows from entry to exit, and exit publishes the tables."""
+    """A context manager: telemetry flows from entry to exit, and exit publishes the tables.
+
+    Nothing on disk is made or replaced until the first sample is in. The machine supplies all time,
+    so a simulated one may feed the recorder from within `wait` and `run`.
+    """
 
     def __init__(
         self,
@@ -31,101 +46,234 @@ class Recorder:
         force: bool = False,
         resume: bool = False,
         recording_id: str | None = None,
+        power_modes: Sequence[str] = (),
+        sample_limit: int | None = None,
+        temporary: bool = False,
     ) -> None:
+        """`power_modes` are those that will be used, so that root is asked for at the start.
+
+        `temporary` says that the caller will delete `path`, so that no message sends the user there.
+        """
+        if not 0.01 <= interval_s <= 3600:
+            raise UsageError(f"The interval, {interval_s:g} s, is outside the limits, 0.01 s to 3,600 s.")
         self.path, self.machine, self.interval_s = path, machine, interval_s
-        self._force, self._resume = force, resume
-        self._id = recording_id or uuid.uuid4().hex
+        self._force, self._resume, self._given_id = force, resume, recording_id
+        self._temporary = temporary
+        self._power_modes, self._sample_limit = power_modes, sample_limit or math.inf
+        # A script may change its directory while it is being recorded.
+        self._folder = path.absolute()
+        self._native = machine if isinstance(machine, NativeMachine) else None
         self._stack = ExitStack()
-        self._writing = threading.Lock()
-        self._pending = bytearray()
-        self._arrivals: list[tuple[int, Instant]] = []
-        self._offset = 0
+        self._spool = Spool(0, interval_s)
+        self._last_run_end_ns: int | None = None
+        self._recording = False
 
     def __enter__(self) -> Self:
-        if self._resume:
-            self.manifest = replace(Manifest.read(self.path), status="recording")
-        else:
-            folder.create(self.path, self._force)
-            self.manifest = Manifest(
-                self._id,
-                self.machine.source,
-                self.machine.simulated,
-                machine=self.machine.describe(),
-                interval_s=self.interval_s,
-            )
-        self._stack.enter_context(folder.locked(self.path))
-        self.manifest.write(self.path)
-        self._stream = max(raw.stream_paths(self.path), default=-1) + 1
-        self._raw = raw.RawWriter(self.path, self._stream)
-        self._events = events.EventWriter(self.path)
-        self._stack.callback(self._raw.close)
-        self._stack.callback(self._events.close)
-        self._power_mode = self.machine.describe().power_mode
-        self.note(events.start(self._stream, self.machine.now()))
-        self.machine.start(self, self.interval_s)
+        with ExitStack() as stack:
+            stack.enter_context(interrupts.as_exceptions())
+            if self._resume:
+                stack.enter_context(folder.locked(self._folder))
+                self.manifest = replace(Manifest.read(self.path), status="recording")
+                self._spool = Spool(max(raw.stream_paths(self._folder), default=-1) + 1, self.interval_s)
+            else:
+                folder.check_output(self.path, self._force)
+            check_space(folder.writable_place(self.path))
+            stack.callback(self._spool.close)
+            self._described = self.machine.describe()
+            self._power_mode = self._described.power_mode
+            try:
+                self._start(stack)
+            except BaseException:
+                with interrupts.postponed():
+                    self.machine.stop()
+                raise
+            self._stack = stack.pop_all()
+        self._recording = True
         return self
+
+    def _start(self, stack: ExitStack) -> None:
+        if self._native and self._power_modes:
+            self._native.prepare_power_modes(self._power_modes)
+        self.note(events.start(self._spool.stream, self.machine.now()))
+        self.machine.start(self, self.interval_s)
+        with interrupts.postponed():
+            if not self._resume:
+                folder.create(self.path, self._force)
+                stack.enter_context(folder.locked(self._folder))
+                self.manifest = Manifest(
+                    self._given_id or self._new_id(),
+                    self.machine.source,
+                    self.machine.simulated,
+                    machine=self._described,
+                    interval_s=self.interval_s,
+                )
+            self.manifest.write(self._folder)
+            self._spool.open(self._folder)
+            invoking_user.hand_over(self._folder)
+
+    def _new_id(self) -> str:
+        if self.machine.simulated:
+            return hashlib.sha256(self._spool.recent(1)).hexdigest()[:32]
+        return uuid.uuid4().hex
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        from corewatt.collector.store.build import rebuild
-
+        problems = [error] if error else []
+        self._recording = False
         with self._stack:
+            with _collected(problems):
+                self._cover_last_run(_HURRIED_S if error else math.inf)
+            with _collected(problems), interrupts.postponed():
+                self._stop(problems)
+            with _collected(problems):
+                self._publish(complete=not problems)
+        if problems:
+            first, *later = problems
+            for each in later:
+                if isinstance(each, CorewattError):
+                    first.add_note(str(each))
+                elif not isinstance(each, KeyboardInterrupt):
+                    raise each
+            if isinstance(first, CorewattError | KeyboardInterrupt) and not self._temporary:
+                first.add_note(f"What was recorded until then is in {self.path}.")
+            if first is not error:
+                raise first
+
+    def _cover_last_run(self, patience_s: float) -> None:
+        """Wait for the window in which the last run ended, and for one wholly after it."""
+        self.wait(0)
+        if self._last_run_end_ns is None or not self.samples_seen:
+            return
+        began_ns = self.machine.now().uptime_ns
+        while (
+            self._spool.samples_since(self._last_run_end_ns + _DELIVERY_NS) < 2
+            and self.samples_seen < self._sample_limit
+            and (self.machine.now().uptime_ns - began_ns) / 1e9 < min(patience_s, 4 * self.interval_s + 20)
+        ):
+            self.wait(min(self.interval_s / 2, 0.25))
+
+    def _stop(self, problems: list[BaseException]) -> None:
+        with _collected(problems):
             self.machine.stop()
-            self._flush()
-            built = rebuild(self.path, self.manifest, FolderTables(self.path))
-            self.manifest = replace(built, status="interrupted" if kind else "complete")
-            self.manifest.write(self.path)
+        with _collected(problems):
+            self._spool.flush()
+        with suppress(CorewattError):
+            for each in problems:
+                if isinstance(each, CorewattError):
+                    self.warn(Notice("recording-failed", str(each)))
+            self._warn_of_power_changes()
+        self._spool.close()
+
+    def _warn_of_power_changes(self) -> None:
+        before, after = self._described, self.machine.describe()
+        for what, old, new in (
+            ("source", before.power_source, after.power_source),
+            ("mode", before.power_mode, after.power_mode),
+        ):
+            if old != new:
+                message = f"The power {what} changed from {old} to {new}, so runs may not be comparable."
+                self.warn(Notice("power-changed", message))
+
+    def _publish(self, complete: bool) -> None:
+        """If this fails, the status stays `recording`, and readers rebuild the tables for themselves."""
+        from corewatt.collector.store.build import rebuild
+        from corewatt.collector.store.tables import FolderTables
+
+        if self.machine.simulated and not self._given_id and not self._resume:
+            self.manifest = replace(self.manifest, id=_content_id(self._folder))
+        try:
+            built = rebuild(self._folder, self.manifest, FolderTables(self._folder))
+            self.manifest = replace(built, status="complete" if complete else "interrupted")
+            self.manifest.write(self._folder)
+        except OSError as error:
+            raise CorewattError(
+                f"The tables of {self.path} could not be written ({error.strerror or error}). "
+                "It still opens, from its raw log."
+            ) from error
+        finally:
+            invoking_user.hand_over(self._folder)
 
     def feed(self, data: bytes, sample_began: Instant | None) -> None:
-        if sample_began is not None:
-            if self._arrivals and sample_began.uptime_ns - self._arrivals[0][1].uptime_ns > 0.8e9:
-                self._flush()
-            self._arrivals.append((self._offset, sample_began))
-        self._pending += data
-        self._offset += len(data)
+        if self.samples_seen < self._sample_limit:
+            self._spool.feed(data, sample_began)
+            if self.samples_seen == self._sample_limit:
+                self.stop_loads()
 
-    def _flush(self) -> None:
-        self._raw.write_frame(self._pending)
-        self.note(events.arrivals(self._stream, self._arrivals))
-        self._pending, self._arrivals = bytearray(), []
+    def flush(self) -> None:
+        self._spool.flush()
+
+    @property
+    def samples_seen(self) -> int:
+        """How many whole samples have arrived since entry."""
+        return self._spool.samples_seen
+
+    def recent(self, count: int) -> "Windows | None":
+        """The last `count` samples (at most 200), parsed; None without telemetry. Not for use under load."""
+        from corewatt.collector.parse.live import read_windows
+
+        return read_windows(self._spool.recent(count)) if self.samples_seen else None
 
     def note(self, event: events.Event) -> None:
         """Append an event, such as a plan."""
-        with self._writing:
-            self._events.write(event)
+        self._spool.note(event)
 
     def warn(self, notice: Notice) -> None:
         self.note(events.warning(notice))
 
     def wait(self, seconds: float) -> None:
+        """Let time pass. Raises as soon as the source or the disk has failed."""
         self.machine.wait(seconds)
+        if self._spool.failure:
+            raise self._spool.failure
+
+    def stop_loads(self) -> None:
+        """From any thread: end running loads early. Simulated loads always run to their end."""
+        if self._native:
+            self._native.stop_loads()
 
     def add(
         self, runs: Sequence[RunResult], *, role: str = "load", repeat: int = 0, **labels: object
     ) -> None:
         """Store runs that began together. `labels` may hold `label`, `experiment` and a plan's notes."""
-        self.note(
-            events.trial(self._stream, runs, role=role, repeat=repeat, power_mode=self._power_mode, **labels)
-        )
+        self._require_recording()
+        labels = {"role": role, "repeat": repeat, "power_mode": self._power_mode, **labels}
+        self._last_run_end_ns = max([self._last_run_end_ns or 0, *(run.end_ns for run in runs)])
+        with interrupts.postponed():
+            self.note(events.trial(self._spool.stream, runs, **labels))
+            # --resume takes a stored trial for done, so its samples must not lag behind it.
+            self.flush()
 
     def run(
         self, specs: Sequence[LoadSpec], *, role: str = "load", repeat: int = 0, **labels: object
     ) -> list[RunResult]:
-        """Run loads together as one trial, and store it."""
-        results = self.machine.run(specs)
+        """Run loads together as one trial, and store it, or as much as ran before an interruption."""
+        self._require_recording()
+        self.wait(0)
+        try:
+            results = self.machine.run(specs)
+        except KeyboardInterrupt as interruption:
+            if partial := getattr(interruption, "results", None):
+                self.add(partial, role=role, repeat=repeat, **labels)
+            raise
         self.add(results, role=role, repeat=repeat, **labels)
+        self.wait(0)
         return results
 
     @contextmanager
     def mark(self, label: str, *, role: str = "mark", repeat: int = 0, **labels: object) -> Iterator[None]:
-        """Label the time that the block takes."""
+        """Label the time that the block takes. Marks may nest, and may be made from any thread."""
+        self._require_recording()
         start_ns = self.machine.now().uptime_ns
+        finished = False
         try:
             yield
+            finished = True
         finally:
-            marked = RunResult(start_ns, self.machine.now().uptime_ns, label=label)
-            self.add([marked], role=role, repeat=repeat, **labels)
+            marked = RunResult(start_ns, self.machine.now().uptime_ns, label=label, interrupted=not finished)
+            # Another thread's block may outlast the recording.
+            if self._recording:
+                self.add([marked], role=role, repeat=repeat, **labels)
 
     def idle(self, seconds: float, **labels: object) -> None:
         """Take an idle baseline."""
@@ -141,3 +289,26 @@ class Recorder:
                 yield
             finally:
                 self._power_mode = before
+
+    def _require_recording(self) -> None:
+        if not self._recording:
+            raise UsageError(f"{self.path} is not being recorded. Do this inside the `with` block.")
+
+
+@contextmanager
+def _collected(problems: list[BaseException]) -> Iterator[None]:
+    """Every step of finishing is tried, whatever happened to the one before."""
+    try:
+        yield
+    except BaseException as problem:
+        if problem not in problems:
+            problems.append(problem)
+
+
+def _content_id(path: Path) -> str:
+    """The same seed and work give the same id, and different work another."""
+    digest = hashlib.sha256()
+    for part in (path / events.FILE_NAME, *raw.stream_paths(path).values()):
+        with part.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]

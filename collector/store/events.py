@@ -5,6 +5,7 @@ Each line is an object with an `event` key. docs/format.md lists the kinds.
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,9 @@ class EventWriter:
         self._file.flush()
 
     def close(self) -> None:
-        self._file.close()
+        # Each event was flushed, so only a write that has already been reported can fail here.
+        with suppress(OSError):
+            self._file.close()
 
 
 def read_events(folder: Path) -> Iterator[Event]:
@@ -65,6 +68,8 @@ def read_events(folder: Path) -> Iterator[Event]:
     with path.open("rb") as file:
         for line in file:
             try:
-                yield json.loads(line)
+                event = json.loads(line)
             except ValueError:
                 continue
+            if isinstance(event, dict) and "event" in event:
+                yield event

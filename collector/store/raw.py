@@ -1,9 +1,12 @@
 """`raw/NNN.zst`: a source's exact bytes, one file for each process, in independent zstd frames."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import zstandard
+
+from corewatt.collector.errors import CorewattError
 
 READ_BYTES = 4 << 20
 
@@ -31,12 +34,20 @@ class RawWriter:
         self._file.flush()
 
     def close(self) -> None:
-        self._file.close()
+        # Each frame was flushed, so only a write that has already been reported can fail here.
+        with suppress(OSError):
+            self._file.close()
 
 
 def read_stream(path: Path) -> Iterator[bytes]:
     """The stream's bytes in chunks. A last frame that was cut off gives what it can."""
     with path.open("rb") as file:
         reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        while chunk := reader.read(READ_BYTES):
-            yield chunk
+        try:
+            while chunk := reader.read(READ_BYTES):
+                yield chunk
+        except zstandard.ZstdError as error:
+            raise CorewattError(
+                f"{path} is damaged ({error}). Restore it from a copy, or save what precedes the damage "
+                "with `zstd -dc` and import that."
+            ) from error

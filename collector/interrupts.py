@@ -1,0 +1,72 @@
+"""SIGTERM and a closed terminal end corewatt the way Ctrl-C does: by an exception that unwinds."""
+
+import os
+import signal
+import stat
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP)
+
+
+class Terminated(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.signal = signal.Signals(number)
+        super().__init__(self.signal.name)
+
+
+@contextmanager
+def _handled(numbers: Iterable[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            if signal.getsignal(number) is handler:
+                signal.signal(number, earlier)
+
+
+@contextmanager
+def as_exceptions() -> Iterator[None]:
+    """Raise `Terminated` at the first such signal. A program's own handlers, and nohup, are respected."""
+    raised = False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal raised
+        if number == signal.SIGHUP:
+            _silence_closed_terminal()
+        # A closing terminal sends two, and the second must not cut the clean-up short.
+        if not raised:
+            raised = True
+            raise Terminated(number)
+
+    with _handled([each for each in _ENDINGS if signal.getsignal(each) is signal.SIG_DFL], interrupt):
+        yield
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Hold interruptions back until a short clean-up is over."""
+    arrived: list[int] = []
+    numbers = [each for each in (signal.SIGINT, *_ENDINGS) if callable(signal.getsignal(each))]
+    try:
+        with _handled(numbers, lambda number, frame: arrived.append(number)):
+            yield
+    finally:
+        for number in dict.fromkeys(arrived):
+            signal.raise_signal(number)
+
+
+def _silence_closed_terminal() -> None:
+    """Printing to a terminal that has gone raises an error, in the middle of whatever is cleaning up."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if stat.S_ISCHR(os.fstat(descriptor).st_mode) and not os.isatty(descriptor):
+                nowhere = os.open(os.devnull, os.O_WRONLY)
+                os.dup2(nowhere, descriptor)
+                os.close(nowhere)

@@ -1,0 +1,128 @@
+"""`corewatt record`."""
+
+import math
+import shlex
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.commands import console, options
+
+if TYPE_CHECKING:
+    from corewatt.collector.loads.results import RunResult
+    from corewatt.collector.loads.spec import LoadSpec
+    from corewatt.collector.recorder import Recorder
+
+
+@click.command(
+    "record",
+    context_settings={"allow_interspersed_args": False},
+    epilog=options.examples(
+        "corewatt record -o idle.cw --duration 60",
+        "corewatt record -o four.cw --load float:threads=4,seconds=5",
+        "corewatt record -o build.cw -- make -j8",
+    ),
+)
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="REC", help="Folder to make.")
+@options.interval
+@click.option("--duration", type=float, metavar="S", help="Stop after this many seconds.")
+@click.option("--samples", type=click.IntRange(min=1), metavar="N", help="Stop after this many samples.")
+@click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
+@options.machine
+@options.force
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
+def command(
+    output: Path,
+    interval_s: float,
+    duration: float | None,
+    samples: int | None,
+    loads: tuple[str, ...],
+    force: bool,
+    words: tuple[str, ...],
+    **source: Any,
+) -> None:
+    """Record telemetry, alone or around loads or a command.
+
+    Recording ends with --duration or --samples, else when the loads and the command have ended, else
+    at Ctrl-C.
+    """
+    from corewatt.collector.loads.spec import command_spec, parse_spec
+    from corewatt.collector.recorder import Recorder
+    from corewatt.collector.sources.choose import choose_machine
+
+    if duration is not None and samples is not None:
+        raise UsageError("--duration and --samples both say when to stop. Give one of them.")
+    if duration is not None and not 0 < duration < math.inf:
+        raise UsageError(f"--duration must be a number of seconds above 0, not {duration:g}.")
+    specs = [parse_spec(text) for text in loads] + ([command_spec(words, show_output=True)] if words else [])
+    machine = choose_machine(**source)
+    machine.check(specs)
+    open_ended = not (specs or duration or samples)
+    if open_ended and machine.simulated:
+        raise UsageError("A simulation has no real time to wait in. Add --duration, --samples or --load.")
+    if machine.source == "none" and (samples or not specs):
+        raise UsageError("--source none takes no samples. Give it --load or a command, and no --samples.")
+
+    results: list[RunResult] = []
+    with Recorder(output, machine, interval_s=interval_s, force=force, sample_limit=samples) as recorder:
+        if open_ended:
+            _until_interrupted(recorder)
+        else:
+            console.note(f"Recording to {output}.")
+            results = _until_done(recorder, specs, duration, samples)
+    if machine.simulated:
+        console.note(console.SIMULATED)
+    console.warn(recorder.manifest.warnings)
+    runs = f" and {_counted(len(results), 'run')}" if results else ""
+    # A recorded command owns standard output.
+    (console.note if words else console.say)(
+        f"Recorded {_counted(recorder.samples_seen, 'sample')}{runs} in {output}. "
+        f"Next: corewatt report {shlex.quote(str(output))} -o report"
+    )
+    for failed in (run for run in results if run.exit_code and not run.interrupted):
+        raise CorewattError(f"`{failed.label or failed.spec}` exited with status {failed.exit_code}.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _until_interrupted(recorder: "Recorder") -> None:
+    try:
+        console.note(f"Recording to {recorder.path}. Press Ctrl-C to finish.")
+        recorder.wait(math.inf)
+    except KeyboardInterrupt as ending:
+        if getattr(ending, "signal", None) == signal.SIGHUP:
+            raise
+        console.note("")
+
+
+def _until_done(
+    recorder: "Recorder", specs: "list[LoadSpec]", duration: float | None, samples: int | None
+) -> "list[RunResult]":
+    began_ns = recorder.machine.now().uptime_ns
+    results = _run(recorder, specs, duration) if specs else []
+    if duration:
+        recorder.wait(max(duration - (recorder.machine.now().uptime_ns - began_ns) / 1e9, 0))
+    while samples and recorder.samples_seen < samples:
+        recorder.wait(min(recorder.interval_s * (samples - recorder.samples_seen) / 2, 1.0))
+    if any(run.interrupted for run in results):
+        limit = "--duration" if duration else "--samples"
+        recorder.warn(
+            Notice("load-stopped", f"A load was still running at the {limit} limit, and was stopped.")
+        )
+    return results
+
+
+def _run(recorder: "Recorder", specs: "list[LoadSpec]", duration: float | None) -> "list[RunResult]":
+    limit = threading.Timer(min(duration or math.inf, threading.TIMEOUT_MAX), recorder.stop_loads)
+    limit.start()
+    try:
+        only_commands = all(spec.kernel == "command" for spec in specs)
+        return recorder.run(specs, role="command" if only_commands else "load")
+    finally:
+        limit.cancel()

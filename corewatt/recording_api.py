@@ -1,0 +1,119 @@
+"""`corewatt.record`: recording from a script or a notebook."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from corewatt.collector.errors import UsageError
+from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.recorder import Recorder
+from corewatt.collector.sources.choose import choose_machine
+
+if TYPE_CHECKING:
+    from corewatt.collector.store.recording import Recording
+
+PathLike = str | os.PathLike[str]
+
+
+class Session:
+    """What `with corewatt.record(...)` gives."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._finished: Recording | None = None
+        self._path = recorder.path.absolute()
+
+    def mark(self, label: str) -> AbstractContextManager[None]:
+        """Label the time that a `with` block takes. Marks may nest, and may be made from any thread."""
+        return self._recorder.mark(str(label))
+
+    def run(self, *specs: str, repeat: int = 0) -> None:
+        """Run loads together, such as `"float:threads=4,seconds=2"`, and return when all have ended."""
+        if not specs or not all(isinstance(spec, str) for spec in specs):
+            raise UsageError('run() takes one or more SPECs, as in run("float:threads=4,seconds=2").')
+        loads = [parse_spec(spec) for spec in specs]
+        self._recorder.machine.check(loads)
+        self._recorder.run(loads, repeat=repeat)
+
+    def idle(self, seconds: float) -> None:
+        """Do nothing for a while, as the baseline that net energy subtracts."""
+        self._recorder.idle(_duration(seconds))
+
+    def wait(self, seconds: float) -> None:
+        """Let time pass. Unlike `time.sleep`, this also moves a simulated machine's clock."""
+        self._recorder.wait(_duration(seconds))
+
+    @property
+    def recording(self) -> "Recording":
+        """The finished recording or, inside the block, what there is so far."""
+        from corewatt.collector.store.inputs import open_recording
+
+        if self._finished is not None:
+            return self._finished
+        self._recorder.flush()
+        opened = open_recording(self._path)
+        if opened.status != "recording":
+            self._finished = opened
+        return opened
+
+    def _keep_in_memory(self) -> None:
+        from corewatt.collector.store.tables import MemoryTables
+
+        if self._path.exists():
+            tables = MemoryTables()
+            opened = self.recording
+            for path in self._path.glob("*.parquet"):
+                with tables.create(path.stem) as sink:
+                    sink.write(path.read_bytes())
+            if any(self._path.glob("*.parquet")):
+                self._finished = replace(opened, _tables=tables)
+
+
+def _duration(seconds: float) -> float:
+    if not 0 <= seconds < float("inf"):
+        raise UsageError(f"{seconds!r} is not a number of seconds from 0 up.")
+    return seconds
+
+
+@contextmanager
+def record(
+    path: PathLike | None = None,
+    *,
+    source: str | None = None,
+    interval_s: float = 0.1,
+    force: bool = False,
+    seed: int | None = None,
+    askpass: PathLike | None = None,
+    powermetrics: PathLike | None = None,
+    sudo: bool = False,
+) -> Iterator[Session]:
+    """Record telemetry while a `with` block runs.
+
+        with corewatt.record("run.cw") as r:
+            r.idle(2)
+            with r.mark("inference"):
+                model(batch)
+        corewatt.analyze.energy(r.recording)
+
+    Without `path`, the recording is kept only in memory. `askpass` is a program through which sudo
+    asks for the password where there is no terminal. The rest are as for `corewatt record`.
+    """
+    machine = choose_machine(
+        source, powermetrics=_path(powermetrics), sudo=sudo, seed=seed, askpass=_path(askpass)
+    )
+    with ExitStack() as stack:
+        folder = _path(path) or Path(stack.enter_context(tempfile.TemporaryDirectory()), "unsaved.cw")
+        recorder = Recorder(folder, machine, interval_s=interval_s, force=force, temporary=path is None)
+        session = Session(recorder)
+        if path is None:
+            stack.callback(session._keep_in_memory)
+        with recorder:
+            yield session
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
