@@ -35,7 +35,9 @@ def _chosen(chip: Chip, threads: Sequence[Thread]) -> list[Thread]:
         background += thread.load.qos == BACKGROUND
         if thread.load.qos != BACKGROUND or background <= chip.e_cores:
             chosen.append(thread)
-    return chosen[: chip.e_cores + chip.p_cores]
+        if len(chosen) == chip.e_cores + chip.p_cores:
+            break
+    return chosen
 
 
 def _fill(cores: list[Thread | None], clusters: Sequence[range], threads: Sequence[Thread]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.simulator.chip import Chip
@@ -40,7 +41,7 @@ class ClusterPrediction:
 class Figure:
     name: str
     value: float
-    published: bool
+    basis: Literal["published", "assumed"]
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _figures(
             own += ["e_cycles", "e_mw"]
         used |= {f"kernels.{spec.kernel}.{name}" for name in own}
     return [
-        Figure(name, value, name in chip.published)
+        Figure(name, value, "published" if name in chip.published else "assumed")
         for name, value in chip.figures().items()
         if name in used or name.partition(".")[0] in used
     ]
