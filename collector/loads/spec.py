@@ -32,7 +32,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "label": read.any_text,
     "file": read.any_text,
     "size": read.size_text,
-    "to": read.any_text,
+    "dir": read.any_text,
     "tool": read.one_of("zstd", "aa"),
     "matrix": read.whole_number(16, 16_384),
     "run": read.any_text,
@@ -47,8 +47,8 @@ _DEFAULTS = {"threads": 1, "start": 0, "dispatch": "pthread", "duty": 1}
 _EVERY_LOAD = ("qos", "seconds", "start", "demote", "restore", "label")
 _IN_CORE_KEYS = ("threads", "loops", "dispatch", "duty")
 _WORKLOAD_KEYS = {
-    "compress": ("threads", "loops", "file", "size", "to", "tool"),
-    "hash": ("threads", "loops", "file", "size"),
+    "compress": ("threads", "loops", "file", "size", "dir", "tool"),
+    "hash": ("threads", "loops", "file", "size", "dir"),
     "gpu": ("loops", "matrix"),
     "command": ("run", "shell", "output"),
 }

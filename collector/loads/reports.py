@@ -1,0 +1,110 @@
+"""Turning what a load's process reported into a RunResult."""
+
+import sys
+
+from corewatt.collector.errors import Notice
+from corewatt.collector.loads.channel import Message
+from corewatt.collector.loads.launch import variant_of
+from corewatt.collector.loads.results import RunResult, ThreadResult
+from corewatt.collector.loads.spec import IN_CORE, QOS_CLASSES, LoadSpec
+
+_ON_MAC = sys.platform == "darwin"
+#: The classes to which macOS can hold a whole process.
+_CLAMPS = (QOS_CLASSES["background"], QOS_CLASSES["utility"])
+_QOS_AS_NICE = Notice(
+    "qos-as-nice",
+    "Linux has no QoS classes, so a lower QoS was run at a higher nice value. "
+    "That decides who waits when the cores are full, not which kind of core runs a thread.",
+)
+
+
+def not_started(spec: LoadSpec, now_ns: int) -> RunResult:
+    result = _outline(spec, now_ns, now_ns)
+    result.interrupted = True
+    return result
+
+
+def read_report(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
+    result = _command(spec, done) if spec.kernel == "command" else _threaded(spec, ready, done)
+    result.cpu_s = done["cpu_ns"] / 1e9
+    p_core_ns, result.cycles, energy_nj = (
+        after - max(before, 0) if after >= 0 else None
+        for before, after in zip(*done["counters"], strict=True)
+    )
+    result.p_core_s = None if p_core_ns is None else p_core_ns / 1e9
+    result.process_energy_j = None if energy_nj is None else energy_nj / 1e9
+    if not _ON_MAC and result.qos not in (None, QOS_CLASSES["user-interactive"]):
+        result.warnings.append(_QOS_AS_NICE)
+    return result
+
+
+def _outline(spec: LoadSpec, start_ns: int, end_ns: int) -> RunResult:
+    result = RunResult(start_ns, end_ns, kernel=spec.kernel, label=spec.label, spec=str(spec))
+    if spec.kernel == "command":
+        result.label = spec.label or spec.options["run"]
+    else:
+        result.thread_count, result.qos = spec.threads, spec.qos
+    return result
+
+
+def _note_clamp(result: RunResult, spec: LoadSpec) -> None:
+    """Another program chooses its own threads' QoS. It can only be held down."""
+    result.qos = spec.qos if spec.qos in _CLAMPS else None
+    result.details["qos_applied_as"] = ("clamp" if _ON_MAC else "nice") if result.qos else None
+
+
+def _command(spec: LoadSpec, done: Message) -> RunResult:
+    result = _outline(spec, done["start_ns"], done["end_ns"])
+    _note_clamp(result, spec)
+    result.interrupted = done["ending"] == "stop"
+    if done["ending"] == "time":
+        result.details["stopped_on_time"] = True
+    else:
+        result.exit_code = done["exit_code"]
+    if done["left_running"]:
+        message = f"`{result.label}` left processes running. They were ended, and their work was not timed."
+        result.warnings.append(Notice("left-running", message))
+    return result
+
+
+def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
+    reported = done["threads"]
+    threads = [
+        ThreadResult(
+            each["start_ns"],
+            each["end_ns"],
+            each["loops"],
+            each["cpu_ns"] / 1e9,
+            each["checksum"],
+            [(since_ns, cpu) for since_ns, cpu in each["visits"]],
+        )
+        for each in reported
+    ]
+    result = _outline(spec, min(each.start_ns for each in threads), max(each.end_ns for each in threads))
+    result.interrupted = not all(each["finished"] for each in reported)
+    counted = [each.loops for each in threads if each.loops is not None]
+    result.loops = sum(counted) if counted else None
+    if spec.kernel in IN_CORE:
+        result.variant = variant_of(spec.kernel, ready["architecture"])
+        result.details["dispatch"] = spec.dispatch
+    else:
+        result.variant = ready["variant"]
+        result.bytes, result.output_bytes = done.get("bytes"), done.get("output_bytes")
+        result.details |= done["details"]
+        result.warnings += [Notice(*each) for each in done.get("warnings", ())]
+    if spec.options.get("tool") == "aa":
+        # The one thread here only waited for aa.
+        _note_clamp(result, spec)
+        result.qos = spec.qos
+        return result
+
+    result.threads = threads
+    read_back = sorted({each["qos"] for each in reported})
+    result.details |= {"qos_applied_as": "class" if _ON_MAC else "nice", "qos_read_back": read_back}
+    if _ON_MAC and read_back != [spec.qos]:
+        message = f"{spec.kernel} asked for QoS {spec.qos}, but its threads report {read_back}."
+        result.warnings.append(Notice("qos-differs", message))
+    if any(each["visits_dropped"] for each in reported):
+        message = "Threads changed core too often to keep every move. Ignore each thread's last placement."
+        result.warnings.append(Notice("placements-cut-short", message))
+    return result

@@ -1,0 +1,34 @@
+"""`hash`: SHA-256 cannot be divided, so each thread streams the whole file."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.loads.workloads import Tally, Workload, passes
+from corewatt.collector.loads.workloads.inputs import BLOCK_BYTES, open_input
+
+
+class Hash(Workload):
+    variant = "sha256"
+
+    def __init__(self, spec: LoadSpec, clear_up: ExitStack) -> None:
+        self._spec, self.thread_count = spec, spec.threads
+        self._input, self._size = open_input(spec, clear_up)
+
+    def steps(self, tally: Tally) -> Iterator[None]:
+        tally.loops = 0
+        for _ in range(passes(self._spec)):
+            digest = hashlib.sha256()
+            for offset in range(0, self._size, BLOCK_BYTES):
+                yield
+                block = os.pread(self._input, BLOCK_BYTES, offset)
+                digest.update(block)
+                tally.bytes += len(block)
+            tally.loops += 1
+            tally.checksum = digest.hexdigest()
+
+    def report(self, tallies: list[Tally]) -> dict[str, Any]:
+        return {"bytes": sum(tally.bytes for tally in tallies), "details": {"input_bytes": self._size}}

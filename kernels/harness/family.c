@@ -1,0 +1,135 @@
+#define _GNU_SOURCE
+#include "family.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct process {
+    pid_t pid, parent, group;
+    uint64_t birth;  // In the system's own unit. With the pid it names a process for good.
+    bool member;
+};
+
+struct processes {
+    struct process *each;
+    size_t count, capacity;
+};
+
+static struct process founder;
+static bool adopting;
+// Whoever was a member at the last look stays one, though its parent may have died since.
+static struct processes members;
+
+static void append(struct processes *list, struct process process) {
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 64;
+        struct process *grown = realloc(list->each, capacity * sizeof *grown);
+        if (!grown) return;
+        list->each = grown;
+        list->capacity = capacity;
+    }
+    list->each[list->count++] = process;
+}
+
+#ifdef __APPLE__
+#include <libproc.h>
+#include <sys/proc.h>
+
+void adopt_orphans(void) {}
+
+static bool describe(pid_t pid, struct process *process) {
+    struct proc_bsdinfo info;
+    if (proc_pidinfo(pid, PROC_PIDTBSDINFO, 0, &info, sizeof info) != sizeof info) return false;
+    uint64_t birth = info.pbi_start_tvsec * 1000000 + info.pbi_start_tvusec;
+    *process = (struct process){pid, (pid_t)info.pbi_ppid, (pid_t)info.pbi_pgid, birth, false};
+    return info.pbi_status != SZOMB;
+}
+
+static void list_living(struct processes *list) {
+    static pid_t pids[100000];  // As many as there are pids.
+    int count = proc_listallpids(pids, sizeof pids);
+    struct process process;
+    for (int index = 0; index < count; index++)
+        if (pids[index] > 0 && describe(pids[index], &process)) append(list, process);
+}
+
+#else
+#include <dirent.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+
+void adopt_orphans(void) { adopting = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; }
+
+static bool describe(pid_t pid, struct process *process) {
+    char path[32], line[1024] = "", state;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "r");
+    if (!file) return false;
+    size_t length = fread(line, 1, sizeof line - 1, file);
+    fclose(file);
+    const char *after_name = length ? strrchr(line, ')') : NULL;
+    *process = (struct process){.pid = pid};
+    return after_name &&
+           sscanf(after_name, ") %c %d %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
+                  &state, &process->parent, &process->group, &process->birth) == 4 &&
+           state != 'Z';
+}
+
+static void list_living(struct processes *list) {
+    DIR *folder = opendir("/proc");
+    if (!folder) return;
+    struct process process;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        pid_t pid = atoi(entry->d_name);
+        if (pid > 0 && describe(pid, &process)) append(list, process);
+    }
+    closedir(folder);
+}
+#endif
+
+void found_family(pid_t command, pid_t group) {
+    describe(command, &founder);
+    founder.pid = command;
+    founder.group = group;
+}
+
+static bool belongs(const struct process *process, const struct processes *known) {
+    if (process->parent == getpid()) return true;
+    if (process->group == founder.group) {
+        if (founder.group == founder.pid) return true;
+        // In a group shared with corewatt, an orphan younger than the command can only be the command's.
+        if (!adopting && process->parent == 1 && process->birth > founder.birth) return true;
+    }
+    for (size_t index = 0; index < known->count; index++) {
+        const struct process *member = &known->each[index];
+        if (member->pid == process->pid && member->birth == process->birth) return true;
+        if (member->member && member->pid == process->parent) return true;
+    }
+    return false;
+}
+
+int signal_family(int signal_number) {
+    struct processes living = {0}, found = {0};
+    list_living(&living);
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t index = 0; index < living.count; index++) {
+            struct process *process = &living.each[index];
+            if (process->member || !(belongs(process, &found) || belongs(process, &members))) continue;
+            process->member = grew = true;
+            append(&found, *process);
+        }
+    }
+    for (size_t index = 0; index < found.count; index++) {
+        kill(found.each[index].pid, signal_number);
+        found.each[index].member = false;  // By the next look its pid may be another's.
+    }
+    free(living.each);
+    free(members.each);
+    members = found;
+    return (int)found.count;
+}

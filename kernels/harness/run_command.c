@@ -1,0 +1,201 @@
+// Runs a command as a load. The clock starts just before exec and stops when the command exits, and
+// nothing that the command started outlives it or corewatt.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "family.h"
+#include "modes.h"
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#include <pthread/spawn.h>
+#include <spawn.h>
+#else
+#include <sys/prctl.h>
+#endif
+
+#define SECOND_NS INT64_C(1000000000)
+#define LOOK_AGAIN_NS 10000000
+
+// Written by the forked child, in memory that it shares until exec.
+static volatile struct {
+    int64_t start_ns, cpu_ns;
+    int error;
+} *launch;
+
+static struct {
+    pid_t pid;
+    bool ended, wanted_terminal;
+    int status;
+    int64_t end_ns, cpu_ns;
+    struct counters counters;
+} command;
+
+static volatile sig_atomic_t told_to_stop;
+
+static void on_signal(int number) {
+    if (number != SIGCHLD) told_to_stop = 1;
+    wake();
+}
+
+// Returns only on failure, with the error number.
+static int execute(char **words, int qos) {
+    bool lowered = qos == BACKGROUND || qos == UTILITY;
+#ifdef __APPLE__
+    if (lowered) {
+        // What `taskpolicy -c` does, without its start-up inside the timed span.
+        posix_spawnattr_t attributes;
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETEXEC);
+        int error = posix_spawnattr_set_qos_class_np(&attributes, (qos_class_t)qos);
+        return error ? error : posix_spawnp(NULL, words[0], NULL, &attributes, words, *_NSGetEnviron());
+    }
+#else
+    int error = lowered ? set_thread_qos(qos) : 0;
+    if (error) return error;
+#endif
+    execvp(words[0], words);
+    return errno;
+}
+
+static _Noreturn void be_the_command(char **words, int qos, int gate) {
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+    char go;
+    if (read(gate, &go, 1) != 1) _exit(1);
+    close(gate);
+    launch->cpu_ns = process_cpu_ns();
+    launch->start_ns = uptime_ns();
+    launch->error = execute(words, qos);
+    _exit(127);
+}
+
+static int64_t timeval_ns(struct timeval time) { return time.tv_sec * SECOND_NS + time.tv_usec * INT64_C(1000); }
+
+// Collects the command and adopted orphans. Returns whether this process still has children.
+static bool reap(void) {
+    for (;;) {
+        int64_t now_ns = uptime_ns();
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0) return false;
+        if (!info.si_pid) return true;
+        // macOS keeps the counters only until the process is collected.
+        if (info.si_pid == command.pid) read_counters(command.pid, &command.counters);
+        int status;
+        struct rusage usage;
+        if (wait4(info.si_pid, &status, WNOHANG | WUNTRACED, &usage) != command.pid) continue;
+        if (WIFSTOPPED(status)) {
+            command.wanted_terminal = WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU;
+            continue;
+        }
+        command.ended = true;
+        command.end_ns = now_ns;
+        command.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        command.cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime) - launch->cpu_ns;
+    }
+}
+
+// Repeats a signal until the family is gone or the time is up. Returns whether it is gone.
+static bool outlast_family(int signal_number, int64_t patience_ns) {
+    for (int64_t deadline_ns = uptime_ns() + patience_ns; uptime_ns() < deadline_ns;) {
+        reap();
+        if (!signal_family(signal_number) && command.ended) return true;
+        nanosleep(&(struct timespec){0, LOOK_AGAIN_NS}, NULL);
+    }
+    return false;
+}
+
+static void end_family(void) {
+    signal_family(SIGTERM);
+    signal_family(SIGCONT);
+    // A process of another user, such as one under sudo, may be beyond even SIGKILL.
+    if (!outlast_family(0, SECOND_NS)) outlast_family(SIGKILL, 2 * SECOND_NS);
+    reap();
+}
+
+static int fork_command(char **words, int qos, pid_t shared_group) {
+    int gate[2];
+    launch = mmap(NULL, sizeof *launch, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    adopt_orphans();
+    signal(SIGCHLD, SIG_DFL);
+    if (launch == MAP_FAILED || pipe(gate) != 0 || (command.pid = fork()) < 0)
+        fail("cannot start a process", strerror(errno));
+    if (command.pid == 0) {
+        close(gate[1]);
+        be_the_command(words, qos, gate[0]);
+    }
+    close(gate[0]);
+    pid_t group = shared_group ? shared_group : command.pid;
+    if (setpgid(command.pid, group) != 0) fail("cannot set the process group", strerror(errno));
+    found_family(command.pid, group);
+
+    // Only now, so that the command inherits none of this.
+    set_thread_qos(USER_INTERACTIVE);
+    signal(SIGPIPE, SIG_IGN);
+    const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+    for (size_t index = 0; index < sizeof watched / sizeof *watched; index++)
+        sigaction(watched[index], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+    return gate[1];
+}
+
+int run_command(char **arguments) {
+    int qos = atoi(arguments[0]);
+    int64_t duration_ns = strtoll(arguments[1], NULL, 10);
+    // A command that keeps the terminal must be in corewatt's process group, which is the foreground one.
+    pid_t shared_group = atoi(arguments[2]);
+    char **words = arguments + 3;
+
+    int gate = fork_command(words, qos, shared_group);
+    fprintf(channel, "{\"ready\":{\"pid\":%d}}", (int)command.pid);
+    end_message();
+    if (wait_for_start() != GO) {
+        end_family();
+        return 0;
+    }
+    struct counters before;
+    read_counters(command.pid, &before);
+    int64_t deadline_ns = duration_ns ? uptime_ns() + duration_ns : NEVER;
+    enum event event = write(gate, "", 1) == 1 ? WOKEN : STOP;
+    bool has_children = true, stuck = false;
+    while (event == WOKEN && !command.ended && !told_to_stop && !stuck) {
+        event = wait_for_event(deadline_ns);
+        has_children = reap();
+        stuck = command.wanted_terminal && !shared_group;
+    }
+
+    bool ended_by_itself = command.ended;
+    bool may_have_left_some = has_children || shared_group || kill(-command.pid, 0) == 0;
+    int left_running = ended_by_itself && may_have_left_some ? signal_family(0) : 0;
+    // On a terminal the command has had the Ctrl-C too, and may be saving its work.
+    if (event == STOP && shared_group) outlast_family(0, SECOND_NS);
+    if (left_running || !ended_by_itself) end_family();
+    if (event == ABANDONED || !launch->start_ns) return 1;
+    if (launch->error) fail(words[0], strerror(launch->error));
+    if (stuck) fail("it asked for the terminal, which a command has only with output=show", NULL);
+    if (!command.ended) fail("it could not be stopped, perhaps because it runs as another user", NULL);
+
+    // The counters cover one process, which is not the whole of a command that ran others.
+    if (command.counters.children_ns > 0) command.counters = NO_COUNTERS;
+    const char *ending = ended_by_itself ? "exit" : event == TIME_IS_UP ? "time" : "stop";
+    fprintf(channel,
+            "{\"done\":{\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"cpu_ns\":%" PRId64
+            ",\"exit_code\":%d,\"ending\":\"%s\",\"left_running\":%d,",
+            launch->start_ns, command.end_ns, command.cpu_ns > 0 ? command.cpu_ns : 0, command.status, ending,
+            left_running);
+    write_counters(&before, &command.counters);
+    fputs("}}", channel);
+    end_message();
+    return 0;
+}

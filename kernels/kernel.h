@@ -1,0 +1,19 @@
+// What the harness asks of a kernel. Each kernel is a library of its own, so one that will not build or
+// load takes no other with it.
+#ifndef COREWATT_KERNEL_H
+#define COREWATT_KERNEL_H
+
+#include <stdint.h>
+
+// Each thread has this much state to itself, zeroed at first and aligned to a cache line.
+#define KERNEL_STATE_BYTES 8192
+
+// Optional. Runs before the clock starts, once for each state and one call at a time.
+// Returns NULL, or why the kernel cannot run on this machine.
+const char *kernel_prepare(void *state);
+
+// Does `loops` more loops (at least one) and returns the checksum of all loops so far, which must not
+// depend on how they were divided between calls.
+double kernel_run(void *state, uint64_t loops);
+
+#endif
