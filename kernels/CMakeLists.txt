@@ -40,7 +40,8 @@ if(APPLE)
   if(CMAKE_SYSTEM_PROCESSOR IN_LIST architectures)
     set(swift_architecture ${CMAKE_SYSTEM_PROCESSOR})
   endif()
-  list(APPEND compile_swift -target ${swift_architecture}-apple-macosx${oldest_macos})
+  list(APPEND compile_swift -target ${swift_architecture}-apple-macosx${oldest_macos}
+                            -runtime-compatibility-version none)
 
   # CMake may name the compiler inside Xcode, which does not find the SDK as /usr/bin/cc does.
   set(sdk "${CMAKE_OSX_SYSROOT}")
@@ -53,8 +54,8 @@ if(APPLE)
     list(APPEND compile_swift -sdk ${sdk})
   endif()
 else()
-  # The kernels call nothing in the Swift runtime. Leave it out, so that they load without a toolchain.
-  list(APPEND compile_swift -nostartfiles -no-toolchain-stdlib-rpath -Xlinker --as-needed)
+  # The kernels call nothing in the Swift runtime. Linked so, none of it is taken in or needed later.
+  list(APPEND compile_swift -static-stdlib -nostartfiles -no-toolchain-stdlib-rpath)
   set(c_libraries -ldl)
 endif()
 

@@ -62,6 +62,8 @@ static void list_living(struct processes *list) {
 #include <inttypes.h>
 #include <sys/prctl.h>
 
+#define SKIP_4 " %*s %*s %*s %*s"
+
 void adopt_orphans(void) { adopting = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; }
 
 static bool describe(pid_t pid, struct process *process) {
@@ -74,8 +76,8 @@ static bool describe(pid_t pid, struct process *process) {
     const char *after_name = length ? strrchr(line, ')') : NULL;
     *process = (struct process){.pid = pid};
     return after_name &&
-           sscanf(after_name, ") %c %d %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
-                  &state, &process->parent, &process->group, &process->birth) == 4 &&
+           sscanf(after_name, ") %c %d %d" SKIP_4 SKIP_4 SKIP_4 SKIP_4 " %" SCNu64, &state, &process->parent,
+                  &process->group, &process->birth) == 4 &&
            state != 'Z';
 }
 

@@ -82,7 +82,9 @@ static _Noreturn void be_the_command(char **words, int qos, int gate) {
     _exit(127);
 }
 
-static int64_t timeval_ns(struct timeval time) { return time.tv_sec * SECOND_NS + time.tv_usec * INT64_C(1000); }
+static int64_t timeval_ns(struct timeval time) {
+    return time.tv_sec * SECOND_NS + time.tv_usec * INT64_C(1000);
+}
 
 // Collects the command and adopted orphans. Returns whether this process still has children.
 static bool reap(void) {
@@ -166,11 +168,13 @@ int run_command(char **arguments) {
     }
     struct counters before;
     read_counters(command.pid, &before);
-    int64_t deadline_ns = duration_ns ? uptime_ns() + duration_ns : NEVER;
     enum event event = write(gate, "", 1) == 1 ? WOKEN : STOP;
     bool has_children = true, stuck = false;
     while (event == WOKEN && !command.ended && !told_to_stop && !stuck) {
-        event = wait_for_event(deadline_ns);
+        int64_t start_ns = launch->start_ns;
+        event = wait_for_event(duration_ns ? (start_ns ? start_ns : uptime_ns()) + duration_ns : NEVER);
+        // If the command had not begun when this wait did, its time may not be up yet.
+        if (event == TIME_IS_UP && !start_ns) event = WOKEN;
         has_children = reap();
         stuck = command.wanted_terminal && !shared_group;
     }
@@ -179,7 +183,7 @@ int run_command(char **arguments) {
     bool may_have_left_some = has_children || shared_group || kill(-command.pid, 0) == 0;
     int left_running = ended_by_itself && may_have_left_some ? signal_family(0) : 0;
     // On a terminal the command has had the Ctrl-C too, and may be saving its work.
-    if (event == STOP && shared_group) outlast_family(0, SECOND_NS);
+    if (event == STOP && shared_group) outlast_family(0, SECOND_NS / 2);
     if (left_running || !ended_by_itself) end_family();
     if (event == ABANDONED || !launch->start_ns) return 1;
     if (launch->error) fail(words[0], strerror(launch->error));

@@ -10,7 +10,7 @@ from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, passes
 
 #: Tens of milliseconds for a product: long enough to keep the device full, short enough to stop promptly.
-GPU_MATRIX, CPU_MATRIX = 4096, 512
+GPU_MATRIX, CPU_MATRIX = 4096, 256
 
 
 class Gpu(Workload):
