@@ -43,6 +43,27 @@ _RESIDENCY = _real(
     idle_pct="Share spent idle",
     down_pct="Share spent powered off",
 )
+_DISK = _real(disk_read_bytes_per_s="Bytes read from disk", disk_write_bytes_per_s="Bytes written to disk")
+_NETWORK = _real(
+    net_in_packets_per_s="Packets received",
+    net_out_packets_per_s="Packets sent",
+    net_in_bytes_per_s="Bytes received",
+    net_out_bytes_per_s="Bytes sent",
+)
+_CPU_TIME = _real(
+    cpu_ms_per_s="CPU time for each second that it was alive",
+    window_cpu_ms_per_s="CPU time for each second of the whole window (`samp ms/s`)",
+)
+_ACTIVITY = _real(
+    gpu_ms_per_s="GPU time",
+    energy_impact="Apple's energy impact score for each second; it has no unit",
+    interrupt_wakeups_per_s="Wakeups by an interrupt",
+    idle_wakeups_per_s="Wakeups that ended a package idle state",
+    instructions_per_s="Instructions",
+    cycles_per_s="Cycles",
+    p_instructions_per_s="Instructions on P cores",
+    p_cycles_per_s="Cycles on P cores",
+)
 
 COLUMNS: dict[str, list[Column]] = {
     "samples": [
@@ -61,6 +82,27 @@ COLUMNS: dict[str, list[Column]] = {
             gpu_active_pct="GPU active residency",
         ),
         *_text(thermal_pressure="Thermal pressure at the end of the window, such as `Nominal`"),
+        *_large(
+            cpu_energy_mj="CPU energy in the window, as a plist reports it",
+            gpu_energy_mj="GPU energy, likewise",
+            ane_energy_mj="Neural Engine energy, likewise",
+        ),
+        *_real(
+            cpu_freq_mhz="Mean frequency of all CPUs while active (Intel)",
+            package_idle_pct="C-state residency of package 0 (Intel)",
+            cpu_die_c="CPU die temperature at the end of the window (Intel)",
+            gpu_die_c="GPU die temperature (Intel)",
+            fan_rpm="Fan speed (Intel)",
+        ),
+        *_small(cpu_thermal_level="CPU thermal level (Intel)", gpu_thermal_level="GPU thermal level (Intel)"),
+        *_real(
+            battery_pct="Battery charge",
+            disk_reads_per_s="Read operations",
+            disk_writes_per_s="Write operations",
+        ),
+        *_DISK,
+        *_NETWORK,
+        *_real(tasks_cpu_ms_per_s="CPU time of all processes together: the `ALL_TASKS` row"),
     ],
     "clusters": [
         *_SAMPLE,
@@ -73,7 +115,13 @@ COLUMNS: dict[str, list[Column]] = {
         ),
         Column("suspect", pa.bool_(), "The cluster's own figures contradict its cores; fits leave it out"),
     ],
-    "cores": [*_SAMPLE, *_CLUSTER, *_small(cpu="CPU number as reported"), *_RESIDENCY],
+    "cores": [
+        *_SAMPLE,
+        *_CLUSTER,
+        *_small(cpu="CPU number as reported"),
+        *_RESIDENCY,
+        *_small(core="Physical core (Intel), whose residency its CPUs share"),
+    ],
     "dvfs": [
         *_SAMPLE,
         *_text(unit="A cluster's name, `cpu` and a CPU number (`cpu4`), or `GPU`"),
@@ -85,9 +133,42 @@ COLUMNS: dict[str, list[Column]] = {
     ],
     "tasks": [
         *_SAMPLE,
-        *_large(pid="Process ID"),
+        *_large(pid="Process ID; -1 is `DEAD_TASKS`, the processes that ended in the window"),
         *_text(name="Process name"),
-        *_real(cpu_ms_per_s="CPU time for each second of the window"),
+        *_CPU_TIME,
+        *_large(
+            coalition="ID of its row in `coalitions`",
+            parent_pid="Parent process",
+            responsible_pid="Process that macOS holds responsible for it",
+        ),
+        *_real(user_pct="Share of its CPU time spent in user space"),
+        *_ACTIVITY,
+        *_DISK,
+        *_NETWORK,
+        *_real(
+            pageins_per_s="Pages read in",
+            deadlines_2ms_per_s="Timers with a deadline under 2 ms",
+            deadlines_5ms_per_s="Timers with a deadline of 2 to 5 ms",
+            p_core_ms_per_s="CPU time on P cores",
+            p_core_pct="Share of its CPU time spent on P cores",
+            switches_per_s="Moves between E and P cores",
+            sfi_ms_per_s="Time held back by selective forced idle",
+            qos_disabled_ms_per_s="CPU time with no QoS class",
+            qos_maintenance_ms_per_s="CPU time at maintenance QoS",
+            qos_background_ms_per_s="CPU time at background QoS",
+            qos_utility_ms_per_s="CPU time at utility QoS",
+            qos_default_ms_per_s="CPU time at default QoS",
+            qos_user_initiated_ms_per_s="CPU time at user-initiated QoS",
+            qos_user_interactive_ms_per_s="CPU time at user-interactive QoS",
+        ),
+    ],
+    "coalitions": [
+        *_SAMPLE,
+        *_large(coalition="ID of the coalition: an app with its helpers"),
+        *_text(name="Coalition name"),
+        *_CPU_TIME,
+        *_ACTIVITY,
+        *_DISK,
     ],
     "runs": [
         *_RUN,

@@ -1,0 +1,39 @@
+"""The last few samples of a recording in progress, without building its tables."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from corewatt.collector.parse.powermetrics import PowermetricsReader
+from corewatt.collector.parse.stream import StreamReader
+from corewatt.collector.store.arrow import to_table
+from corewatt.collector.store.build import with_topology
+from corewatt.collector.store.manifest import Cluster, MachineInfo
+from corewatt.collector.store.schema import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Tables with the schema's columns. `segment`, `start_s`, `time` and `recording_id` are null."""
+
+    samples: pa.Table
+    clusters: pa.Table
+    cores: pa.Table
+    machine: MachineInfo
+    topology: list[Cluster]
+
+
+def read_windows(data: bytes) -> Windows:
+    """Whole samples, with or without the stream's header. An unfinished last one is left out."""
+    reader: StreamReader = PowermetricsReader(imported=False)
+    batches = list(reader.read([data], 0))
+    found = reader.findings()
+
+    def table(name: str) -> pa.Table:
+        parts = [batch[name] for batch in batches if name in batch]
+        if name == "clusters":
+            parts = [with_topology(part, found.clusters) for part in parts]
+        tables = [to_table(name, part, None, dictionaries=False) for part in parts]
+        return pa.concat_tables(tables) if tables else pa.Table.from_batches([], SCHEMAS[name])
+
+    return Windows(table("samples"), table("clusters"), table("cores"), found.machine, found.clusters)

@@ -1,0 +1,78 @@
+"""Reads powermetrics output, text or plist, with the C scanner."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from corewatt.collector.parse.identity import Identity
+from corewatt.collector.parse.native import Count, NameList, Output, Scanner
+from corewatt.collector.parse.quality import Quality, contradicts_cores
+from corewatt.collector.parse.stream import Batch, Coded, Findings
+from corewatt.collector.parse.topology import Topology
+
+#: A batch ends when any of these is reached. They set both the peak memory and the Parquet row groups.
+_BATCH_ROWS = {
+    Output.DVFS_SAMPLE: 200_000,
+    Output.TASKS: 20_000,
+    Output.CORES: 50_000,
+    Output.SAMPLES: 10_000,
+}
+
+
+class PowermetricsReader:
+    def __init__(self, *, imported: bool) -> None:
+        """A log that was not `imported` is a recorder's, which may well end within a sample."""
+        self._identity, self._topology, self._quality = Identity(), Topology(), Quality(imported)
+        self._passed_over: set[str] = set()
+
+    @property
+    def recognised(self) -> bool:
+        """Whether anything read so far came from powermetrics."""
+        return self._quality.counts[Count.RECOGNISED] > 0
+
+    def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
+        with Scanner(first_sample) as scanner:
+            for chunk in chunks:
+                scanner.feed(chunk)
+                if any(scanner.rows(output) >= most for output, most in _BATCH_ROWS.items()):
+                    yield self._take(scanner)
+            scanner.feed(b"", is_last=True)
+            self._quality.counts.update({counter: scanner.count(counter) for counter in Count})
+            self._passed_over.update(scanner.texts(NameList.PASSED_OVER))
+            yield self._take(scanner)
+
+    def findings(self) -> Findings:
+        machine = self._identity.machine()
+        return Findings(
+            machine,
+            self._topology.clusters(),
+            [*self._quality.warnings(machine), *self._identity.warnings(), *self._topology.warnings()],
+            sorted(self._passed_over),
+            simulated=self._quality.counts[Count.SIMULATED] > 0,
+        )
+
+    def _take(self, scanner: Scanner) -> Batch:
+        labels, processes = scanner.texts(NameList.LABELS), scanner.texts(NameList.PROCESSES)
+        outputs = (Output.SAMPLES, Output.CLUSTERS, Output.CORES, Output.TASKS, Output.COALITIONS)
+        batch: Batch = {
+            output.name.lower(): scanner.table(output) for output in outputs if scanner.rows(output)
+        }
+        self._identity.add(scanner.table(Output.MACHINES), labels)
+        if clusters := batch.get("clusters"):
+            clusters["suspect"] = contradicts_cores(clusters)
+            self._topology.add(clusters, scanner.names(NameList.LAYOUTS), labels)
+        self._quality.add(batch)
+        for columns in batch.values():
+            for name, names in (("cluster", labels), ("thermal_pressure", labels), ("name", processes)):
+                if name in columns:
+                    columns[name] = Coded(columns[name], names)
+        if scanner.rows(Output.DVFS_SAMPLE):
+            batch["dvfs"] = {
+                "sample": scanner.column(Output.DVFS_SAMPLE, np.int32),
+                "unit": Coded(scanner.column(Output.DVFS_UNIT, np.int32), scanner.texts(NameList.UNITS)),
+                "step": scanner.column(Output.DVFS_STEP, np.int32),
+                "freq_mhz": scanner.column(Output.DVFS_FREQ, np.float64),
+                "time_pct": scanner.column(Output.DVFS_TIME, np.float64),
+            }
+        scanner.clear()
+        return batch

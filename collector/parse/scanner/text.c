@@ -1,0 +1,378 @@
+/* Reads one text sample, line by line, up to whatever begins next. */
+#include "text_fields.h"
+#include "text_tasks.h"
+
+#define LONGEST_LABEL 60
+#define SURELY_UPTIME_S 60
+
+typedef enum {
+    LINE_READ,      /* all of it */
+    LINE_LEFT_OVER, /* more follows the values, perhaps the start of something new */
+    LINE_BAD,       /* a known label with an unreadable value */
+    LINE_UNKNOWN,
+    LINE_REPEATED,  /* so it belongs to a later sample whose heading is gone */
+} Line;
+
+typedef struct {
+    Scanner *s;
+    Sample *sample;
+    const char *end; /* of the line */
+    Shape shape;
+    uint64_t in_section; /* the bits of shape.lines set since the last title */
+    bool in_unknown_section;
+    /* A group is a cluster or an Intel core. A blank line ends one, unless the log is double-spaced. */
+    bool group_open, double_spaced, after_blank, processor_over;
+    size_t group_first_core;
+    Unit intel_core;
+    TaskTable tasks;
+} Text;
+
+static inline Line finish(const Text *text, const char *p) {
+    return skip_blanks(p) == text->end ? LINE_READ : LINE_LEFT_OVER;
+}
+
+static inline bool eat_value(Text *text, const char **cursor, const char *unit, double *value) {
+    const char *p = skip_blanks(*cursor);
+    double number;
+    if (!eat_number(&p, &number)) return false;
+    p = skip_blanks(p);
+    size_t size = strlen(unit);
+    if (size ? memcmp(p, unit, size) != 0 : *p != '\n' && *p != '(' && *p != '%') return false;
+    if (isnan(number)) text->sample->flags |= FLAG_NAN;
+    *value = number;
+    *cursor = p + size;
+    return true;
+}
+
+static bool eat_through(const Text *text, const char **cursor, const char *wanted) {
+    size_t size = strlen(wanted);
+    for (const char *p = *cursor; p < text->end; p++) {
+        if (*p == *wanted && memcmp(p, wanted, size) == 0) {
+            *cursor = p + size;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `(600 MHz: 2.8% 972 MHz:  88%)`, all or nothing. */
+static Line read_steps(Text *text, const char *p, Unit *unit) {
+    p = skip_blanks(p);
+    if (!EAT(p, "(")) return finish(text, p);
+    Array *steps = &text->sample->steps;
+    size_t first = steps->count;
+    for (p = skip_blanks(p); *p != ')'; p = skip_blanks(p)) {
+        int freq_mhz;
+        double time = 0;
+        if (!eat_digits(&p, 9, &freq_mhz)) return LINE_BAD;
+        if (!EAT(p, " MHz:   0%")) {
+            p = skip_blanks(p);
+            if (!EAT(p, "MHz:") || !eat_value(text, &p, "%", &time)) return LINE_BAD;
+        }
+        ADD(*steps, Step) = (Step){freq_mhz, time};
+    }
+    unit->first_step = first;
+    unit->step_count = steps->count - first;
+    return finish(text, p + 1);
+}
+
+/* Which of a cluster's or CPU's values the words at the cursor announce, or 0. */
+static inline unsigned eat_unit_label(const char **p) {
+    (void)EAT(*p, "HW ");
+    return EAT(*p, "active residency:")                          ? SEEN_ACTIVE
+           : EAT(*p, "idle residency:")                          ? SEEN_IDLE
+           : EAT(*p, "frequency:") || EAT(*p, "active frequency:") ? SEEN_FREQ
+           : EAT(*p, "down residency:")                          ? SEEN_DOWN
+           : EAT(*p, "Power:")                                   ? SEEN_POWER
+                                                                 : 0;
+}
+
+static Line read_unit_value(Text *text, const char *p, Unit *unit, unsigned which) {
+    if (unit->seen & which) return LINE_REPEATED;
+    unit->seen |= which;
+    text->shape.unit_values++;
+    bool read = which == SEEN_FREQ    ? eat_value(text, &p, "MHz", &unit->freq_mhz)
+                : which == SEEN_POWER ? eat_value(text, &p, "mW", &unit->power_mw)
+                                      : eat_value(text, &p, "%", which == SEEN_ACTIVE ? &unit->active_pct
+                                                                 : which == SEEN_IDLE ? &unit->idle_pct
+                                                                                      : &unit->down_pct);
+    return !read ? LINE_BAD : which == SEEN_ACTIVE ? read_steps(text, p, unit) : finish(text, p);
+}
+
+static void open_group(Text *text) {
+    text->group_open = true;
+    text->group_first_core = text->sample->cores.count;
+}
+
+static bool joins_group(Text *text) {
+    if (text->sample->cores.count == text->group_first_core) text->double_spaced = text->after_blank;
+    else if (text->after_blank && !text->double_spaced) text->group_open = false;
+    return text->group_open;
+}
+
+static Line read_cluster_line(Text *text, const char *name, const char *dash) {
+    const char *p = dash + strlen("-Cluster ");
+    unsigned which = eat_unit_label(&p);
+    if (!which) return LINE_UNKNOWN;
+    Array *clusters = &text->sample->clusters;
+    double id = add_label(text->s, name, (size_t)(dash - name));
+    size_t found = 0;
+    while (found < clusters->count && AT(*clusters, Unit, found).id != id) found++;
+    if (found == clusters->count) {
+        if (text->processor_over || found == MAX_CLUSTERS) return LINE_REPEATED;
+        ADD(*clusters, Unit) = new_unit();
+        AT(*clusters, Unit, found).id = id;
+        open_group(text);
+    }
+    return read_unit_value(text, p, &AT(*clusters, Unit, found), which);
+}
+
+static Line read_cpu_line(Text *text, const char *p) {
+    int cpu;
+    unsigned which;
+    if (!eat_digits(&p, 4, &cpu) || !EAT(p, " ") || !(which = eat_unit_label(&p))) return LINE_UNKNOWN;
+    Array *cores = &text->sample->cores;
+    if (!cores->count || AT(*cores, Unit, cores->count - 1).id != cpu) {
+        if (text->processor_over || cores->count == MAX_CPUS) return LINE_REPEATED;
+        for (size_t i = 0; i < cores->count; i++)
+            if (AT(*cores, Unit, i).id == cpu) return LINE_REPEATED;
+        Unit core = new_unit();
+        core.id = cpu;
+        if (text->sample->clusters.count) {
+            if (joins_group(text)) core.cluster = text->sample->clusters.count - 1;
+            else text->sample->flags |= FLAG_DAMAGED;
+        }
+        ADD(*cores, Unit) = core;
+    }
+    return read_unit_value(text, p, &AT(*cores, Unit, cores->count - 1), which);
+}
+
+static Line read_intel_core_line(Text *text, const char *p) {
+    int core;
+    if (!eat_digits(&p, 4, &core) || !EAT(p, " C-state residency:")) return LINE_UNKNOWN;
+    if (text->processor_over || core <= text->intel_core.core) return LINE_REPEATED;
+    text->intel_core = new_unit();
+    text->intel_core.core = core;
+    open_group(text);
+    return read_unit_value(text, p, &text->intel_core, SEEN_IDLE);
+}
+
+/* The line has no number: an Intel Mac lists its CPUs in order, each after its physical core. */
+static Line read_intel_cpu_line(Text *text, const char *p) {
+    Array *cores = &text->sample->cores;
+    size_t sibling = cores->count - text->group_first_core;
+    if (!joins_group(text) || isnan(text->intel_core.core) || sibling > 1 || cores->count == MAX_CPUS)
+        return text->processor_over || cores->count ? LINE_REPEATED : LINE_UNKNOWN;
+    Unit cpu = text->intel_core;
+    cpu.id = (double)cores->count;
+    cpu.seen |= SEEN_FREQ;
+    text->shape.unit_values++;
+    bool read = eat_through(text, &p, "% (") && eat_value(text, &p, "Mhz)", &cpu.freq_mhz);
+    ADD(*cores, Unit) = cpu;
+    return read ? finish(text, p) : LINE_BAD;
+}
+
+/* `GPU Power` stands in two sections: the first counts. Twice in one section is another sample's. */
+static Line claim(Text *text, size_t position) {
+    if (text->in_section & BIT(position)) return LINE_REPEATED;
+    text->in_section |= BIT(position);
+    if (text->shape.lines & BIT(position)) return LINE_LEFT_OVER;
+    text->shape.lines |= BIT(position);
+    return LINE_READ;
+}
+
+static Line read_field(Text *text, const char *p, const TextField *field) {
+    Line claimed = claim(text, (size_t)(field - TEXT_FIELDS));
+    if (claimed != LINE_READ) return claimed;
+    Sample *sample = text->sample;
+    sample->gpu.seen |= field->gpu_seen;
+    if (sample->cores.count) text->processor_over = true;
+    for (const TextValue *value = field->values; value < field->values + 2 && value->unit; value++) {
+        double number;
+        if (value->before && !eat_through(text, &p, value->before)) return LINE_BAD;
+        if (!eat_value(text, &p, value->unit, &number)) return LINE_BAD;
+        double *stored = member(sample, value->offset);
+        if (isnan(*stored)) *stored = number * value->times;
+    }
+    return field->gpu_seen == SEEN_ACTIVE ? read_steps(text, p, &sample->gpu) : finish(text, p);
+}
+
+static Line read_pressure(Text *text, const char *p) {
+    Line claimed = claim(text, BIT_PRESSURE);
+    if (claimed != LINE_READ) return claimed;
+    const char *start = p = skip_blanks(p);
+    while (is_letter(*p) && p - start < LONGEST_LABEL) p++;
+    size_t size = (size_t)(p - start);
+    bool whole = *skip_blanks(p) == '\n';
+    for (size_t i = 0; i < LENGTH(PRESSURE_LEVELS); i++) {
+        size_t known = strlen(PRESSURE_LEVELS[i]);
+        if (memcmp(start, PRESSURE_LEVELS[i], size < known ? size : known) != 0) continue;
+        whole = size >= known;
+        size = known;
+        break;
+    }
+    if (!whole) return LINE_BAD;
+    text->sample->row.thermal_pressure = add_label(text->s, start, size);
+    return finish(text, start + size);
+}
+
+static Line read_title(Text *text, const char *p) {
+    if (STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK)) return LINE_UNKNOWN;
+    while (*p == '*') p++;
+    const char *start = p = skip_blanks(p);
+    while (p < text->end && *p && *p != '*') p++;
+    size_t size = (size_t)(trim_blanks(start, p) - start), known = 0;
+    if (!size || size > LONGEST_LABEL || !STARTS(p, "***")) return LINE_UNKNOWN;
+    while (*p == '*') p++;
+    if (finish(text, p) != LINE_READ) return LINE_UNKNOWN;
+    while (known < LENGTH(SECTIONS) && (strlen(SECTIONS[known]) != size || memcmp(SECTIONS[known], start, size)))
+        known++;
+    text->in_unknown_section = known == LENGTH(SECTIONS);
+    if (text->in_unknown_section) pass_over(text->s, start, size);
+    else if (text->shape.lines & BIT(BIT_FIRST_SECTION + known)) return LINE_REPEATED;
+    else text->shape.lines |= BIT(BIT_FIRST_SECTION + known);
+    if (text->sample->cores.count) text->processor_over = true;
+    text->in_section = 0;
+    text->tasks.count = 0;
+    return LINE_READ;
+}
+
+static Line read_line(Text *text, const char *line, const char *p) {
+    if (text->tasks.count && read_task_row(text->s, &text->tasks, line, text->end)) return LINE_READ;
+    if (STARTS(p, "CPU ") || STARTS(p, "cpu ")) {
+        if (is_digit(p[4])) return read_cpu_line(text, p + 4);
+        if (STARTS(p + 4, "Average frequency")) return read_intel_cpu_line(text, p);
+    }
+    if (*p == '*') return read_title(text, p);
+    const char *dash = p;
+    while (is_letter(*dash) || is_digit(*dash) || *dash == '_') dash++;
+    if (STARTS(dash, "-Cluster ") && dash > p && dash - p < LONGEST_LABEL) return read_cluster_line(text, p, dash);
+    for (const TextField *field = TEXT_FIELDS; field < TEXT_FIELDS + LENGTH(TEXT_FIELDS); field++)
+        if (*field->label == *p && memcmp(p, field->label, field->label_size) == 0)
+            return read_field(text, p + field->label_size, field);
+    if (EAT(p, "Current pressure level:")) return read_pressure(text, p);
+    if (EAT(p, "Core ")) return read_intel_core_line(text, p);
+    if (STARTS(p, "Package ") && is_digit(p[8]) && STARTS(p + 9, " C-state")) text->intel_core.core = NAN;
+    if (STARTS(p, "Name") && text->tasks.closed) return LINE_REPEATED;
+    return read_task_heading(text->s, &text->tasks, line, text->end) ? LINE_READ : LINE_UNKNOWN;
+}
+
+/* Where something new begins within a line. It need not follow a line end: the line before may be cut. */
+static const char *find_mark(const char *p, const char *end) {
+    for (; p < end; p++) {
+        if (*p > 'M') continue;
+        if (*p == '\0' || (*p == 'M' && STARTS(p, HEADER_MARK)) ||
+            (*p == '*' && (STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK))) ||
+            (*p == '<' && (STARTS(p, PROLOGUE_MARK) || STARTS(p, "<plist "))))
+            return p;
+    }
+    return NULL;
+}
+
+/* Lists the words before the colon, with N for each number so that like lines are listed once. */
+static void pass_over_line(Text *text, const char *p) {
+    char label[LONGEST_LABEL];
+    size_t size = 0;
+    for (const char *start = p; p < text->end && *p != ':' && size < sizeof label; p++) {
+        bool continues = p > start && (is_digit(*p) ? is_digit(p[-1]) : is_blank(*p) && is_blank(p[-1]));
+        if (!continues) label[size++] = is_digit(*p) ? 'N' : *p;
+    }
+    pass_over(text->s, label, (size_t)(trim_blanks(label, label + size) - label));
+}
+
+double eat_text_date(const char **cursor) {
+    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    const char *p = *cursor;
+    while (is_letter(*p)) p++;
+    p = skip_blanks(p);
+    Date date = {.month = 1};
+    while (date.month <= 12 && memcmp(p, months + 3 * (date.month - 1), 3) != 0) date.month++;
+    if (date.month > 12) return NAN;
+    p = skip_blanks(p + 3);
+    if (!eat_digits(&p, 2, &date.day) || !EAT(p, " ") || !eat_time_of_day(&p, &date) || !EAT(p, " ") ||
+        !eat_digits(&p, 4, &date.year))
+        return NAN;
+    *cursor = p;
+    return unix_seconds(date);
+}
+
+typedef struct {
+    double local_s, stamp_s, elapsed_s;
+} Heading;
+
+/* `*** Sampled system activity (Sat Nov  8 15:54:21 2025 +0900) (5021.96ms elapsed) ***` */
+static Heading read_heading(const char *p) {
+    Heading heading = {NAN, NAN, NAN};
+    p = skip_blanks(p + strlen(SAMPLE_MARK));
+    if (EAT(p, "(")) heading.local_s = eat_text_date(&p);
+    int sign = EAT(p, " +") ? 1 : EAT(p, " -") ? -1 : 0, zone;
+    const char *digits = p;
+    if (sign && eat_digits(&p, 4, &zone) && p - digits == 4 && *p == ')')
+        heading.stamp_s = heading.local_s - sign * (zone / 100 * 3600 + zone % 100 * 60);
+    for (int left = LONGEST_LABEL; left && *p && *p != '\n' && *p != '(' && *p != '*'; left--) p++;
+    double elapsed_ms;
+    if (EAT(p, "(") && eat_number(&p, &elapsed_ms) && STARTS(skip_blanks(p), "ms"))
+        heading.elapsed_s = elapsed_ms / 1000;
+    return heading;
+}
+
+/* `--show-initial-usage` puts the whole uptime first. Sleep shortens it, so the next window is a witness too. */
+static bool is_initial(const Scanner *s, Heading heading, const char *next) {
+    if (s->run_has_samples) return false;
+    return spans_uptime(heading.elapsed_s, heading.local_s - s->local_boot_s) ||
+           (heading.elapsed_s > SURELY_UPTIME_S && STARTS(next, SAMPLE_MARK) &&
+            heading.elapsed_s > 20 * read_heading(next).elapsed_s);
+}
+
+/* Decides what the lines amount to. `next` is where they ended, and `last` how the last of them read. */
+static Outcome judge(Text *text, const char *next, Line last) {
+    Scanner *s = text->s;
+    Shape before = s->shape, *shape = &text->shape;
+    if (text->tasks.closed) shape->lines |= BIT(BIT_ALL_TASKS);
+    bool has_precedent = before.lines || before.unit_values;
+    bool is_short = (before.lines & ~shape->lines) || shape->unit_values < before.unit_values;
+    bool only_titles = !shape->unit_values && !(shape->lines & (BIT(BIT_FIRST_SECTION) - 1));
+    /* On Apple silicon the power lines follow the last core. */
+    bool left_open = text->tasks.count || (text->sample->clusters.count && !text->processor_over);
+    bool at_end = next == s->end, output_stops = at_end || (last != LINE_REPEATED && *next != '*');
+    bool cut_in_line = at_end && s->end[-1] != '\n' && last == LINE_BAD;
+    if (output_stops && (cut_in_line || (has_precedent ? is_short : left_open || (only_titles && !text->in_unknown_section))))
+        return READ_BROKEN;
+    if (is_short) {
+        text->sample->flags |= FLAG_DAMAGED;
+        /* The table broke off, perhaps within the last number of its last row. */
+        if (text->tasks.count && text->sample->tasks.count) text->sample->tasks.count--;
+    }
+    s->shape = *shape;
+    return READ_WHOLE;
+}
+
+Outcome read_text(Scanner *s, const char **cursor) {
+    Text text = {.s = s, .sample = &s->sample, .intel_core = new_unit()};
+    Heading heading = read_heading(*cursor);
+    s->sample.row.stamp_s = heading.stamp_s;
+    s->sample.row.elapsed_s = heading.elapsed_s;
+    if (isnan(heading.stamp_s)) s->sample.flags |= FLAG_DAMAGED;
+
+    const char *line = *cursor + strlen(SAMPLE_MARK), *next = NULL;
+    Line last = LINE_LEFT_OVER;
+    for (bool is_heading = true; !next; is_heading = false, line = text.end + 1) {
+        text.end = *line == '\n' ? line : memchr(line, '\n', (size_t)(s->end - line));
+        if (!text.end && !s->is_last) return READ_NEEDS_MORE;
+        if (!text.end) text.end = s->end;
+        const char *p = skip_blanks(line);
+        if (p < text.end) {
+            if (!is_heading) last = read_line(&text, line, p);
+            if (last == LINE_REPEATED) next = p;
+            else if (last != LINE_READ) next = find_mark(p, text.end);
+            if (last == LINE_BAD || (last == LINE_UNKNOWN && !next && text.tasks.count && text.end - p > 40))
+                s->sample.flags |= FLAG_DAMAGED;
+            else if (last == LINE_UNKNOWN && !next && !text.in_unknown_section && *p != '*' && text.end < s->end)
+                pass_over_line(&text, p);
+        }
+        text.after_blank = p == text.end;
+        if (!next && text.end == s->end) next = s->end;
+    }
+    *cursor = next;
+    return is_initial(s, heading, next) ? READ_SUMMARY : judge(&text, next, last);
+}

@@ -1,0 +1,95 @@
+"""A log's clusters, by vote of its samples, so that one damaged sample changes nothing."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from corewatt.collector.errors import Notice
+from corewatt.collector.parse.identity import different_machines
+from corewatt.collector.parse.stream import Columns
+from corewatt.collector.store.manifest import Cluster
+
+#: Top frequencies this close are one kind of core. The closest unlike kinds, on M5 Pro, are 5% apart.
+SAME_TIER = 0.02
+#: This many samples with other frequency steps are another chip, not damage.
+SAMPLES_OF_ANOTHER_CHIP = 3
+
+
+class Layout(NamedTuple):
+    cpus: tuple[int, ...]
+    steps_mhz: tuple[float, ...]
+
+
+class Topology:
+    def __init__(self) -> None:
+        self._votes: defaultdict[str, Counter[Layout]] = defaultdict(Counter)
+        self._highest_mhz: defaultdict[str, float] = defaultdict(float)
+
+    def add(self, clusters: Columns, layouts: list[bytes], labels: list[str]) -> None:
+        """`layouts` are packed as add_layout in sample.c says."""
+        codes = clusters["layout"].astype(np.intp)
+        highest = np.zeros(len(layouts))
+        np.fmax.at(highest, codes, clusters.get("freq_mhz", 0.0))
+        for packed, votes, mhz in zip(layouts, np.bincount(codes), highest, strict=True):
+            values = np.frombuffer(packed)
+            name, (cpus, steps) = labels[int(values[0])], np.split(values[2:], [int(values[1])])
+            layout = Layout(
+                tuple(sorted(map(int, cpus[~np.isnan(cpus)]))), tuple(steps[~np.isnan(steps)].tolist())
+            )
+            self._votes[name][layout] += int(votes)
+            self._highest_mhz[name] = max(self._highest_mhz[name], mhz)
+
+    def clusters(self) -> list[Cluster]:
+        usual = self._usual()
+        self._refuse_a_second_chip(usual)
+        tops = {name: max(each.steps_mhz, default=self._highest_mhz[name]) for name, each in usual.items()}
+        leaders: list[float] = []
+        tiers = {}
+        for name in sorted(tops, key=tops.__getitem__, reverse=True):
+            if not leaders or tops[name] < leaders[-1] * (1 - SAME_TIER):
+                leaders.append(tops[name])
+            tiers[name] = len(leaders) - 1
+        return [Cluster(name, tiers[name], *layout) for name, layout in usual.items()]
+
+    def warnings(self) -> list[Notice]:
+        usual = self._usual()
+        notices = []
+        if odd := sum(
+            votes.total() - votes[usual[name]] if name in usual else 1 for name, votes in self._votes.items()
+        ):
+            message = (
+                f"In {odd:,} of the cluster rows, the name, cores or frequency steps are not those of the "
+                "other samples. Where cores are missing, total_active_pct is null."
+            )
+            notices.append(Notice("irregular-clusters", message))
+        if len(usual) > 1 and (bare := [name for name, layout in usual.items() if not layout.steps_mhz]):
+            message = (
+                f"The log lists no frequency steps for cluster {', '.join(bare[:8])}, so its tier comes from "
+                "the highest frequency it reached. Import the log as powermetrics wrote it."
+            )
+            notices.append(Notice("no-steps", message))
+        return notices
+
+    def _usual(self) -> dict[str, Layout]:
+        usual = {
+            name: max(votes.items(), key=lambda vote: (vote[1], *map(len, vote[0])))[0]
+            for name, votes in self._votes.items()
+        }
+        established = [layout for name, layout in usual.items() if self._votes[name].total() > 1]
+        claimed = {cpu for layout in established for cpu in layout.cpus}
+        # A name seen once, with no cores but those of other clusters, is a damaged one.
+        return {
+            name: layout
+            for name, layout in usual.items()
+            if not established or self._votes[name].total() > 1 or not claimed.issuperset(layout.cpus)
+        }
+
+    def _refuse_a_second_chip(self, usual: dict[str, Layout]) -> None:
+        """Text logs that lost their headers name no model."""
+        for name, layout in usual.items():
+            for other, votes in self._votes[name].items():
+                if votes >= SAMPLES_OF_ANOTHER_CHIP and other.steps_mhz and layout.steps_mhz:
+                    low, high = sorted([max(other.steps_mhz), max(layout.steps_mhz)])
+                    if low < high * (1 - SAME_TIER):
+                        raise different_machines(f"cluster {name} ends at {low:g} MHz and at {high:g} MHz")

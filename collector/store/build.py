@@ -1,0 +1,149 @@
+"""Builds a recording's tables from its raw streams and its events."""
+
+import pickle
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, TypeVar
+
+import numpy as np
+
+from corewatt.collector.errors import Notice
+from corewatt.collector.parse.powermetrics import PowermetricsReader
+from corewatt.collector.parse.stream import Columns, Findings, StreamReader
+from corewatt.collector.store import raw
+from corewatt.collector.store.events import Event, read_events
+from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
+from corewatt.collector.store.run_tables import event_warnings, run_tables
+from corewatt.collector.store.table_writer import TableWriter
+from corewatt.collector.store.tables import Tables
+from corewatt.collector.store.timeaxis import SampleMarks, TimeAxis, build_axis, read_clocks
+
+T = TypeVar("T")
+
+#: These wait for the end of the log, which settles the time axis and the topology.
+_DEFERRED = ("samples", "clusters")
+_DEFERRED_BYTES_IN_MEMORY = 16 << 20
+
+
+def reader_for(source: str) -> StreamReader:
+    return PowermetricsReader(imported=source == "import")
+
+
+def rebuild(folder: Path, manifest: Manifest, tables: Tables) -> Manifest:
+    """Write every table from `raw/` and `events.jsonl`. Returns the manifest with what they add."""
+    streams = {stream: raw.read_stream(path) for stream, path in raw.stream_paths(folder).items()}
+    return build(reader_for(manifest.source), streams, list(read_events(folder)), manifest, tables)
+
+
+def build(
+    reader: StreamReader,
+    streams: Mapping[int, Iterable[bytes]],
+    events: Sequence[Event],
+    manifest: Manifest,
+    tables: Tables,
+) -> Manifest:
+    with (
+        TableWriter(tables, manifest.id) as writer,
+        SpooledTemporaryFile(_DEFERRED_BYTES_IN_MEMORY) as deferred,
+    ):
+        marks: dict[int, SampleMarks] = {}
+        for stream, chunks in streams.items():
+            first_sample = sum(len(each.offset) for each in marks.values())
+            marks[stream] = _read_stream(reader, chunks, first_sample, writer, deferred)
+        found = reader.findings()
+        axis = build_axis(marks, read_clocks(events))
+        for table, columns in _replay(deferred):
+            finished = (
+                _with_times(columns, axis) if table == "samples" else with_topology(columns, found.clusters)
+            )
+            writer.add(table, finished)
+        for table, rows in run_tables(events, axis, manifest.id).items():
+            writer.add_table(table, rows)
+    return _described(manifest, found, [*event_warnings(events), *found.warnings, *_gap_warnings(axis)])
+
+
+def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
+    """Add `tier`, and withdraw any total that is not over all of a cluster's cores."""
+    codes, names = clusters["cluster"]
+    known = {each.name: (each.tier, len(each.cpus)) for each in topology}
+    facts = np.array([known.get(name, (np.nan, np.nan)) for name in names], np.float64).reshape(-1, 2)
+    tier, core_count = facts[codes.astype(np.intp)].T
+    settled = {**clusters, "tier": tier}
+    if "core_count" in clusters and "total_active_pct" in clusters:
+        whole = clusters["core_count"] == core_count
+        settled["total_active_pct"] = np.where(whole, clusters["total_active_pct"], np.nan)
+    return settled
+
+
+def _read_stream(
+    reader: StreamReader, chunks: Iterable[bytes], first_sample: int, writer: TableWriter, deferred: IO[bytes]
+) -> SampleMarks:
+    absent = {"elapsed_s": np.nan, "stamp_s": np.nan, "offset": 0, "after_gap": False}
+    marks = {name: [np.full(0, value)] for name, value in absent.items()}
+    with closing(_ahead(reader.read(chunks, first_sample))) as batches:
+        for batch in batches:
+            for table, columns in batch.items():
+                if table in _DEFERRED:
+                    pickle.dump((table, columns), deferred, pickle.HIGHEST_PROTOCOL)
+                else:
+                    writer.add(table, columns)
+            if samples := batch.get("samples"):
+                for name, value in absent.items():
+                    column = np.full(len(samples["sample"]), value)
+                    column[:] = samples.get(name, value)
+                    marks[name].append(column)
+    return SampleMarks(**{name: np.concatenate(marks.pop(name)) for name in absent})
+
+
+def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Make the next item on another core while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _replay(deferred: IO[bytes]) -> Iterator[tuple[str, Columns]]:
+    end = deferred.tell()
+    deferred.seek(0)
+    while deferred.tell() < end:
+        yield pickle.load(deferred)
+
+
+def _with_times(samples: Columns, axis: TimeAxis) -> Columns:
+    rows = samples["sample"].astype(np.intp)
+    return {
+        **samples,
+        "segment": axis.segment[rows],
+        "start_s": axis.start_s[rows],
+        "time": axis.unix_s[rows] * 1e6,
+    }
+
+
+def _gap_warnings(axis: TimeAxis) -> list[Notice]:
+    after = np.flatnonzero(np.diff(axis.segment)) + 1
+    if not len(after):
+        return []
+    missing_s = float((axis.start_s[after] - axis.end_s[after - 1]).sum())
+    message = (
+        f"The samples fall into {len(after) + 1:,} segments, with {missing_s:,.1f} s unrecorded between them "
+        f"(the first gap is at {axis.end_s[after[0] - 1]:,.1f} s). Nothing is integrated over a gap."
+    )
+    return [Notice("gaps", message)]
+
+
+def _described(manifest: Manifest, found: Findings, warnings: list[Notice]) -> Manifest:
+    known = {name: value for name, value in asdict(manifest.machine).items() if value is not None}
+    return replace(
+        manifest,
+        simulated=manifest.simulated or found.simulated,
+        machine=MachineInfo(**{**asdict(found.machine), **known}),
+        clusters=found.clusters or manifest.clusters,
+        warnings=list(dict.fromkeys(warnings)),
+        passed_over=found.passed_over,
+    )

@@ -1,0 +1,63 @@
+"""Writes a recording's Parquet tables, a row group at a time."""
+
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corewatt.collector.parse.stream import Columns
+from corewatt.collector.store.arrow import to_table
+from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.store.tables import Tables
+
+#: Every finished recording has these, even if empty. The rest are there when they have rows.
+ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
+
+
+class TableWriter:
+    """A context manager. The tables appear when it ends well, and none does otherwise."""
+
+    def __init__(self, tables: Tables, recording_id: str) -> None:
+        self._tables, self._recording_id = tables, recording_id
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if kind is not None:
+            self._stack.__exit__(kind, error, trace)
+            return
+        with self._stack:
+            for table in ALWAYS_WRITTEN:
+                self._writer(table, SCHEMAS[table])
+
+    def add(self, table: str, columns: Columns) -> None:
+        self.add_table(table, to_table(table, columns, self._recording_id))
+
+    def add_table(self, table: str, rows: pa.Table) -> None:
+        if len(rows):
+            self._writer(table, rows.schema).write_table(rows)
+
+    def _writer(self, table: str, schema: pa.Schema) -> pq.ParquetWriter:
+        if table not in self._writers:
+            sink = self._stack.enter_context(self._tables.create(table))
+            text = [each.name for each in SCHEMAS[table] if each.type == pa.string()]
+            writer = pq.ParquetWriter(
+                sink,
+                schema,
+                compression="zstd",
+                compression_level=1,
+                use_dictionary=text,
+                # Statistics let a query skip row groups, which only these columns' order allows.
+                write_statistics=["sample", "run", "start_s", "time"],
+                # Without it, text that is written from dictionaries reads back as plain text.
+                store_schema=False,
+            )
+            self._writers[table] = self._stack.enter_context(writer)
+        return self._writers[table]

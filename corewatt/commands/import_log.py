@@ -1,0 +1,60 @@
+"""`corewatt import`: a powermetrics log as a recording."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from corewatt.commands import console, options
+
+if TYPE_CHECKING:
+    from corewatt.collector.importer import Progress
+
+
+@click.command(
+    "import",
+    epilog=options.examples(
+        "corewatt import powermetrics.txt -o run.cw",
+        "corewatt import four-threads.plist.gz -o runs/4.cw --run float:threads=4",
+        "ssh mini cat power.log | corewatt import - -o mini.cw",
+    ),
+)
+@click.argument("log", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="REC", help="Recording to make.")
+@click.option("--run", metavar="LABELS", help="What was running, such as float:threads=4,qos=background.")
+@options.force
+def command(log: Path, output: Path, run: str | None, force: bool) -> None:
+    """Turn a powermetrics log into a recording.
+
+    LOG is text or plist, plain, gzip or zstd; `-` is standard input.
+    """
+    from corewatt.collector.importer import import_log
+    from corewatt.collector.loads.spec import declared_run
+    from corewatt.collector.store.tables import FolderTables
+
+    declared = None if run is None else declared_run(run)
+    with _progress_bar() as progress:
+        manifest = import_log(log, output, run=declared, force=force, progress=progress)
+    samples = FolderTables(output).open("samples")
+    count = samples.metadata.num_rows if samples else 0
+    console.say(f"{output}: {count:,} sample{'' if count == 1 else 's'} from {manifest.machine}")
+    if manifest.simulated:
+        console.note(console.SIMULATED)
+    console.warn(manifest.warnings)
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress | None"]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = ["{task.description}", progress.BarColumn(), progress.DownloadColumn()]
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
