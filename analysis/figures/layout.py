@@ -66,10 +66,11 @@ def fit_page(ax: "Axes", margins: Margins) -> None:
     # Twin axes and colour bars have labels on the right. Without them, the last tick's label needs room.
     last = max(reversed(figure.axes), key=lambda axes: axes.bbox.x1)
     right_pt = _points(ax, (last.yaxis.get_tightbbox() or last.bbox).x1 - last.bbox.x1)
+    ticks_pt = _points(ax, (ax.xaxis.get_tightbbox(for_layout_only=True) or last.bbox).x1 - last.bbox.x1)
     ax.set_anchor("W")
     figure.subplots_adjust(
         left=(edge_pt + margins.left_pt) / width_pt,
-        right=1 - (edge_pt + max(right_pt, 1.1 * font_pt(ax))) / width_pt,
+        right=1 - (edge_pt + max(right_pt, ticks_pt, 0.8 * font_pt(ax))) / width_pt,
         bottom=(edge_pt + margins.below_pt) / height_pt,
         top=1 - (edge_pt + margins.above_pt) / height_pt,
     )
@@ -104,10 +105,10 @@ def _plain_log_labels(axis: "Axis") -> None:
     """matplotlib writes powers of ten as mathematics, which is switched off."""
     from matplotlib import ticker
 
-    def plain(value: float, _: int) -> str:
+    def plain(value: float, _: float) -> str:
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:g}".replace("e+0", "e")
 
-    def sparse(value: float, position: int) -> str:
+    def sparse(value: float, position: float) -> str:
         low, high = sorted(axis.get_view_interval())
         leading = f"{value:e}"[0]
         wanted = high < 4 * low or (high < 100 * low and leading in "25")
@@ -132,9 +133,9 @@ def _named_ticks(axis: "Axis") -> list[str]:
 
 
 def _relabel(axis: "Axis", labels: list[str], spell: Spelling) -> None:
-    limits = axis.get_view_interval().copy()
+    low, high = axis.get_view_interval()
     axis.set_ticks(axis.get_ticklocs(), [spell(each) for each in labels])
-    axis.set_view_interval(limits[0], limits[1], ignore=True)
+    axis.set_view_interval(low, high, ignore=True)
     for artist, label in zip(axis.get_ticklabels(), labels, strict=True):
         _set_plainly(artist, label, spell)
 
@@ -180,27 +181,28 @@ def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Sp
     from matplotlib.transforms import ScaledTranslation
 
     size, room = font_pt(ax), room_pt(ax)
-    caption, title = (
-        lettering.wrap(caption, room / (0.85 * size), 8),
-        lettering.wrap(title, room / (1.2 * size)),
+    title = lettering.wrap(title, room / (1.2 * size))
+    caption = lettering.wrap(caption, room / (0.85 * size), 8)
+    # Only the warning is red. It is set apart, over as many spaces as it is wide.
+    alarm = (
+        caption[: caption.find(".") + 1]
+        if caption.startswith("SIMULATED") and "." in caption.split("\n")[0]
+        else ""
     )
-    note = ax.annotate(
-        caption,
-        (0, 1),
-        xycoords="axes fraction",
-        xytext=(-left_pt, size),
-        textcoords="offset points",
-        va="bottom",
-        fontsize=0.85 * size,
-        color=_ALARM if "SIMULATED" in caption else _QUIET,
-        annotation_clip=False,
-    )
+    indent = " " * round(lettering.width_em(alarm) / lettering.width_em(" "))
+    lines = (indent + caption.removeprefix(alarm)).splitlines()
+    notes = [(line, _QUIET, row) for row, line in enumerate(reversed(lines))]
+    for text, colour, row in [*notes, (alarm, _ALARM, len(lines) - 1)]:
+        offset = (-left_pt, size * (1.2 + 1.04 * row))
+        note = ax.annotate(
+            "", (0, 1), offset, "axes fraction", "offset points", size=0.85 * size, color=colour
+        )
+        _set_plainly(note, text, spell)
     caption_pt = 1.6 * size + 1.04 * size * len(caption.splitlines())
     heading = ax.set_title(title, loc="left", y=1, pad=caption_pt, fontsize=1.2 * size)
     heading.set_transform(
         heading.get_transform() + ScaledTranslation(-left_pt / 72, 0, ax.figure.dpi_scale_trans)
     )
-    _set_plainly(note, caption, spell)
     _set_plainly(heading, title, spell)
     return caption_pt + size * (1.45 * len(title.splitlines()) - 0.4)
 

@@ -1,0 +1,171 @@
+"""Any number of sampling windows as a few hundred steps along a time axis, with peaks and gaps kept."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from corewatt.analysis.figures import layout
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+
+#: About a point each, across the plot. Up to twice as many windows are drawn one by one.
+MOST_BINS = 400
+#: Past this many, the gaps that are too short to see no longer end a bin.
+_MOST_GAPS = 1000
+#: Gaps are drawn narrower once they would take more of the axis than this.
+_MOST_GAP_SHARE = 0.5
+_SQUEEZED_GAP_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class Thinned:
+    """A row for each bin and a column for each series."""
+
+    mean: pd.DataFrame
+    low: pd.DataFrame
+    high: pd.DataFrame
+
+    @property
+    def peak(self) -> float:
+        return float(np.nanmax(self.high.to_numpy(), initial=0))
+
+
+class Bins:
+    """Runs of neighbouring windows. In a short recording each is one window."""
+
+    def __init__(self, windows: pd.DataFrame) -> None:
+        """`windows` has `segment`, `start_s` and `elapsed_s`, in time order."""
+        start_s, self._elapsed_s = windows.start_s.to_numpy(), windows.elapsed_s.to_numpy()
+        end_s = start_s + self._elapsed_s
+        gap_s = start_s - np.concatenate([start_s[:1], end_s[:-1]])
+        after_gap = (gap_s > 1e-6) | (windows.segment.diff().fillna(0).to_numpy() != 0)
+        if after_gap.sum() > _MOST_GAPS:
+            after_gap &= gap_s > (end_s[-1] - start_s[0]) / _MOST_GAPS
+        self._each = 1 if len(windows) <= 2 * MOST_BINS else math.ceil(len(windows) / MOST_BINS)
+        self._first = np.flatnonzero(after_gap | (np.arange(len(windows)) % self._each == 0))
+        self._after_gap = np.flatnonzero(after_gap[self._first])
+        self.start_s: Floats = start_s[self._first]
+        self.end_s: Floats = end_s[np.append(self._first[1:], len(windows)) - 1]
+        self.windows = np.diff(self._first, append=len(windows))
+        self.thins = self._each > 1
+
+    def thin(self, series: pd.DataFrame, weights: pd.DataFrame | None = None) -> Thinned:
+        """Each bin's mean over time, least and greatest value. `series` has a row for each window."""
+        means, lows, highs = {}, {}, {}
+        for name in series:
+            values = series[name].to_numpy(float)
+            weight = self._elapsed_s * (1 if weights is None else weights[name].to_numpy(float))
+            weight = np.where(np.isnan(values), 0, weight)
+            total = np.add.reduceat(weight, self._first)
+            weighted = np.add.reduceat(np.nan_to_num(values) * weight, self._first)
+            means[name] = weighted / np.where(total > 0, total, np.nan)
+            lows[name], highs[name] = (
+                np.fmin.reduceat(values, self._first),
+                np.fmax.reduceat(values, self._first),
+            )
+        return Thinned(*(pd.DataFrame(each, index=range(len(self._first))) for each in (means, lows, highs)))
+
+    def table(self, *parts: tuple[str, Thinned]) -> pd.DataFrame:
+        """The numbers that are drawn. Each part comes with a pattern for its columns' names."""
+        columns: dict[str, Any] = {"start_s": self.start_s, "end_s": self.end_s, "windows": self.windows}
+        for pattern, thinned in parts:
+            for name in thinned.mean:
+                heading = pattern.format(name)
+                columns[heading] = thinned.mean[name]
+                if self.thins:
+                    columns |= {f"min_{heading}": thinned.low[name], f"max_{heading}": thinned.high[name]}
+        return pd.DataFrame(columns).round(6)
+
+    @property
+    def caption(self) -> str:
+        """What a reader must know of the thinning and the gaps."""
+        notes = []
+        if self.thins:
+            notes.append(
+                f"Each step is the mean of {self._each} samples; pale shading reaches their extremes."
+            )
+        if len(self._after_gap):
+            notes.append(f"Hatching marks time that is left out{', drawn narrower' * self._squeezed}.")
+        return " ".join(notes)
+
+    def steps(self, ax: "Axes", values: ArrayLike, baseline: ArrayLike | None = None, **look: Any) -> None:
+        """A stepped line or, with a `baseline`, a filled area. It breaks at each gap, and sets no limits."""
+        from matplotlib.patches import StepPatch
+
+        edges = np.insert(np.append(self.start_s, self.end_s[-1]), self._after_gap, self._gaps[0])
+        top, bottom = (
+            np.insert(np.broadcast_to(np.asarray(each, float), self.start_s.shape), self._after_gap, np.nan)
+            for each in (values, 0 if baseline is None else baseline)
+        )
+        if np.isnan(top + bottom).all():
+            return
+        if baseline is None:
+            # A line is drawn far faster than a patch's outline, and has a line's legend entry.
+            ax.plot(np.repeat(edges, 2)[1:-1], np.repeat(top, 2), solid_capstyle="butt", **look)
+            return
+        under = bottom if np.ndim(baseline) else float(bottom[0])
+        area = StepPatch(top, edges, baseline=under, **{"linewidth": 0, **look})
+        area.set_snap(False)
+        ax.add_artist(area)
+
+    def time_axis(self, ax: "Axes") -> None:
+        """Give `ax`, and any that share its x axis, the recording's time."""
+        if self._squeezed:
+            moments = self._knots[0]
+            ax.set_xscale("function", functions=(self.position, lambda x: np.interp(x, *self._knots[::-1])))
+            # Where each stretch starts, as long as the labels have room.
+            ticks = [moments[0]]
+            least = 0.7 * (len(f"{moments[-1]:,.0f}") + 2) * layout.font_pt(ax) / (0.8 * layout.room_pt(ax))
+            for moment in [*moments[2::2], moments[-1]]:
+                if self.position(moment) - self.position(ticks[-1]) >= least:
+                    ticks.append(moment)
+            ax.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 100 else f"{tick:.1f}" for tick in ticks])
+        ax.set(xlim=(self.start_s[0], self.end_s[-1]), xlabel="Time (s)")
+
+    def hatch_gaps(self, ax: "Axes") -> None:
+        if len(self._after_gap):
+            bands(ax, *self._gaps, facecolor="white", edgecolor="#CCCCCC", hatch="////", zorder=0.9)
+
+    def position(self, seconds: ArrayLike) -> Floats:
+        """How far along the axis a moment lies, from 0 to 1."""
+        return np.asarray(np.interp(np.asarray(seconds, float), *self._knots))
+
+    @cached_property
+    def _gaps(self) -> tuple[Floats, Floats]:
+        return self.end_s[self._after_gap - 1], self.start_s[self._after_gap]
+
+    @cached_property
+    def _squeezed(self) -> bool:
+        gap_s = (self._gaps[1] - self._gaps[0]).sum()
+        return bool(gap_s > _MOST_GAP_SHARE * (self.end_s[-1] - self.start_s[0]))
+
+    @cached_property
+    def _knots(self) -> tuple[Floats, Floats]:
+        """The edges of every stretch and gap, in seconds and as positions."""
+        moments = np.concatenate([self.start_s[:1], np.column_stack(self._gaps).ravel(), self.end_s[-1:]])
+        lengths = np.diff(moments)
+        if self._squeezed:
+            widest = _SQUEEZED_GAP_SHARE * lengths[::2].sum() / len(self._after_gap)
+            lengths[1::2] = np.minimum(lengths[1::2], widest)
+        return moments, np.concatenate([[0], np.cumsum(lengths)]) / lengths.sum()
+
+
+def bands(
+    ax: "Axes", start_s: ArrayLike, end_s: ArrayLike, rows: tuple[float, float] = (0, 1), **look: Any
+) -> None:
+    """Shade spans of time between two fractions of the plot's height."""
+    from matplotlib.collections import PolyCollection
+
+    low, high = rows
+    spans = zip(np.asarray(start_s), np.asarray(end_s), strict=True)
+    boxes = [[(start, low), (start, high), (end, high), (end, low)] for start, end in spans]
+    shading = PolyCollection(boxes, transform=ax.get_xaxis_transform(), linewidth=0, **look)
+    ax.add_collection(shading, autolim=False)

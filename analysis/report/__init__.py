@@ -1,0 +1,48 @@
+"""Every analysis that the data supports, as one HTML page and a folder of figures."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from corewatt.analysis import outputs
+from corewatt.analysis.csv_output import write_csv
+from corewatt.analysis.report.contents import Contents, gather
+from corewatt.analysis.report.page import render_page
+from corewatt.collector.store.recording import Recording
+
+PAGE = "index.html"
+
+
+def check_output(folder: Path, force: bool) -> None:
+    outputs.check_folder(folder, "report", force)
+
+
+def write_report(
+    recordings: Sequence[Recording],
+    folder: Path,
+    *,
+    formats: Sequence[str] = ("svg", "pdf", "png"),
+    size: str = "blog",
+    pool: bool = False,
+    force: bool = False,
+    progress: Callable[[str], object] = lambda doing: None,
+) -> Contents:
+    """Write `index.html`, `results.json` and `figures/`. `progress` is told what is being done."""
+    with outputs.new_folder(folder, "report", force) as draft:
+        contents = gather(recordings, pool, progress)
+        (draft / "figures").mkdir()
+        pictures = {}
+        for section in contents.sections:
+            progress(f"Drawing: {section.result.title}")
+            for name, chart in section.figures.items():
+                files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
+                for ending in formats:
+                    (draft / "figures" / f"{name}.{ending}").write_bytes(files[ending])
+                write_csv(chart.table, draft / "figures" / f"{name}.csv")
+                pictures[name] = files["svg"]
+        results = [section.result.to_dict() for section in contents.sections]
+        (draft / "results.json").write_text(
+            json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"
+        )
+        (draft / PAGE).write_text(render_page(contents, pictures, formats, size), encoding="utf-8")
+    return contents

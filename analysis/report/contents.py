@@ -1,0 +1,137 @@
+"""What a report holds: which analyses run on which recordings, and which could not run."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from corewatt.analysis import studies
+from corewatt.analysis.definition import Analysis, hardware
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import Result
+from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.store.recording import Recording
+
+#: The order of reading. An analysis that is not named here follows those that are.
+_ORDER = ["timeline", "measure", "frequency", "per-thread", "energy", "throughput", "contention", "scaling"]
+_LAST = ["steps", "phases", "published"]
+#: With more recordings than this, each gets only the first of its descriptive figures.
+_MOST_DESCRIBED_IN_FULL = 3
+_MOST_DESCRIBED = 24
+
+
+@dataclass(frozen=True)
+class Section:
+    #: Its anchor, and the start of its figures' file names. Never a user's text.
+    slug: str
+    result: Result
+    #: Which recordings it covers, where the report has several.
+    scope: str = ""
+
+    @property
+    def figures(self) -> dict[str, Chart]:
+        """By file name, less the ending."""
+        named: dict[str, Chart] = {}
+        for chart in self.result.charts:
+            own = re.sub("[^a-z0-9]+", "-", chart.name.lower())
+            name = f"{self.slug}-{own.removeprefix(self.result.analysis).strip('-')}".rstrip("-")
+            named[f"{name}-{len(named) + 1}" if name in named else name] = chart
+        return named
+
+
+@dataclass(frozen=True)
+class NotRun:
+    title: str
+    reason: str
+    record_with: str
+
+
+@dataclass
+class Part:
+    """The analyses of one kind of machine, or those that set all the recordings side by side."""
+
+    heading: str
+    sections: list[Section] = field(default_factory=list)
+    not_run: list[NotRun] = field(default_factory=list)
+
+
+@dataclass
+class Contents:
+    recordings: list[Recording]
+    parts: list[Part] = field(default_factory=list)
+    #: About the report itself. Recordings and results have their own.
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def sections(self) -> list[Section]:
+        return [section for part in self.parts for section in part.sections]
+
+    @property
+    def simulated(self) -> bool:
+        return any(recording.simulated for recording in self.recordings)
+
+
+def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str], object]) -> Contents:
+    contents = Contents(list({(each.id, each.span_s): each for each in recordings}.values()))
+    if len(contents.recordings) < len(recordings):
+        contents.warnings.append(
+            Notice("duplicate-input", "The same data was given more than once, and counts once.")
+        )
+    if len(contents.recordings) > _MOST_DESCRIBED:
+        contents.warnings.append(
+            Notice(
+                "timelines-left-out",
+                f"Only the first {_MOST_DESCRIBED} recordings have a timeline. For another, run "
+                "`corewatt analyze timeline REC --plot FILE`.",
+            )
+        )
+    parts: dict[str, Part] = {}
+    for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool):
+        progress(f"Analysing: {analysis.title}")
+        part = parts.setdefault(heading, Part(heading))
+        try:
+            result = analysis(chosen, pool=pool)
+        except CorewattError as error:
+            part.not_run.append(NotRun(analysis.title, str(error), analysis.record_with))
+            continue
+        if not result.supported:
+            part.not_run.append(NotRun(analysis.title, _reason(result), analysis.record_with))
+            continue
+        if analysis.name == "timeline" and len(contents.recordings) > _MOST_DESCRIBED_IN_FULL:
+            result = replace(result, charts=result.charts[:1])
+        scope = _scope(analysis, result) if len(contents.recordings) > 1 else ""
+        part.sections.append(Section(analysis.name + suffix, result, scope))
+    contents.parts = list(parts.values())
+    return contents
+
+
+def _jobs(recordings: list[Recording], pool: bool) -> Iterator[tuple[str, Analysis, list[Recording], str]]:
+    """Each part's heading, an analysis, its inputs, and what tells its files from those of its other runs."""
+    rank = {name: place - len(_ORDER) for place, name in enumerate(_ORDER)}
+    rank |= {name: place + 1 for place, name in enumerate(_LAST)}
+    analyses = [studies.find(name) for name in sorted(studies.names(), key=lambda name: rank.get(name, 0))]
+    several = len(recordings) > 1
+    machines: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        machines.setdefault("All machines, pooled" if pool else hardware(recording), []).append(recording)
+    if several:
+        yield from (("Comparison", each, recordings, "") for each in analyses if each.name == "compare")
+    for number, (heading, alike) in enumerate(machines.items(), 1):
+        for analysis in analyses:
+            if several and analysis.name == "timeline":
+                for place, recording in enumerate(recordings[:_MOST_DESCRIBED], 1):
+                    if recording in alike:
+                        yield heading, analysis, [recording], f"-{place}"
+            elif not (several and analysis.name == "compare"):
+                yield heading, analysis, alike, f"-{number}" if len(machines) > 1 else ""
+
+
+def _scope(analysis: Analysis, result: Result) -> str:
+    names = [each.name for each in result.inputs]
+    listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    return f"Pools {listed}" if analysis.pools and len(names) > 1 else listed
+
+
+def _reason(result: Result) -> str:
+    """The first two reasons, less the command that the page gives beside them."""
+    reasons = list(dict.fromkeys(each.message.partition(" To record it:")[0] for each in result.warnings))
+    return " ".join(reasons[:2]) or "The data gives no estimate."

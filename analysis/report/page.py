@@ -1,0 +1,65 @@
+"""The HTML page. It holds its pictures and style, runs no script and fetches nothing."""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup, escape
+
+from corewatt.analysis.figures import lettering
+from corewatt.analysis.report.contents import Contents
+from corewatt.analysis.result import ROW_HEADINGS, number
+from corewatt.collector import installation
+from corewatt.collector.errors import Notice
+
+_ROWS_SHOWN = 20
+
+
+def render_page(contents: Contents, pictures: Mapping[str, bytes], formats: Sequence[str], size: str) -> str:
+    """`pictures` holds each figure's SVG, by name."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"prose": _prose, "cells": _cells, "by_code": _by_code, "data_uri": _data_uri}
+    page = environment.get_template("page.html").render(
+        contents=contents,
+        pictures=pictures,
+        formats=formats,
+        size=size,
+        estimate_headings=ROW_HEADINGS,
+        version=installation.version(),
+    )
+    return lettering.printable(page)
+
+
+def _data_uri(svg: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+
+def _prose(text: str) -> Markup:
+    """Messages quote commands in backticks. A user's own backticks are left as they are."""
+    return Markup(re.sub(r"`((?:corewatt |--)[^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    def text(cell: object) -> str:
+        if isinstance(cell, float):
+            return "" if pd.isna(cell) else number(cell, 5)
+        return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
+
+    return [[text(cell) for cell in row] for row in table.head(_ROWS_SHOWN).itertuples(index=False)]
+
+
+def _by_code(warnings: Iterable[Notice]) -> list[tuple[str, list[str]]]:
+    """A sweep can raise a warning for each of a hundred groups: the page shows one and folds the rest."""
+    messages: dict[str, list[str]] = {}
+    for warning in warnings:
+        messages.setdefault(warning.code, []).append(warning.message)
+    return list(messages.items())

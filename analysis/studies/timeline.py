@@ -1,0 +1,160 @@
+"""What happened when: the descriptive charts, and totals over the whole recording."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import needs, wide
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.figures.bins import Bins
+from corewatt.analysis.figures.history import RAILS, History
+from corewatt.analysis.figures.processes import process_chart
+from corewatt.analysis.figures.run_marks import RunMarks
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.windows import power_problem
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.schema import SCHEMAS
+
+_TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c")]
+
+
+@analysis(
+    "timeline",
+    "Timeline",
+    needs=[needs.SAMPLES],
+    record_with="corewatt record -o REC --duration 30",
+    method=(
+        "Values are drawn as reported, one step for each sampling window. In a long recording a step is the "
+        "mean of neighbouring windows, and pale shading reaches their least and greatest values. Nothing is "
+        "drawn or summed across a gap. Means are weighted by measured time, and a mean frequency by active "
+        "time. They describe this recording alone, so they have no intervals."
+    ),
+    pools=False,
+)
+def timeline(recordings: list[Recording]) -> Result:
+    """Residency, frequency, power and temperature against time. `.plot(chart=NAME)` chooses a figure."""
+    if len(recordings) == 1:
+        return _describe(recordings[0])
+    whole, tables = Result([]), []
+    for position, recording in enumerate(recordings, 1):
+        part, name = _describe(recording), recording.name
+        whole.results += [replace(group, group=f"{name}: {group.group}") for group in part.results]
+        whole.findings += [f"{name}: {finding}" for finding in part.findings]
+        whole.charts += [
+            replace(chart, name=f"{chart.name}-{position}", title=f"{chart.title}: {name}")
+            for chart in part.charts
+        ]
+        tables.append(part.table.assign(recording=name))
+    return replace(whole, table=pd.concat(tables, ignore_index=True))
+
+
+def _describe(recording: Recording) -> Result:
+    measures = [*RAILS, "gpu_active_pct", "gpu_freq_mhz", *_TEMPERATURES]
+    samples = recording.read("samples", ["sample", "segment", "start_s", "elapsed_s", *measures])
+    samples = samples[samples.elapsed_s > 0].set_index("sample")
+    if samples.empty:
+        return Result([])
+    reported = samples[measures].dropna(axis=1, how="all")
+    residency = wide.by_cluster(recording, "total_active_pct", samples.index)
+    # A cluster that is powered off reports 0 MHz, which is no frequency.
+    frequency = (
+        wide.by_cluster(recording, "freq_mhz", samples.index).replace(0, np.nan).dropna(axis=1, how="all")
+    )
+    # The floor lets a frequency be drawn for a window that was idle throughout, and count for nothing else.
+    active = wide.by_cluster(recording, "active_pct", samples.index).reindex(columns=frequency.columns)
+    active = active.fillna(100).clip(lower=1e-9)
+    bins = Bins(samples)
+    history = History(
+        bins,
+        RunMarks(recording, bins),
+        recording.topology,
+        cluster_pct=bins.thin(residency),
+        cluster_mhz=bins.thin(frequency, active),
+        core_pct=bins.thin(wide.by_core(recording, "active_pct", samples.index)),
+        total_pct=bins.thin(
+            residency.sum(axis=1, skipna=False, min_count=1).to_frame("total").dropna(axis=1, how="all")
+        ),
+        power_mw=bins.thin(reported.filter(list(RAILS))),
+        gpu_pct=bins.thin(reported.filter(["gpu_active_pct"])),
+        gpu_mhz=bins.thin(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan).dropna(axis=1, how="all")),
+        temperature_c=bins.thin(reported.filter(_TEMPERATURES)),
+    )
+    charts = [*history.charts(), *process_chart(recording, samples.elapsed_s)]
+    machine = _machine_totals(recording, reported, samples.elapsed_s)
+    clusters = [
+        GroupResult(
+            name,
+            len(samples),
+            estimates={
+                **_mean_and_peak("total_active_pct", residency.get(name), samples.elapsed_s, "%"),
+                **_mean_and_peak(
+                    "freq_mhz", frequency.get(name), samples.elapsed_s * active.get(name, 1), "MHz"
+                ),
+            },
+        )
+        for name in dict.fromkeys([*residency.columns, *frequency.columns])
+    ]
+    table = charts[0].table if charts else bins.table()
+    return Result([machine, *clusters], table, charts, _findings(machine, clusters))
+
+
+def _mean_and_peak(
+    name: str, values: "pd.Series[float] | None", weights: "pd.Series[float]", unit: str
+) -> dict[str, Estimate]:
+    if values is None:
+        return {}
+    mean = (values * weights).sum() / weights[values.notna()].sum()
+    return {f"mean_{name}": Estimate(mean, unit=unit), f"peak_{name}": Estimate(values.max(), unit=unit)}
+
+
+def _machine_totals(
+    recording: Recording, reported: pd.DataFrame, elapsed_s: "pd.Series[float]"
+) -> GroupResult:
+    machine = GroupResult("all", len(elapsed_s), estimates={"sampled_s": Estimate(elapsed_s.sum(), unit="s")})
+    rails = reported.filter(list(RAILS))
+    if not rails.empty and (problem := power_problem(recording)) and problem.code != "no-power":
+        machine.warnings.append(problem)
+        rails = rails.iloc[:, :0]
+    for rail in rails.columns:
+        machine.estimates |= _mean_and_peak(rail, rails[rail], elapsed_s, "mW")
+        joules = (rails[rail] * elapsed_s).sum() / 1000
+        machine.estimates[rail.replace("power_mw", "energy_j")] = Estimate(joules, unit="J")
+    for name, unit in [("gpu_active_pct", "%"), *((name, "°C") for name in _TEMPERATURES)]:
+        machine.estimates |= _mean_and_peak(name, reported.get(name), elapsed_s, unit)
+    return machine
+
+
+def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
+    value = {name: estimate.value for name, estimate in machine.estimates.items()}
+    span = f"Over {number(value['sampled_s'], 3)} s ({machine.n:,} sample{'s' * (machine.n != 1)})"
+    names = {"cpu": "the CPU", "package": "the package", "gpu": "the GPU", "ane": "the Neural Engine"}
+    drew = [
+        f"{name} drew {number(value[f'mean_{rail}_power_mw'] / 1000, 3)} W on average and "
+        f"{number(value[f'peak_{rail}_power_mw'] / 1000, 3)} W at most, "
+        f"{number(value[f'{rail}_energy_j'], 3)} J in all"
+        for rail, name in names.items()
+        if value.get(f"peak_{rail}_power_mw")
+    ]
+    findings = [f"{span}, {drew[0]}."] if drew else []
+    if drew[1:]:
+        findings.append(f"Meanwhile {'; '.join(drew[1:])}.")
+    busy = [
+        f"{each.group} {number(each.estimates['mean_total_active_pct'].value / 100, 2)}"
+        + (
+            f" at {each.estimates['mean_freq_mhz'].value:.0f} MHz"
+            if "mean_freq_mhz" in each.estimates
+            else ""
+        )
+        for each in clusters
+        if "mean_total_active_pct" in each.estimates
+    ]
+    if busy:
+        findings.append(f"Mean number of busy cores in each cluster: {', '.join(busy)}.")
+    findings += [
+        f"{name.split('_')[0].upper()} temperature averaged {value[f'mean_{name}']:.1f} °C "
+        f"and reached {value[f'peak_{name}']:.1f} °C."
+        for name in _TEMPERATURES
+        if f"mean_{name}" in value
+    ]
+    return findings or [f"{span}, the log reports no CPU residency, power or temperature."]

@@ -1,0 +1,36 @@
+"""A column of `clusters` or `cores` turned sideways: a row for each sample, a column for each unit."""
+
+import numpy as np
+import pandas as pd
+
+from corewatt.collector.store.recording import Recording
+
+
+def by_cluster(recording: Recording, column: str, samples: "pd.Index[int]") -> pd.DataFrame:
+    """Columns are cluster names, in the machine's order. A cluster that never has a value is left out."""
+    return _sideways(recording, "clusters", "cluster", column, samples, [c.name for c in recording.topology])
+
+
+def by_core(recording: Recording, column: str, samples: "pd.Index[int]") -> pd.DataFrame:
+    """Columns are CPU numbers, cluster by cluster."""
+    cpus = [cpu for cluster in recording.topology for cpu in cluster.cpus]
+    return _sideways(recording, "cores", "cpu", column, samples, cpus)
+
+
+def _sideways(
+    recording: Recording,
+    table: str,
+    key: str,
+    column: str,
+    samples: "pd.Index[int]",
+    units: list[str] | list[int],
+) -> pd.DataFrame:
+    """Filled a batch at a time, because a pivot would need several copies of the whole table."""
+    names = pd.Index(units).unique()
+    values = np.full((len(samples), len(names)), np.nan)
+    for batch in recording.batches(table, ["sample", key, column]):
+        rows = samples.get_indexer(batch["sample"].to_pandas())
+        columns = names.get_indexer(batch[key].to_pandas())
+        known = (rows >= 0) & (columns >= 0)
+        values[rows[known], columns[known]] = batch[column].to_numpy(zero_copy_only=False)[known]
+    return pd.DataFrame(values, index=samples, columns=names, copy=False).dropna(axis=1, how="all")

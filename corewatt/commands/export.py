@@ -1,0 +1,59 @@
+"""`corewatt export`: a recording in a form that other tools read."""
+
+from pathlib import Path
+
+import click
+
+from corewatt.analysis import export
+from corewatt.commands import console, options
+
+
+@click.command(
+    "export",
+    epilog=options.examples(
+        "corewatt export run.cw --format csv -o tables",
+        "corewatt export log.txt --format csv --from 30 --to 60 -o wide.csv",
+        "corewatt export run.cw --format perfetto -o run.pftrace",
+    ),
+)
+@options.inputs
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(export.formats(), case_sensitive=False),
+    required=True,
+    help="What to write.",
+)
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, metavar="PATH", help="The file or folder to write."
+)
+@click.option(
+    "--table", "tables", multiple=True, metavar="NAME", help="Export only this table. May be repeated."
+)
+@options.selection
+@options.force
+def command(
+    inputs: tuple[Path, ...],
+    format_name: str,
+    output: Path,
+    tables: tuple[str, ...],
+    start_s: float | None,
+    end_s: float | None,
+    label: str | None,
+    force: bool,
+) -> None:
+    """Write recordings or logs as CSV, or as a trace for ui.perfetto.dev.
+
+    CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
+    ends in .csv gets just one table: the wide one, unless --table names another.
+    """
+    from corewatt.collector.errors import UsageError
+
+    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        raise UsageError(f"{output} is an input, so not even --force replaces it. Choose another name.")
+    recordings = options.open_selected(inputs, start_s, end_s, label)
+    export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
+    console.warn(dict.fromkeys(warning for each in recordings for warning in each.warnings))
+    if any(each.simulated for each in recordings):
+        console.note(console.SIMULATED)
+    console.say(f"Exported: {output}")

@@ -1,0 +1,91 @@
+"""`corewatt report`: every analysis that the data supports, as one page."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.commands import console, options
+
+if TYPE_CHECKING:
+    from corewatt.analysis.report.contents import Contents
+    from corewatt.collector.store.recording import Recording
+
+_FORMATS = ["svg", "pdf", "png"]
+
+
+def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...]) -> list[str]:
+    chosen = [name.strip().lower() for each in typed for name in each.split(",")]
+    if unknown := [name for name in chosen if name not in _FORMATS]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_FORMATS)}.")
+    return [name for name in _FORMATS if name in chosen or not chosen]
+
+
+@click.command(
+    "report",
+    epilog=options.examples(
+        "corewatt report run.cw -o report",
+        "corewatt report log.txt --from 30 --to 60 --format pdf --size column -o paper",
+        "corewatt report m1.cw m4.cw -o comparison",
+    ),
+)
+@options.inputs
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="The folder to write.")
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    callback=_formats,
+    metavar="svg,pdf,png",
+    help="Formats of the figures' files.  [default: all three]",
+)
+@click.option(
+    "--size",
+    type=click.Choice(["blog", "column"], case_sensitive=False),
+    default="blog",
+    show_default=True,
+    help="Figures 7 inches wide, or 3.5 for a paper's column.",
+)
+@options.selection
+@click.option("--pool", is_flag=True, help="Analyse unlike machines together, not each kind apart.")
+@options.force
+def command(
+    inputs: tuple[Path, ...],
+    output: Path,
+    start_s: float | None,
+    end_s: float | None,
+    label: str | None,
+    force: bool,
+    **chosen: Any,
+) -> None:
+    """Run every analysis that the data supports, and write DIR/index.html and DIR/figures/.
+
+    Several recordings give a comparison.
+    """
+    from corewatt.analysis.report import check_output
+
+    check_output(output, force)
+    contents = write(options.open_selected(inputs, start_s, end_s, label), output, force=force, **chosen)
+    announce(contents, output)
+
+
+def write(recordings: list["Recording"], output: Path, **chosen: Any) -> "Contents":
+    """Write the report under a spinner, and pass on the recordings' warnings."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from corewatt.analysis.report import write_report
+
+    with Console(stderr=True).status("Reading") as status:
+        contents = write_report(
+            recordings, output, progress=lambda doing: status.update(Text(doing)), **chosen
+        )
+    console.warn(dict.fromkeys(warning for each in contents.recordings for warning in each.warnings))
+    console.warn(contents.warnings)
+    return contents
+
+
+def announce(contents: "Contents", output: Path) -> None:
+    from corewatt.analysis.report import PAGE
+
+    console.say(f"Report{' (SIMULATED data, not measured on a Mac)' * contents.simulated}: {output / PAGE}")

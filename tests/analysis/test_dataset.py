@@ -1,0 +1,72 @@
+"""The queries in docs/export.md, run as printed on a folder of 1,000 recordings."""
+
+import json
+import re
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.simulated import record_trials
+
+CHIPS = ["m1", "m1-pro", "m3-pro", "m4-pro"]
+MANUAL = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+
+
+def printed(language):
+    return re.search(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
+    return [record_trials(folder / chip, ["float:threads=2,seconds=1"], chip, idle_s=0) for chip in CHIPS]
+
+
+@pytest.fixture(scope="module")
+def thousand(tmp_path_factory, originals):
+    """Each original 250 times, under new ids."""
+    root = tmp_path_factory.mktemp("thousand")
+    for first, original in enumerate(originals):
+        tables = {name: pq.read_table(original.path / f"{name}.parquet") for name in ["samples", "clusters"]}
+        for number in range(first, 1000, len(originals)):
+            folder = root / "recordings" / f"{number}.cw"
+            folder.mkdir(parents=True)
+            (folder / "recording.json").write_text(
+                json.dumps({**original.manifest.to_dict(), "id": f"{number:032x}"})
+            )
+            for name, table in tables.items():
+                field = table.field("recording_id")
+                ids = pa.array([f"{number:032x}"] * len(table)).cast(field.type)
+                renamed = table.set_column(table.schema.get_field_index(field.name), field, ids)
+                pq.write_table(renamed, folder / f"{name}.parquet")
+    return root
+
+
+def test_pyarrow_sums_the_energy_of_each_recording(thousand, originals, monkeypatch):
+    monkeypatch.chdir(thousand)
+    names = {}
+    exec(printed("python"), names)
+    found = names["energy"].to_pandas().sort_values("recording_id").cpu_j_sum
+    expected = [(each.samples.cpu_power_mw * each.samples.elapsed_s).sum() / 1000 for each in originals]
+    assert found.tolist() == pytest.approx(expected * 250)
+
+
+def test_duckdb_joins_tables_and_machines_across_all_recordings(thousand, originals, monkeypatch):
+    monkeypatch.chdir(thousand)
+    expected = []
+    for each in originals:
+        busy = each.clusters.query("tier == 0 and active_pct >= 99 and freq_mhz > 0")
+        expected.append(
+            (each.machine.chip, True, 250, pytest.approx(np.average(busy.freq_mhz, weights=busy.elapsed_s)))
+        )
+    assert duckdb.connect().sql(printed("sql")).fetchall() == expected
+
+
+def test_every_chip_stores_each_table_with_the_same_columns_and_types(originals):
+    for table in originals[0].path.glob("*.parquet"):
+        schemas = [pq.read_schema(each.path / table.name) for each in originals]
+        assert all(schema == schemas[0] and "recording_id" in schema.names for schema in schemas)

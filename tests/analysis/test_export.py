@@ -1,0 +1,153 @@
+import csv
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+
+from corewatt.analysis import export
+from corewatt.collector.errors import CorewattError, UsageError
+from tests.support import planted
+from tests.support.histories import AWKWARD, ULTRA, awkward, history, tables
+from tests.support.simulated import record_trials
+
+to_csv, to_perfetto = export.find("csv"), export.find("perfetto")
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def traced(tmp_path, *recordings, chosen=()):
+    """Each track's events by its name, as Perfetto's own definitions read them."""
+    to_perfetto(recordings, tmp_path / "trace", chosen, False)
+    trace = Trace.FromString((tmp_path / "trace").read_bytes())
+    size = trace.ByteSize()
+    trace.DiscardUnknownFields()
+    assert trace.ByteSize() == size
+    tracks, events = {}, defaultdict(list)
+    for packet in trace.packet:
+        assert packet.trusted_packet_sequence_id
+        if packet.HasField("track_descriptor"):
+            track = packet.track_descriptor
+            assert track.uuid not in tracks and (not track.parent_uuid or track.parent_uuid in tracks)
+            tracks[track.uuid] = track
+        else:
+            track = tracks[packet.track_event.track_uuid]
+            assert track.HasField("counter") == (packet.track_event.type == TrackEvent.TYPE_COUNTER)
+            events[track.name].append((packet.timestamp / 1e9, packet.track_event))
+    return {track.name: track for track in tracks.values()}, events
+
+
+def slices(events):
+    """(name, start, end, depth), paired the way Perfetto pairs them: in time order, an end closes the last."""
+    open_slices, found = [], []
+    for moment, event in sorted(events, key=lambda pair: pair[0]):
+        if event.type == TrackEvent.TYPE_SLICE_BEGIN:
+            open_slices.append((event.name, moment))
+        else:
+            found.append((*open_slices.pop(), moment, len(open_slices)))
+    assert not open_slices
+    return found
+
+
+def test_csv_has_a_tidy_file_for_each_table_with_rows_and_a_wide_one(tmp_path):
+    to_csv([history(3, spike=1)], tmp_path / "out", [], False)
+    assert {path.stem for path in (tmp_path / "out").glob("*.csv")} == {
+        "samples",
+        "clusters",
+        "cores",
+        "wide",
+        "recordings",
+    }
+    cores, wide = rows(tmp_path / "out/cores.csv"), rows(tmp_path / "out/wide.csv")
+    assert len(cores) == 24 and (cores[9]["start_s"], cores[9]["cpu"], cores[9]["freq_mhz"]) == (
+        "0.1",
+        "1",
+        "",
+    )
+    assert [row["cpu5_active_pct"] for row in wide] == ["15.0", "100.0", "15.0"]
+    assert [row["E_total_active_pct"] for row in wide] == ["46.0", "400.0", "46.0"]
+    assert wide[0]["simulated"] == rows(tmp_path / "out/recordings.csv")[0]["simulated"] == "True"
+
+
+def test_csv_keeps_labels_and_process_names_as_text(tmp_path):
+    to_csv([awkward()], tmp_path, [], False)
+    expected = {text.replace("=", "'=") for text in AWKWARD}
+    for table, column in [("runs", "label"), ("wide", "label"), ("tasks", "name")]:
+        assert {row[column] for row in rows(tmp_path / f"{table}.csv")} - {""} == expected
+
+
+def test_a_large_count_beside_a_null_keeps_every_digit(tmp_path):
+    runs = planted.runs({}, {}).assign(loops=pd.array([2**60 + 1, None], "Int64"))
+    to_csv([planted.planted(runs=runs)], tmp_path / "runs.csv", ["runs"], False)
+    assert [row["loops"] for row in rows(tmp_path / "runs.csv")] == [str(2**60 + 1), ""]
+
+
+def test_the_wide_table_of_unlike_machines_has_the_columns_of_both(tmp_path):
+    to_csv([history(2).select(0, 0.1), history(1, ULTRA)], tmp_path / "both.CSV", [], False)
+    found = rows(tmp_path / "both.CSV")
+    assert [(row["P_freq_mhz"], row["P3_freq_mhz"]) for row in found] == [("1000.0", ""), ("", "1000.0")]
+
+
+@pytest.mark.parametrize(
+    ("exporter", "name"), [(to_csv, "folder"), (to_csv, "a.csv"), (to_perfetto, "trace")]
+)
+def test_an_export_is_replaced_only_by_force_and_an_unknown_table_is_named(tmp_path, exporter, name):
+    exporter([history(1)], tmp_path / name, [], False)
+    with pytest.raises(CorewattError, match="--force"):
+        exporter([history(1)], tmp_path / name, [], False)
+    with pytest.raises(UsageError, match="no table 'core'"):
+        exporter([history(1)], tmp_path / name, ["core"], True)
+    exporter([history(1)], tmp_path / name, [], True)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_counters_hold_every_sample_and_drop_where_nothing_is_known(tmp_path):
+    frames = tables(5, gap=(3, 400_000_000), spike=4)
+    frames["samples"].loc[1, "cpu_power_mw"] = np.nan
+    tracks, events = traced(tmp_path, planted.planted(**frames))
+    later = 400_000_000
+    assert [moment for moment, _ in events["cpu_power_mw"]] == pytest.approx(
+        [0, 0.1, 0.2, 0.3, later + 0.3, later + 0.4, later + 0.5], abs=1e-6
+    )
+    assert [each.double_counter_value for _, each in events["cpu_power_mw"]] == [
+        2000,
+        0,
+        2000,
+        0,
+        2000,
+        50_000,
+        0,
+    ]
+    assert events["cpu7 active_pct"][0][1].double_counter_value == 17
+    assert events["P total_active_pct"][0][1].double_counter_value == 62
+    assert tracks["P freq_mhz"].counter.unit_name == "MHz" and "ane_power_mw" not in tracks
+    assert slices(events["Gaps"]) == [("no samples", 0.3, pytest.approx(later + 0.3), 0)]
+    assert next(iter(tracks)).startswith("SIMULATED planted")
+
+
+def test_overlapping_runs_get_tracks_of_their_own_and_none_starts_before_zero(tmp_path):
+    spans = [("推論", -1.0, 2.0), ("b", 1.0, 3.0), ("c", 2.0, 4.0)]
+    runs = planted.runs(*({"label": label, "start_s": start, "end_s": end} for label, start, end in spans))
+    tracks, events = traced(tmp_path, history(50, runs=runs), chosen=["runs"])
+    assert slices(events["Runs"]) == [("推論", 0, 3, 0), ("c", 3, 5, 0)]
+    assert slices(events["Runs 2"]) == [("b", 2, 4, 0)]
+    assert {each.name: each.int_value for each in events["Runs"][0][1].debug_annotations}["qos"] == 33
+    assert "cpu_power_mw" not in tracks
+
+
+def test_each_thread_is_a_slice_that_holds_its_stays_on_each_core(tmp_path):
+    recording = record_trials(tmp_path / "a.cw", ["float:threads=2,seconds=1"], idle_s=0)
+    found = slices(traced(tmp_path, recording)[1]["Thread 1"])
+    thread, stays = recording.threads.iloc[1], recording.placements.query("thread == 1")
+    assert found[-1] == (
+        recording.runs.label[0],
+        pytest.approx(thread.start_s),
+        pytest.approx(thread.end_s),
+        0,
+    )
+    assert len(stays) > 1
+    assert [(name, depth) for name, _, _, depth in found[:-1]] == [(f"cpu{cpu}", 1) for cpu in stays.cpu]

@@ -1,0 +1,140 @@
+import itertools
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from corewatt.analysis.figures import lettering, style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.collector.errors import UsageError
+from tests.support.histories import AWKWARD
+
+LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"
+
+
+def chart(draw, title="A title", caption="SIMULATED, not a measurement. A machine."):
+    return Chart("test", title, pd.DataFrame(), draw, caption)
+
+
+def lines(labels):
+    def draw(ax):
+        for height, label in enumerate(labels):
+            ax.plot([0, 1], [height, height], label=label)
+        ax.plot([0, 1], [0, 1])
+        style.legend(ax)
+        ax.set(xlabel="Time (s)", ylabel="Power (W)")
+
+    return chart(draw)
+
+
+def rows(labels):
+    return chart(lambda ax: ax.barh(labels, range(len(labels))))
+
+
+def columns(labels):
+    return chart(lambda ax: ax.bar(labels, range(len(labels))))
+
+
+def svg_texts(svg):
+    return [each.text for each in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+@pytest.mark.parametrize("kind", [lines, rows])
+def test_awkward_labels_stay_text_in_every_format_without_a_warning(kind):
+    files = kind([*AWKWARD, "bell\x07"]).render(["svg", "pdf", "png"])
+    shown = " ".join(filter(None, svg_texts(files["svg"])))
+    for label in [*AWKWARD, "bell\ufffd"]:
+        assert label in shown
+    assert b"<script" not in files["svg"]
+    assert files["pdf"].startswith(b"%PDF") and files["png"].startswith(b"\x89PNG")
+
+
+def test_labels_stay_text_on_a_callers_own_axes_that_are_rendered_later():
+    ax = Figure().add_subplot()
+    assert rows(AWKWARD).plot(ax) is ax
+    ax.figure.draw_without_rendering()
+    assert ax.get_yticklabels()[1].get_text() == AWKWARD[1]
+
+
+def test_a_character_that_no_font_has_is_spelt_out():
+    assert lettering.drawable("é\U000e0fff") == "é\\U000e0fff"
+
+
+def test_without_axes_a_pyplot_figure_is_made():
+    ax = lines(["a"]).plot()
+    assert ax.figure is pyplot.gcf() and ax.get_title("left") == "A title"
+    pyplot.close(ax.figure)
+
+
+@pytest.mark.parametrize("size", ["blog", "column"])
+@pytest.mark.parametrize("kind", [lines, rows, columns])
+def test_long_labels_stay_on_the_page_and_leave_room_for_the_data(kind, size):
+    figure = kind([f"{n} {LONG}" for n in range(8)]).figure(size)
+    figure.draw_without_rendering()
+    (ax,), page, drawn = figure.axes, figure.bbox_inches, figure.get_tightbbox()
+    assert page.contains(*drawn.min) and page.contains(*drawn.max)
+    assert page.width == style.SIZES_IN[size][0]
+    assert ax.get_position().width > 0.45
+    assert ax.bbox.height / figure.dpi == pytest.approx(style.SIZES_IN[size][1], abs=0.02)
+
+
+def test_the_legend_lies_below_the_axis_title_and_lists_only_labelled_marks():
+    (ax,) = lines(["_mine", "other"]).figure().axes
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["_mine", "other"]
+    assert ax.get_legend().get_window_extent().y1 < ax.xaxis.get_tightbbox().y0
+
+
+def test_a_shortened_label_keeps_both_ends():
+    wrapped = lettering.wrap(LONG, 20, 2)
+    assert wrapped.startswith("python") and wrapped.endswith("LAST") and "…" in wrapped
+    assert wrapped.count("\n") == 1 and lettering.width_em(wrapped) <= 20
+
+
+def test_crowded_numbers_along_an_axis_do_not_overlap():
+    (ax,) = chart(lambda ax: ax.set_xticks(range(1, 65))).figure("column").axes
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels() if label.get_text()]
+    assert len(boxes) > 5 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+
+
+def test_a_logarithmic_axis_has_plain_numbers():
+    texts = svg_texts(chart(lambda ax: ax.loglog([1, 10], [10, 1e5])).render(["svg"])["svg"])
+    assert {"2", "5", "10,000"} <= set(texts) and not any("$" in (text or "") for text in texts)
+
+
+def test_a_users_matplotlib_settings_do_not_change_a_file():
+    usual = lines(["a"]).render(["svg"])
+    with matplotlib.rc_context({"axes.facecolor": "black", "savefig.bbox": "tight", "text.usetex": True}):
+        assert lines(["a"]).render(["svg"]) == usual
+
+
+def test_another_process_at_another_time_writes_the_same_bytes(tmp_path):
+    script = (
+        "import sys, corewatt; from tests.support.histories import awkward;"
+        "corewatt.analyze.timeline(awkward()).chart('power').save(*sys.argv[1:])"
+    )
+    for seed in "12":
+        files = [tmp_path / f"{seed}.{ending}" for ending in ("svg", "pdf", "png")]
+        environment = {**os.environ, "PYTHONHASHSEED": seed, "SOURCE_DATE_EPOCH": seed * 8}
+        root = __file__.rpartition("tests")[0]
+        subprocess.run([sys.executable, "-c", script, *files], env=environment, cwd=root, check=True)
+    for ending in ("svg", "pdf", "png"):
+        assert (tmp_path / f"1.{ending}").read_bytes() == (tmp_path / f"2.{ending}").read_bytes()
+
+
+def test_an_unknown_ending_or_size_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(UsageError, match=r"\.svg, \.pdf or \.png"):
+        lines(["a"]).save(tmp_path / "a.svg", tmp_path / "a.bmp")
+    with pytest.raises(UsageError, match="blog and column"):
+        lines(["a"]).save(tmp_path / "a.svg", size="poster")
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_cluster_of_an_ultra_has_its_own_colour_and_a_kind_has_that_of_its_first():
+    assert len({style.cluster_colour(name) for name in ["E0", "E1", "P0", "P1", "P2", "P3", "S", "X"]}) == 8
+    assert style.cluster_colour("P") == style.cluster_colour("P0")

@@ -1,0 +1,179 @@
+import base64
+import html
+import json
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import corewatt
+from corewatt.analysis import studies
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.report import write_report
+from corewatt.analysis.report.contents import gather
+from corewatt.collector.errors import Notice
+from tests.support import planted
+from tests.support.histories import AWKWARD, ULTRA, awkward, history
+from tests.support.simulated import record_trials
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.source = (folder / "index.html").read_text(encoding="utf-8")
+        self.feed(self.source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute):
+        return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def gathered(*recordings, pool=False):
+    return gather(recordings, pool, lambda doing: None)
+
+
+def power_only():
+    return planted.planted(topology=[], samples=planted.samples(5, cpu_power_mw=1000.0))
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder, recording = tmp_path_factory.mktemp("report"), replace(awkward(), path=Path("<script>\udcff.cw"))
+    recording.manifest.warnings.append(Notice("cut-off", "<b>The end is missing.</b>"))
+    return folder, write_report([recording], folder, formats=["svg"]), Page(folder)
+
+
+@pytest.fixture(scope="module")
+def macs(tmp_path_factory):
+    folder, trials = tmp_path_factory.mktemp("macs"), [f"float:threads={n},seconds=1" for n in (1, 2, 3)]
+    chips = {"a.cw": "m1", "b.cw": "m4-pro", "c.cw": "m1"}
+    return [
+        record_trials(folder / name, trials, chip, seed=ord(name[0]), idle_s=1)
+        for name, chip in chips.items()
+    ]
+
+
+def test_findings_come_first_then_data_quality_then_figures_with_their_methods(report):
+    _, contents, page = report
+    first = contents.sections[0].result
+    landmarks = [
+        "SIMULATED DATA",
+        html.escape(first.findings[0]),
+        "The end is missing.",
+        "<img",
+        html.escape(first.method[:40]),
+    ]
+    places = [page.source.index(each) for each in landmarks]
+    assert places == sorted(places)
+
+
+def test_every_analysis_either_ran_or_is_listed_with_the_command_that_records_its_data(report):
+    folder, contents, page = report
+    ran = {result["analysis"] for result in json.loads((folder / "results.json").read_text())}
+    assert "timeline" in ran and "storage" not in ran
+    for name in set(studies.names()) - ran:
+        assert studies.find(name).record_with in page.text.partition("What this data cannot show")[2]
+    assert ran == {section.result.analysis for section in contents.sections}
+
+
+def test_the_page_holds_every_figure_and_fetches_nothing(report):
+    folder, _, page = report
+    embedded = {
+        base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) for source in page.values("src")
+    }
+    assert embedded == {path.read_bytes() for path in folder.glob("figures/*.svg")}
+    assert all(b"SIMULATED" in svg for svg in embedded)
+    anchors = page.values("id")
+    assert len(anchors) == len(set(anchors))
+    for link in page.values("href"):
+        assert link[1:] in anchors if link.startswith("#") else (folder / link).is_file()
+    assert not re.search(r"url\(|@import", page.source)
+
+
+def test_every_figure_has_its_numbers_beside_it(report):
+    figures = list(report[0].glob("figures/*.svg"))
+    assert len(figures) >= 7
+    assert all(len(pd.read_csv(path.with_suffix(".csv"))) for path in figures)
+
+
+def test_labels_and_names_stay_text_in_the_page_and_the_csv(report):
+    folder, _, page = report
+    assert not {"script", "b"} & {tag for tag, _ in page.tags}
+    assert all(text in page.text for text in AWKWARD)
+    assert "'=1+1" in pd.read_csv(folder / "figures/timeline-processes.csv").name.tolist()
+
+
+def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp_path, monkeypatch):
+    recording = power_only()
+    for name in "ab":
+        write_report([recording], tmp_path / name)
+    assert files(tmp_path / "a") == files(tmp_path / "b")
+    assert {path.suffix for path in tmp_path.glob("a/figures/*")} == {".svg", ".pdf", ".png", ".csv"}
+
+    def full_disk(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Chart, "render", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        write_report([history(3)], tmp_path / "a", force=True)
+    assert files(tmp_path / "a") == files(tmp_path / "b")
+
+
+def test_a_recording_with_nothing_in_it_gives_a_page_that_says_so(tmp_path):
+    write_report([planted.planted(topology=[])], tmp_path)
+    assert "The data supports no analysis" in Page(tmp_path).text
+
+
+def test_unlike_machines_are_compared_and_analysed_apart(macs):
+    contents = gathered(*macs)
+    assert contents.sections[0].result.analysis == "compare"
+    fits = [section for section in contents.sections if section.result.analysis == "frequency"]
+    assert [fit.scope for fit in fits] == ["Pools a.cw, c.cw", "b.cw"]
+    names = [name for section in contents.sections for name in section.figures]
+    assert len(names) == len(set(names))
+
+
+def test_unlike_machines_are_pooled_only_when_asked_and_then_with_a_warning(macs):
+    (fit,) = [
+        each.result for each in gathered(*macs, pool=True).sections if each.result.analysis == "frequency"
+    ]
+    assert "unlike-machines" in [warning.code for warning in fit.warnings]
+
+
+def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch):
+    monkeypatch.setattr(Chart, "render", lambda *arguments: {"svg": b"<svg/>"})
+    write_report([history(20), history(20, ULTRA)], tmp_path, formats=["svg"])
+    text = Page(tmp_path).text
+    assert "2 recordings compared" in text and "(4E+4P)" in text and "analysed apart" in text
+
+
+def test_the_same_recording_twice_counts_once():
+    contents = gathered(*[power_only()] * 2)
+    assert len(contents.recordings) == 1 and contents.warnings[0].code == "duplicate-input"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "m1-macos11-text-1000ms-geekbench.txt",
+        "m3ultra-macos26-text-1000ms-gpu-busy.txt",
+        "intel-macos15-text-1000ms-all-samplers.txt",
+    ],
+)
+def test_a_real_log_gives_a_report_that_is_not_called_simulated(captures, tmp_path, name):
+    write_report([corewatt.open(captures / name)], tmp_path, formats=["svg"])
+    assert "SIMULATED" not in Page(tmp_path).text
+    assert (tmp_path / "figures/timeline-core-history.svg").is_file()

@@ -1,0 +1,131 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
+
+import corewatt
+from corewatt.collector.errors import Notice
+from tests.support import planted
+from tests.support.histories import AWKWARD, ULTRA, awkward, history, tables
+
+timeline = corewatt.analyze.timeline
+
+CHARTS = ["overview", "power", "core-history", "frequency", "residency-by-cluster", "residency-by-core"]
+
+
+def drawn(result, chart):
+    ax = Figure().add_subplot()
+    assert result.plot(ax, chart) is ax
+    return ax
+
+
+def areas(ax):
+    return [each.get_data() for each in ax.get_children() if isinstance(each, StepPatch)]
+
+
+@pytest.fixture(scope="module")
+def long():
+    return timeline(history(20_000, ULTRA, gap=(5003, 300), spike=12_345))
+
+
+def test_totals_count_sampled_time_and_not_the_gap():
+    result = timeline(history(100, gap=(50, 1000), spike=7))
+    found = {name: each.value for name, each in result["all"].estimates.items()}
+    assert found["sampled_s"] == pytest.approx(10)
+    assert found["cpu_energy_j"] == pytest.approx(99 * 0.2 + 5)
+    assert (found["mean_cpu_power_mw"], found["peak_cpu_power_mw"]) == pytest.approx((2480, 50_000))
+    assert "ane_energy_j" not in found
+    assert result["E"].estimates["mean_total_active_pct"].value == pytest.approx((99 * 46 + 400) / 100)
+    assert "2.48 W" in result.findings[0]
+
+
+def test_a_mean_frequency_follows_active_time_and_ignores_a_cluster_that_is_off():
+    clusters = planted.cluster([100, 25, 0], freq_mhz=[3000.0, 1000.0, 0.0])
+    result = timeline(planted.planted(samples=planted.samples(3), clusters=clusters))
+    assert result["P"].estimates["mean_freq_mhz"].value == pytest.approx(2600)
+    assert result.chart("frequency").table.P_freq_mhz.isna().tolist() == [False, False, True]
+
+
+def test_unsound_power_gives_no_energy():
+    result = timeline(planted.planted([Notice("bursty-power", "It comes in bursts.")], **tables(10)))
+    assert "cpu_energy_j" not in result["all"].estimates
+    assert [each.code for each in result.warnings] == ["bursty-power"]
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+def test_one_sample_is_drawn_across_the_whole_plot(chart):
+    ax = drawn(timeline(history(1)), chart)
+    assert ax.get_xlim() == pytest.approx((0, 0.1))
+    panel = ax.child_axes[0] if chart == "overview" else ax
+    edges = areas(panel)[0].edges if areas(panel) else panel.lines[0].get_xdata()
+    assert list(edges) == pytest.approx([0, 0.1])
+
+
+def test_thinning_keeps_a_peak_one_sample_wide_and_the_energy(long):
+    table = long.chart("power").table
+    assert len(table) <= 402 and table.windows.sum() == 20_000
+    assert table.max_cpu_power_mw.max() == 50_000 and table.cpu_power_mw.max() < 3000
+    assert (table.cpu_power_mw * (table.end_s - table.start_s)).sum() / 1000 == pytest.approx(4004.8)
+    assert max(np.nanmax(each.values) for each in areas(drawn(long, "power"))) == 50
+    assert max(np.nanmax(each.values) for each in areas(drawn(long, "residency-by-core"))) == 3200
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+def test_nothing_is_drawn_across_a_gap(long, chart):
+    ax = drawn(long, chart)
+    marks = 0
+    for axes in [*ax.figure.axes, *ax.child_axes]:
+        for values, edges, _ in areas(axes):
+            assert np.isnan(values[(edges[:-1] < 800.29) & (edges[1:] > 500.31)]).all()
+            marks += 1
+        for x, y in (line.get_data() for line in axes.lines):
+            assert np.isnan((y[:-1] + y[1:])[(x[:-1] < 800.29) & (x[1:] > 500.31)]).all()
+    assert marks > 1
+
+
+def test_a_day_between_two_logs_leaves_most_of_the_axis_to_the_data():
+    ax = drawn(timeline(history(100, gap=(50, 86_400))), "power")
+    left, right = ax.transData.transform([(5, 0), (86_405, 0)])[:, 0]
+    assert 0.02 < (right - left) / ax.bbox.width < 0.15
+
+
+def test_a_recording_that_is_all_gaps_is_still_thinned():
+    samples = planted.samples(20_000, 0.1, cpu_power_mw=1.0)
+    samples = samples.assign(segment=samples["sample"], start_s=samples.start_s * 1.5)
+    assert len(timeline(planted.planted(samples=samples)).table) <= 400
+
+
+def test_cores_are_stacked_to_their_sum():
+    tops = [each.values[0] for each in areas(drawn(timeline(history(3)), "residency-by-core"))]
+    assert tops == list(np.cumsum(range(10, 18)))
+
+
+def test_each_of_an_ultras_cores_has_a_labelled_row_clear_of_the_next(long):
+    labels = long.chart("core-history").figure("column").axes[0].get_yticklabels()
+    assert len(labels) == 32 and labels[-1].get_text() == "P3 CPU 31"
+    assert labels[0].get_window_extent().y0 >= labels[1].get_window_extent().y1
+
+
+def test_runs_are_named_above_the_plot_and_processes_are_ranked():
+    result = timeline(awkward())
+    strip = drawn(result, "power").child_axes[0]
+    assert {"=1+1", "_private"} <= {text.get_text() for text in strip.texts}
+    processes = result.chart("processes").table
+    assert sorted(processes.name) == sorted(AWKWARD) and processes.cpu_s.tolist() == pytest.approx([0.05] * 5)
+
+
+def test_a_selection_sets_the_time_axis():
+    assert drawn(timeline(history(100).select(3, 6)), "overview").get_xlim() == pytest.approx((3, 6))
+
+
+def test_a_chart_is_offered_only_where_there_is_data_for_it():
+    samples = planted.samples(5, package_power_mw=9000.0, gpu_active_pct=40.0)
+    result = timeline(planted.planted(topology=[], samples=samples))
+    assert [chart.name for chart in result.charts] == ["power", "gpu"]
+    assert not timeline(planted.planted(samples=pd.DataFrame({"sample": [0]}))).supported
+
+
+def test_several_recordings_are_kept_apart():
+    result = timeline(history(10), history(20, ULTRA))
+    assert len(result.chart("power-1").table) == 10 and len(result.chart("power-2").table) == 20

@@ -1,0 +1,87 @@
+import re
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from corewatt.analysis.figures.chart import Chart
+from corewatt.cli import main
+from corewatt.collector.sources import choose
+from tests.support.simulated import record_trials
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    trials = ["float:seconds=1,label=first", "float:threads=2,seconds=1"]
+    return record_trials(tmp_path_factory.mktemp("commands") / "run.cw", trials, "m1", idle_s=0).path
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, status=0):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done
+
+    return invoke
+
+
+def test_the_demo_says_why_it_simulates_and_ends_with_the_fit_and_the_report(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(choose, "why_not_recordable", lambda: "this Mac is a virtual machine")
+    monkeypatch.setattr(Chart, "render", lambda chart, formats, size: dict.fromkeys(formats, b""))
+    done = run("demo")
+    assert "simulated, because this Mac is a virtual machine" in done.stderr
+    assert re.search(r"slope +-\d", done.stdout)
+    assert re.fullmatch(r"Report \(SIMULATED.*\): corewatt-demo/index.html", done.stdout.splitlines()[-1])
+    assert "--force" in run("demo", status=1).stderr
+    run("report", "corewatt-demo/quick.cw", "--to", 5, "-o", "corewatt-demo", "--force")
+    assert (tmp_path / "corewatt-demo/quick.cw/recording.json").is_file()
+
+
+def test_the_demo_measures_a_mac_that_can_be_measured(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(choose, "why_not_recordable", lambda: None)
+    failed = run("demo", "--powermetrics", tmp_path / "absent", status=1)
+    assert "absent" in failed.stderr and "simulated" not in failed.output
+
+
+def test_report_writes_the_chosen_formats_at_the_chosen_size(run, recording, tmp_path):
+    done = run("report", recording, "--to", 0.3, "--format", "PDF", "--size", "column", "-o", "out")
+    assert done.stdout == "Report (SIMULATED data, not measured on a Mac): out/index.html\n"
+    assert {path.suffix for path in tmp_path.glob("out/figures/*")} == {".pdf", ".csv"}
+    assert re.search(rb"/MediaBox \[ 0 0 252 ", (tmp_path / "out/figures/timeline-power.pdf").read_bytes())
+    assert len(pd.read_csv(tmp_path / "out/figures/timeline-power.csv")) == 3
+
+
+def test_one_figure_of_one_stretch_takes_one_command(run, recording, tmp_path):
+    run("analyze", "timeline", recording, "--label", "first", "--chart", "power", "--plot", "f.svg")
+    svg = (tmp_path / "f.svg").read_text(encoding="utf-8")
+    assert ">Power (W)<" in svg and ">first<" in svg and ">float<" not in svg
+
+
+def test_export_writes_only_the_selected_stretch(run, recording, tmp_path):
+    done = run("export", recording, "--format", "csv", "--label", "first", "-o", "wide.csv")
+    assert "SIMULATED" in done.stderr
+    assert set(pd.read_csv(tmp_path / "wide.csv").label) == {"first"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("report absent.txt -o out", 1, "absent.txt"),
+        ("report REC -o out --format svg,gif", 2, "'gif' is not one of"),
+        ("report REC -o out --from 900", 1, "holds nothing in that selection"),
+        ("report REC -o REC --force", 1, "not even --force"),
+        ("export REC --format perfetto -o REC --force", 2, "is an input"),
+        ("export REC --format csv --table runs --table cores -o out.csv", 2, "can hold one table"),
+    ],
+)
+def test_a_wrong_call_gets_one_message_and_writes_nothing(
+    run, recording, tmp_path, arguments, status, message
+):
+    assert (
+        message
+        in run(*(recording if each == "REC" else each for each in arguments.split()), status=status).stderr
+    )
+    assert not list(tmp_path.iterdir())
