@@ -17,12 +17,14 @@ HOLD_S = 0.7
 RECENT_SAMPLES = 200
 
 
-def check_space(folder: Path) -> None:
+def check_space(folder: Path) -> int:
+    """The free bytes, if they are more than the reserve."""
     if (free := shutil.disk_usage(folder).free) <= RESERVE_BYTES:
         raise CorewattError(
             f"The disk that holds {folder} is full: {free >> 20} MiB are left, and corewatt keeps "
             f"{RESERVE_BYTES >> 20} MiB in reserve. Free some space, or record to another disk."
         )
+    return free
 
 
 class Spool:

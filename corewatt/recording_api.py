@@ -3,12 +3,12 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
@@ -27,9 +27,19 @@ class Session:
         self._finished: Recording | None = None
         self._path = recorder.path.absolute()
 
-    def mark(self, label: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def mark(self, label: str) -> Iterator[None]:
         """Label the time that a `with` block takes. Marks may nest, and may be made from any thread."""
-        return self._recorder.mark(str(label))
+        machine = self._recorder.machine
+        began = machine.now()
+        with self._recorder.mark(str(label)):
+            yield
+        if machine.simulated and machine.now() == began:
+            message = (
+                f"The mark {label!r} took no time: a simulated machine does not see Python code. "
+                "Only run(), idle() and wait() move its clock."
+            )
+            self._recorder.warn(Notice("mark-not-simulated", message))
 
     def run(self, *specs: str, repeat: int = 0) -> None:
         """Run loads together, such as `"float:threads=4,seconds=2"`, and return when all have ended."""
@@ -63,14 +73,15 @@ class Session:
     def _keep_in_memory(self) -> None:
         from corewatt.collector.store.tables import MemoryTables
 
-        if self._path.exists():
-            tables = MemoryTables()
-            opened = self.recording
+        if not self._path.exists():
+            return
+        opened, tables = self.recording, MemoryTables()
+        # Otherwise the tables were not published, and opening has already rebuilt them in memory.
+        if self._recorder.manifest.status != "recording":
             for path in self._path.glob("*.parquet"):
                 with tables.create(path.stem) as sink:
                     sink.write(path.read_bytes())
-            if any(self._path.glob("*.parquet")):
-                self._finished = replace(opened, _tables=tables)
+            self._finished = replace(opened, _tables=tables)
 
 
 def _duration(seconds: float) -> float:

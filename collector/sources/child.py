@@ -8,11 +8,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from corewatt.collector.errors import CorewattError
 from corewatt.collector.sources import macos, sudo
+
+T = TypeVar("T")
 
 #: How long a process gets to obey a polite signal, and then a forceful one.
 POLITE_S, FORCEFUL_S = 2.0, 4.0
@@ -36,7 +39,7 @@ class Child:
     """
 
     def __init__(self, command: Sequence[str], *, through_sudo: bool) -> None:
-        self.name = Path(command[0]).name
+        self.command, self.through_sudo = command, through_sudo
         # sudo cannot relay SIGKILL, but answers SIGALRM by sending it.
         self._forceful = signal.SIGALRM if through_sudo else signal.SIGKILL
         self._user = 0 if os.getuid() == 0 else None
@@ -103,7 +106,7 @@ class Child:
             if left := _survivors(family, FORCEFUL_S):
                 pids = " ".join(str(each.pid) for each in left)
                 raise CorewattError(
-                    f"{self.name} could not be ended, and is still running (pid {pids}). "
+                    f"{self.command[0]} could not be ended, and is still running (pid {pids}). "
                     f"End it with: sudo kill -9 {pids}"
                 )
             self.process.wait()
@@ -149,16 +152,13 @@ def _survivors(family: Sequence[psutil.Process], patience_s: float) -> list[psut
     return alive
 
 
-def with_password(start: Callable[[], None], purpose: str, askpass: Path | None, remedy: str) -> None:
+def with_password(start: Callable[[], T], purpose: str, askpass: Path | None, remedy: str) -> T:
     """Call `start`, and again after authenticating if it needs that. A sudoers rule is then never asked."""
+    with suppress(sudo.PasswordNeeded):
+        return start()
+    sudo.authenticate(purpose, askpass, remedy)
     try:
-        start()
-    except sudo.PasswordNeeded:
-        sudo.authenticate(purpose, askpass, remedy)
-    else:
-        return
-    try:
-        start()
+        return start()
     except sudo.PasswordNeeded:
         raise CorewattError(
             f"{purpose} needs root, and this sudo is set to forget a password at once. To go on, {remedy}."

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from corewatt.collector.errors import CorewattError
 from corewatt.collector.store.manifest import MachineInfo
 
 IS_MAC = sys.platform == "darwin"
@@ -15,6 +16,8 @@ SYSCTL = Path("/usr/sbin/sysctl")
 PMSET = Path("/usr/bin/pmset")
 CAFFEINATE = Path("/usr/bin/caffeinate")
 POWERMETRICS = Path("/usr/bin/powermetrics")
+
+_HELPER_LIMIT_S = 20
 
 #: In the order of pmset's numbers.
 POWER_MODES = ("automatic", "low", "high")
@@ -32,30 +35,36 @@ def helper_environment() -> dict[str, str]:
     return {**os.environ, "LC_ALL": "C"}
 
 
-def _output(tool: Path, *arguments: str) -> str:
-    # sysctl exits with 1 if any one name is unknown, and still prints the others.
-    return subprocess.run(
-        [tool, *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        env=helper_environment(),
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    ).stdout
+def output_of(tool: Path, *arguments: str) -> str:
+    """What it prints, whatever its status: sysctl fails if one name is unknown, and still prints the rest."""
+    try:
+        return subprocess.run(
+            [tool, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_HELPER_LIMIT_S,
+            env=helper_environment(),
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        called = " ".join([str(tool), *arguments])
+        raise CorewattError(f"`{called}` gave no answer in {_HELPER_LIMIT_S} s. Try it by hand.") from None
 
 
 def sysctl(*names: str) -> dict[str, str]:
-    return dict(re.findall(r"^([\w.]+): (.*)$", _output(SYSCTL, *names), re.MULTILINE))
+    return dict(re.findall(r"^([\w.]+): (.*)$", output_of(SYSCTL, *names), re.MULTILINE))
 
 
 def power_setting() -> PowerSetting | None:
-    found = re.search(r"^\s*((?:low)?powermode)\s+([012])\s*$", _output(PMSET, "-g"), re.MULTILINE)
+    found = re.search(r"^\s*((?:low)?powermode)\s+([012])\s*$", output_of(PMSET, "-g"), re.MULTILINE)
     return PowerSetting(found[1], POWER_MODES[int(found[2])]) if found else None
 
 
 def power_source() -> str | None:
-    found = re.search(r"drawing from '(.+?)'", _output(PMSET, "-g", "batt"))
+    found = re.search(r"drawing from '(.+?)'", output_of(PMSET, "-g", "batt"))
     return _POWER_SOURCES.get(found[1], found[1]) if found else None
 
 

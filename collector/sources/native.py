@@ -49,9 +49,6 @@ class NativeMachine:
         return clock.now()
 
     def start(self, sink: Sink, interval_s: float) -> None:
-        self._failure = None
-        self._failed.clear()
-        self._cancel.clear()
         if macos.IS_MAC:
             try:
                 self._caffeinate = macos.hold_off_sleep()
@@ -78,7 +75,7 @@ class NativeMachine:
         self.stop_loads()
 
     def stop_loads(self) -> None:
-        """From any thread: make `run` return early, now and until the next `start`."""
+        """From any thread: make `run` return early, now and until `stop`."""
         self._cancel.set()
 
     def wait(self, seconds: float) -> None:
@@ -111,6 +108,9 @@ class NativeMachine:
             switch.switch(before)
 
     def stop(self) -> None:
+        self._failure = None
+        self._failed.clear()
+        self._cancel.clear()
         caffeinate, self._caffeinate = self._caffeinate, None
         switch, self._switch = self._switch, None
         if caffeinate:

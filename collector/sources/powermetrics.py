@@ -2,6 +2,7 @@
 
 import os
 import select
+import shlex
 import shutil
 import threading
 import time
@@ -60,7 +61,7 @@ class PowermetricsMachine(NativeMachine):
 
     def __init__(self, executable: Path | None = None, *, sudo: bool = False, askpass: Path | None = None):
         super().__init__(askpass)
-        self._named = executable
+        self.named = executable
         self.through_sudo = (sudo or executable is None) and os.getuid() != 0
         self._child: Child | None = None
         self._reader: threading.Thread | None = None
@@ -71,7 +72,7 @@ class PowermetricsMachine(NativeMachine):
         return super().describe() if macos.IS_MAC else MachineInfo()
 
     def start(self, sink: Sink, interval_s: float) -> None:
-        command = command_line(find_executable(self._named), interval_s)
+        command = command_line(find_executable(self.named), interval_s)
         super().start(sink, interval_s)
         with_password(
             lambda: self._launch(command, sink, interval_s), "powermetrics", self.askpass, sudo.RULE_REMEDY
@@ -132,21 +133,17 @@ class PowermetricsMachine(NativeMachine):
         if self._stop_by is not None:
             raise _Stopped
         what = "stopped answering: no sample came" if framer.count else "gave no plist sample"
-        raise CorewattError(
-            f"powermetrics {what} in {patience_s:.0f} s.{_quoted(child)} Run `corewatt doctor`."
-        )
+        raise CorewattError(f"powermetrics {what} in {patience_s:.0f} s.{_quoted(child)} {_by_hand(child)}")
 
     def _ended(self, child: Child, framer: Framer) -> Exception:
         if self._stop_by is not None:
             return _Stopped()
         how = child.how_it_ended()
         if framer.count:
-            return CorewattError(
-                f"powermetrics {how} while recording.{_quoted(child)} Run `corewatt doctor`."
-            )
+            return CorewattError(f"powermetrics {how} while recording.{_quoted(child)} {_by_hand(child)}")
         if self.through_sudo and sudo.wants_password(child.said()):
             return sudo.PasswordNeeded()
-        remedy = "Add --sudo." if "superuser" in child.said() else "Run `corewatt doctor`."
+        remedy = "Add --sudo." if "superuser" in child.said() else _by_hand(child)
         return CorewattError(f"powermetrics {how} before its first sample.{_quoted(child)} {remedy}")
 
     def _stop_child(self) -> None:
@@ -169,3 +166,7 @@ class _Stopped(Exception):
 
 def _quoted(child: Child) -> str:
     return f' It said: "{said}".' if (said := " / ".join(child.said().splitlines())) else ""
+
+
+def _by_hand(child: Child) -> str:
+    return f"See whether this works by hand: {'sudo ' * child.through_sudo}{shlex.join(child.command)} -n 1"

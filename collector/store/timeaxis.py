@@ -144,7 +144,10 @@ def _anchored_segments(marks: SampleMarks, clock: StreamClock | None) -> list[tu
         # Bytes are saved before their arrival is, so a killed recorder's last samples may have none.
         timed = (reading > 0) & (np.diff(reading, prepend=0) > 0)
         lag = np.where(timed, clock.uptime_s[reading] + clock.slept_s[reading] - total, np.nan)
-        gaps = gaps | (np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]]) > 0)
+        slept = np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]])
+        # Whether a reported length counts sleep is undocumented. A window that does is a segment alone.
+        awake = np.diff(clock.uptime_s[reading], prepend=0.0)
+        gaps = gaps | (slept > 0) | np.roll((slept > 0) & (elapsed > awake + slept / 2), 1)
         gaps = gaps | _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
     segments: list[tuple[float, Floats]] = []
     for first, last in _spans(gaps):
@@ -173,9 +176,11 @@ def _gaps_in_stamps(lag: Floats) -> Flags:
 def _gaps_in_arrivals(lag: Floats, known_gaps: Flags, window_s: float) -> Flags:
     """Time that no window covers shows as a rise in the least delay that lasts."""
     gaps = np.zeros(len(lag), bool)
+    slack_s = max(window_s / 2, SLEEP_SLACK_S)
     for first, last in _spans(known_gaps):
         floor = np.fmin.accumulate(lag[first:last][::-1])[::-1]
-        rises = np.flatnonzero(np.diff(floor) > max(window_s / 2, SLEEP_SLACK_S)) + 1
-        timed_from_here = np.cumsum(np.isfinite(lag[first:last])[::-1])[::-1]
-        gaps[first + rises[timed_from_here[rises] >= SAMPLES_TO_CONFIRM_A_GAP]] = True
+        rises = np.flatnonzero(np.diff(floor) > slack_s) + 1
+        # After a real gap several samples share the new least delay. In a backlog, each has less delay.
+        near_floor = np.cumsum((lag[first:last] - floor < slack_s / 2)[::-1])[::-1]
+        gaps[first + rises[near_floor[rises] >= SAMPLES_TO_CONFIRM_A_GAP]] = True
     return gaps

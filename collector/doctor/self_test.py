@@ -1,0 +1,148 @@
+"""A few seconds under a known load, reduced to one file that names no process and no user."""
+
+import platform
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corewatt.collector import installation
+from corewatt.collector.doctor.checks import supported_samplers
+from corewatt.collector.doctor.probes import answer_open_questions
+from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.recorder import Recorder
+from corewatt.collector.sources import macos
+from corewatt.collector.sources.powermetrics import PowermetricsMachine, find_executable
+from corewatt.collector.store import raw
+from corewatt.collector.store.inputs import open_recording
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.timeaxis import Floats
+
+BURSTS = 6
+BURST_S = 0.6
+#: Windows this near an edge of the load may hold some of it.
+_MARGIN_S = 0.1
+#: Two busy threads add 200; much less, and something else was going on.
+_LEAST_STEP_PCT = 100
+
+
+def self_test(machine: PowermetricsMachine) -> dict[str, Any]:
+    load = [parse_spec(f"float:threads=2,seconds={BURST_S}")]
+    machine.check(load)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "self-test.cw")
+        with Recorder(path, machine, temporary=True) as recorder:
+            for repeat in range(BURSTS):
+                recorder.wait(BURST_S)
+                recorder.run(load, repeat=repeat)
+            recorder.wait(BURST_S)
+        recording = open_recording(path)
+        stream = b"".join(raw.read_stream(raw.stream_path(path, 0)))
+        return {
+            "schema_version": 1,
+            "corewatt": installation.version(),
+            "python": platform.python_version(),
+            "os": f"{platform.system()} {platform.mac_ver()[0] or platform.release()}",
+            "sudo": _sudo_version(),
+            "machine": asdict(recording.machine),
+            "clusters": [asdict(each) for each in recording.topology],
+            "samplers": supported_samplers(find_executable(machine.named)),
+            "warnings": [each.code for each in recording.warnings],
+            "segments": int(recording.samples.segment.nunique()),
+            "delivery_delay_ms": delivery_delay_ms(recording),
+            "timestamp_marks": _what_the_timestamp_marks(recording, stream),
+            "power_under_load": _power_under_load(recording),
+            **answer_open_questions(machine),
+            "raw_sample": anonymous_sample(stream),
+        }
+
+
+def _sudo_version() -> str | None:
+    found = shutil.which("sudo")
+    return macos.output_of(Path(found), "-V").partition("\n")[0] if found else None
+
+
+def delivery_delay_ms(recording: Recording) -> dict[str, float] | None:
+    """How much later the load's edges show in residency than they happened.
+
+    Windows are placed by their arrival, so they all lie late by the smallest delivery delay.
+    """
+    active = recording.cores.groupby("sample").active_pct.sum().reindex(recording.samples["sample"])
+    starts = recording.samples.start_s.to_numpy()
+    ends = starts + recording.samples.elapsed_s.to_numpy()
+    spans = recording.threads.groupby("run")[["start_s", "end_s"]].mean().to_numpy().tolist()
+    delays_ms = 1e3 * edge_delays_s(starts, ends, active.to_numpy(), spans)
+    if not len(delays_ms):
+        return None
+    quartiles = np.percentile(delays_ms, [50, 25, 75]).round(1).tolist()
+    return dict(zip(("median", "lower_quartile", "upper_quartile"), quartiles, strict=True)) | {
+        "edges": len(delays_ms)
+    }
+
+
+def edge_delays_s(starts: Floats, ends: Floats, level: Floats, spans: Sequence[Sequence[float]]) -> Floats:
+    """For each start and end of a load: where the windows put it, less where it was."""
+    busy, idle = np.zeros(len(level), bool), np.ones(len(level), bool)
+    for start_s, end_s in spans:
+        busy |= (starts > start_s + _MARGIN_S) & (ends < end_s - _MARGIN_S)
+        idle &= (ends < start_s - _MARGIN_S) | (starts > end_s + _MARGIN_S)
+    if not busy.any() or not idle.any():
+        return np.empty(0)
+    low, high = np.median(level[idle]), np.median(level[busy])
+    if not high - low > _LEAST_STEP_PCT:
+        return np.empty(0)
+    busy_s = (ends - starts) * (level - low) / (high - low)
+    delays = []
+    for start_s, end_s in spans:
+        near_start, near_end = ((ends > t - _MARGIN_S) & (starts < t + _MARGIN_S) for t in (start_s, end_s))
+        if near_start.any() and near_end.any():
+            delays.append(ends[near_start].max() - busy_s[near_start].sum() - start_s)
+            delays.append(starts[near_end].min() + busy_s[near_end].sum() - end_s)
+    return np.array(delays)
+
+
+def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, int] | None:
+    """Only a window that spans the turn of a second can tell. Each of those votes."""
+    stamps = re.findall(rb"<key>timestamp</key>\s*<date>([\d:T-]+)Z", stream)
+    samples = recording.samples
+    if len(stamps) < len(samples):
+        return None
+    votes = {"start": 0, "end": 0}
+    for stamp, began, elapsed_s in zip(stamps, samples.time, samples.elapsed_s, strict=False):
+        stamp_s = datetime.fromisoformat(stamp.decode()).replace(tzinfo=UTC).timestamp()
+        start_s = began.timestamp()
+        if int(start_s) != int(start_s + elapsed_s):
+            votes["start" if stamp_s <= start_s else "end"] += 1
+    return votes
+
+
+def _power_under_load(recording: Recording) -> dict[str, float] | None:
+    """Zeros or a wide spread would mean that energy counters are too coarse for 100 ms windows."""
+    samples = recording.samples
+    steady = (
+        samples.run.notna() & (samples.run == samples.run.shift(1)) & (samples.run == samples.run.shift(-1))
+    )
+    power = samples.cpu_power_mw[steady.fillna(False)].dropna()
+    if len(power) < 2:
+        return None
+    return {
+        "windows": len(power),
+        "windows_at_0_mw": int((power == 0).sum()),
+        "mean_mw": round(float(power.mean()), 1),
+        "standard_deviation_mw": round(float(power.std()), 1),
+    }
+
+
+def anonymous_sample(stream: bytes) -> str | None:
+    """The first sample as it was written, less boot arguments and boot time. None if it lists processes."""
+    sample = "".join(stream.decode(errors="replace").partition("</plist>")[:2])
+    if re.search(r"<key>(pid|tasks|coalitions)</key>", sample):
+        return None
+    sample = re.sub(r"(<key>kern_bootargs</key>\s*<string>).*?(</string>)", r"\1\2", sample, flags=re.DOTALL)
+    return re.sub(r"(<key>kern_boottime</key>\s*<integer>)\d+", r"\g<1>0", sample)

@@ -1,0 +1,40 @@
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corewatt.collector.clock import Instant
+from corewatt.collector.errors import CorewattError
+from corewatt.collector.sources.framing import Framer
+
+DOCUMENTS = [b"<?xml?>\n<plist>\n<dict>%d</dict>\n</plist>\n" % n for n in range(4)]
+STREAM = b"\0".join(DOCUMENTS) + b"\0<?xml?>\n<pli"
+
+
+def at(moment):
+    return Instant(moment, moment, moment)
+
+
+@given(st.sets(st.integers(1, len(STREAM) - 1)))
+def test_however_the_stream_is_cut_each_sample_is_whole_and_timed_by_its_first_byte(cuts):
+    edges = [0, *sorted(cuts), len(STREAM)]
+    framer, samples = Framer(), []
+    for first, last in itertools.pairwise(edges):
+        samples += framer.add(STREAM[first:last], at(first))
+
+    assert b"".join(data for data, _ in samples) + framer.rest() == STREAM
+    assert [data.strip(b"\0\n") for data, _ in samples] == [each.strip() for each in DOCUMENTS]
+    first_bytes = [STREAM.index(each) for each in DOCUMENTS]
+    assert [began.uptime_ns for _, began in samples] == [max(e for e in edges if e <= b) for b in first_bytes]
+
+
+def test_a_sample_is_delivered_without_waiting_for_the_nul():
+    assert Framer().add(DOCUMENTS[0], at(5)) == [(DOCUMENTS[0], at(5))]
+
+
+def test_a_sample_past_the_size_limit_is_refused():
+    framer = Framer()
+    with pytest.raises(CorewattError, match="64 MiB"):
+        for _ in range(65):
+            framer.add(b"x" * (1 << 20), at(0))

@@ -1,0 +1,77 @@
+import os
+
+import pytest
+
+from corewatt.collector.errors import CorewattError
+from corewatt.collector.store import events, folder, raw
+from corewatt.collector.store.manifest import Manifest
+
+FRAMES = [bytes([n]) * 500 + b"frame %d" % n for n in range(3)]
+
+
+@pytest.fixture
+def stream(tmp_path):
+    """A stream's file, and its size after each frame."""
+    writer, path, sizes = raw.RawWriter(tmp_path, 0), raw.stream_path(tmp_path, 0), []
+    for frame in FRAMES:
+        writer.write_frame(frame)
+        sizes.append(path.stat().st_size)
+    writer.close()
+    return path, sizes
+
+
+def test_a_stream_cut_at_any_byte_gives_every_whole_frame(stream):
+    path, sizes = stream
+    for cut in range(sizes[-1], -1, -1):
+        os.truncate(path, cut)
+        read = b"".join(raw.read_stream(path))
+        assert read.startswith(b"".join(FRAMES[: sum(size <= cut for size in sizes)]))
+        assert b"".join(FRAMES).startswith(read)
+
+
+def test_a_damaged_stream_is_named(stream):
+    path, sizes = stream
+    data = bytearray(path.read_bytes())
+    data[sizes[0] - 1] ^= 0xFF
+    path.write_bytes(data)
+    with pytest.raises(CorewattError, match=r"000\.zst is damaged"):
+        list(raw.read_stream(path))
+
+
+def test_half_an_event_spoils_neither_the_one_before_nor_the_one_after(tmp_path):
+    (tmp_path / events.FILE_NAME).write_bytes(b'{"event":"a"}\n17\n{"event":"b","ro')
+    writer = events.EventWriter(tmp_path)
+    writer.write({"event": "c"})
+    writer.close()
+    assert [each["event"] for each in events.read_events(tmp_path)] == ["a", "c"]
+
+
+def test_force_never_replaces_what_is_not_a_recording(tmp_path):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    for path in (tmp_path, tmp_path / "thesis.tex"):
+        with pytest.raises(CorewattError, match="not a recording"):
+            folder.create(path, force=True)
+    assert (tmp_path / "thesis.tex").read_text() == "years of work"
+
+
+def test_force_empties_a_recording_without_following_links_out_of_it(tmp_path):
+    old, outside = tmp_path / "old", tmp_path / "outside"
+    (old / "raw").mkdir(parents=True)
+    outside.mkdir()
+    (outside / "kept").touch()
+    (old / "link").symlink_to(outside)
+    Manifest("x", "none").write(old)
+    folder.create(old, force=True)
+    assert list(old.iterdir()) == []
+    assert (outside / "kept").exists()
+
+
+def test_a_locked_recording_cannot_be_replaced_or_locked_again(tmp_path):
+    Manifest("x", "none").write(tmp_path)
+    with folder.locked(tmp_path):
+        assert folder.is_locked(tmp_path)
+        with pytest.raises(CorewattError, match="being recorded"):
+            folder.create(tmp_path, force=True)
+        with pytest.raises(CorewattError, match="being recorded"), folder.locked(tmp_path):
+            pass
+    assert not folder.is_locked(tmp_path)
