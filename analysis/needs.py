@@ -27,3 +27,6 @@ POWER = Need(
     lambda recording: CPU_POWER.met(recording) or recording.count("samples", "package_power_mw") > 0,
 )
 THREAD_COUNTS = column("runs", "threads", "runs with a known number of threads")
+POWER_OR_RESIDENCY = Need(
+    "power or core residency", lambda recording: POWER.met(recording) or CORE_RESIDENCY.met(recording)
+)

@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 #: Roles whose start and end were timed around work that corewatt itself started.
 TIMED_ROLES = ("load", "command", "warmup")
+_MOST_GROUPS = 200
 
 
 def read_trials(recording: Recording) -> pd.DataFrame:
@@ -41,3 +43,32 @@ def read_trials(recording: Recording) -> pd.DataFrame:
         joined = together.dropna(subset=name).groupby("trial")[name].agg(" + ".join)
         trials.loc[joined.index, name] = joined
     return trials.reset_index()
+
+
+def distinct_labels(trials: pd.DataFrame) -> "pd.Series[str]":
+    """Labels that are equal only for repeats: the SPEC or power mode is added where one label has several."""
+    labels = trials.label.astype(object).fillna("unlabelled")
+    for column, wording in [("spec", "{}"), ("power_mode", "{} power mode")]:
+        several = trials[column].groupby(labels).transform("nunique") > 1
+        labels = pd.Series(
+            [
+                f"{label} ({wording.format(value)})" if varies and isinstance(value, str) else label
+                for label, value, varies in zip(labels, trials[column], several, strict=True)
+            ],
+            trials.index,
+            dtype=object,
+        )
+    return labels
+
+
+def largest_groups(
+    rows: pd.DataFrame, key: str, size: str
+) -> tuple[list[tuple[str, pd.DataFrame]], list[Notice]]:
+    """The rows grouped by `key`, in order of appearance. Past a limit, only those with the most `size`."""
+    sizes = rows.groupby(key)[size].sum()
+    chosen = rows[rows[key].isin(sizes.nlargest(_MOST_GROUPS).index)]
+    message = (
+        f"Only the {_MOST_GROUPS} largest of {len(sizes):,} groups have estimates. The table has them all."
+    )
+    groups = [(str(name), own) for name, own in chosen.groupby(key, sort=False)]
+    return groups, [Notice("many-groups", message)] if len(sizes) > _MOST_GROUPS else []

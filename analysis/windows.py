@@ -44,6 +44,12 @@ def power_problem(recording: Recording) -> Notice | None:
     return None
 
 
+def with_sound_power(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
+    """The recordings whose power can be used, and the reason for each of the others."""
+    problems = {each: power_problem(each) for each in recordings}
+    return [each for each in problems if not problems[each]], list(filter(None, problems.values()))
+
+
 def read_windows(recording: Recording) -> pd.DataFrame:
     """In time order: `sample`, `segment`, `start_s`, `end_s`, `elapsed_s`, and these, NaN where unknown:
 
@@ -122,3 +128,12 @@ def covered(count: int, stretches: Sequence[Integers]) -> NDArray[np.bool_]:
     """Which of `count` windows lie in any stretch, given their first and stop positions."""
     first, stop = (np.bincount(edges, minlength=count + 1) for edges in stretches)
     return np.cumsum(first - stop)[:count] > 0
+
+
+def pooled_kinds(recordings: Sequence[Recording]) -> dict[int, str]:
+    """A label for each tier, fastest first. An OS update may rename a tier, which then reads `P/S`."""
+    tiers = sorted({tier for recording in recordings for tier in recording.kinds})
+    return {
+        tier: "/".join(sorted({each.kinds[tier] for each in recordings if tier in each.kinds}))
+        for tier in tiers
+    }

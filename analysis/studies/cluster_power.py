@@ -1,0 +1,119 @@
+"""Each kind of core's share of CPU energy."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import needs
+from corewatt.analysis.cluster_split import Split, inseparable, split_power
+from corewatt.analysis.definition import Option, analysis
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.windows import read_windows, with_sound_power
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BINS = 600
+
+
+@analysis(
+    "cluster-power",
+    "Energy of each kind of core",
+    needs=[needs.CPU_POWER, needs.CORE_RESIDENCY],
+    record_with="corewatt sweep qos -o REC",
+    method=(
+        "As reported on macOS 11 and 12. Otherwise estimated: CPU power is fitted, with no negative term, to "
+        "each kind of core's active time weighted by f, f² and f³, and each window's power is divided as the "
+        "fit divides it. The interval spans the shares that fit nearly as well, under a broad prior."
+    ),
+    options=[Option("estimate", bool, "Estimate even where cluster power is reported.")],
+)
+def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Result:
+    """CPU energy and its share for each kind of core, as reported or else estimated."""
+    recordings, unsound = with_sound_power(recordings)
+    if not recordings:
+        return Result([GroupResult("all", warnings=unsound)])
+    parts = [read_windows(each) for each in recordings]
+    split = split_power(recordings, parts, estimate)
+    if isinstance(split, Notice):
+        return Result([GroupResult("all", warnings=[split, *unsound])])
+    windows = pd.concat(parts, ignore_index=True)
+    known = np.isfinite(split.power_mw).all(axis=(1, 2))
+    joules = np.einsum("w,wkb->kb", windows.elapsed_s[known], split.power_mw[known]) / 1000
+    source = "estimated" if split.estimated else "reported"
+
+    def estimates(bounds_j: np.ndarray) -> dict[str, Estimate]:
+        scales = {
+            "energy_j": (1, "J"),
+            "share_pct": (100 / joules[:, 1].sum(), "%"),
+            "mean_power_mw": (1000 / windows.elapsed_s[known].sum(), "mW"),
+        }
+        low, high = (bounds_j.min(), bounds_j.max()) if split.estimated else (np.nan, np.nan)
+        return {
+            name: Estimate(bounds_j[1] * by, low * by, high * by, unit) for name, (by, unit) in scales.items()
+        }
+
+    details = {"source": source, "windows_left_out": int((~known).sum())}
+    groups = [
+        GroupResult(kind, known.sum(), split.r2, estimates(bounds_j), details=dict(details))
+        for kind, bounds_j in zip(split.kinds, joules, strict=True)
+    ]
+    shares = [group.estimates["share_pct"] for group in groups]
+    for group in groups:
+        group.warnings = [*split.warnings, *inseparable(shares), *unsound]
+    table = pd.DataFrame(
+        {
+            "kind": split.kinds,
+            "source": source,
+            "energy_j": joules[:, 1],
+            "share_pct": [each.value for each in shares],
+            "low_pct": [each.low for each in shares],
+            "high_pct": [each.high for each in shares],
+        }
+    )
+    said = [
+        f"{kind} cores {share.value:.1f}%"
+        + ("" if share.low is None else f" ({share.low:.1f} to {share.high:.1f})")
+        for kind, share in zip(split.kinds, shares, strict=True)
+    ]
+    finding = f"Of {number(joules[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."
+    return Result(groups, table, [_chart(split, windows, source, len(recordings) > 1)], [finding])
+
+
+def _chart(split: Split, windows: pd.DataFrame, source: str, pooled: bool) -> Chart:
+    start_s = windows.elapsed_s.cumsum() - windows.elapsed_s if pooled else windows.start_s
+    size = len(windows) // _MOST_BINS + 1
+    columns = [f"{kind}_mw" for kind in split.kinds]
+    table = (
+        pd.DataFrame(split.power_mw[:, :, 1], columns=columns)
+        .assign(start_s=start_s, end_s=start_s + windows.elapsed_s)
+        .groupby([windows.index // size, (windows.segment.diff() != 0).cumsum()])
+        .agg({"start_s": "min", "end_s": "max", **dict.fromkeys(columns, "mean")})
+        .reset_index(drop=True)
+    )
+
+    def draw(ax: "Axes") -> None:
+        # Each bin is followed by what lies between it and the next: nothing, or a gap to leave empty.
+        edges = table[["start_s", "end_s"]].to_numpy().ravel()
+        gap = np.append(table.start_s[1:].to_numpy() - table.end_s[:-1].to_numpy() > 1e-3, True)
+        floor = np.zeros(len(edges))
+        for kind, column in reversed(list(zip(split.kinds, columns, strict=True))):
+            level = np.column_stack([table[column], np.where(gap, 0, table[column])]).ravel()
+            top = floor + np.nan_to_num(level)
+            colour = style.cluster_colour(kind)
+            ax.fill_between(edges, floor, top, step="post", color=colour, lw=0, label=f"{kind} cores")
+            floor = top
+        ax.set(
+            xlabel="Recorded time, inputs end to end (s)" if pooled else "Time (s)", ylabel="CPU power (mW)"
+        )
+        ax.set_ylim(bottom=0)
+        ax.margins(x=0)
+        style.legend(ax)
+
+    caption = f"Means of {size} windows." if size > 1 else ""
+    return Chart("power", f"CPU power by kind of core, as {source}", table, draw, caption)

@@ -1,0 +1,218 @@
+"""Cluster frequency against total active residency."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from corewatt.analysis import fitting, needs
+from corewatt.analysis.definition import Option, analysis
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.frequency_curve import charts, checks, curve, levels
+from corewatt.analysis.frequency_curve.points import KEPT, REASONS, Filter, read_points
+from corewatt.analysis.result import GroupResult, Result
+from corewatt.analysis.windows import pooled_kinds
+from corewatt.collector.errors import Notice, UsageError
+from corewatt.collector.store.recording import Recording
+
+RECORD_WITH = "corewatt sweep frequency -o REC"
+_UNITS = {"intercept": "MHz", "slope": "MHz/%", "curvature": "MHz/%²"}
+
+
+@dataclass
+class _Group:
+    result: GroupResult
+    points: pd.DataFrame
+    fit: fitting.Fit | None
+
+    @property
+    def kept(self) -> pd.DataFrame:
+        return self.points[self.points.verdict == KEPT]
+
+
+@analysis(
+    "frequency",
+    "Frequency against total active residency",
+    needs=[needs.CLUSTER_FREQUENCY, needs.CORE_RESIDENCY],
+    record_with=RECORD_WITH,
+    method=(
+        "Least squares of each cluster's frequency F on its total active residency R, for each kind of core, "
+        "over windows in which the cluster was busy throughout, less gross outliers. The curve is quadratic "
+        "if the 95% interval of its curvature excludes zero, else linear. Intervals treat a repeat as the "
+        "independent unit, else a trial, else a block of neighbouring windows."
+    ),
+    options=[
+        Option("degree", int, "1 for a line, 2 for a quadratic. Chosen from the data if not given.", [1, 2]),
+        Option("min_residency", float, "Least total active residency, in %. One busy core is 100."),
+        Option("max_residency", float, "Greatest total active residency, in %."),
+        Option("min_busy", float, "Least share of a window for which the cluster was active, in %."),
+    ],
+)
+def frequency(
+    recordings: list[Recording],
+    *,
+    degree: int | None = None,
+    min_residency: float = 95.0,
+    max_residency: float | None = None,
+    min_busy: float = 99.0,
+) -> Result:
+    """Fit F = intercept + slope R (+ curvature R²) for each kind of core.
+
+    `min_busy=0, min_residency=150, degree=2` is Howard Oakley's own method.
+    """
+    if degree not in (None, 1, 2):
+        raise UsageError(f"The degree is 1 or 2, not {degree!r}.")
+    chosen = Filter(min_residency, max_residency, min_busy)
+    points = read_points(recordings)
+    points["verdict"] = chosen.verdicts(points)
+    kinds, names = pooled_kinds(recordings), [each.name for each in recordings]
+    groups: list[_Group] = []
+    for tier, kind in kinds.items():
+        own = points[points.tier == tier]
+        if tier > 0 and tier == max(kinds):
+            groups += _slowest_groups(kind, own, chosen, degree, names)
+        else:
+            groups.append(_group(kind, own, chosen, degree, names))
+
+    whole = [group for group in groups if group.result.group in kinds.values()]
+    tables = [levels.levels(group.kept, group.result.group) for group in whole]
+    for group, table in zip(whole, tables, strict=True):
+        group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
+    table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
+
+    drawn = [group for group in groups if group.fit] or [max(groups, key=lambda group: group.result.n)]
+    figures = [
+        charts.fit_chart(
+            f"fit-{number}" if number > 1 else "fit", group.result.group, group.points, group.fit
+        )
+        for number, group in enumerate(drawn[:3], 1)
+    ]
+    figures += _level_charts(table)
+    findings = [_finding(group) for group in groups if group.result.n]
+    findings += _staircase_findings(table)
+    if len(sides := levels.mountain_sides(groups[0].kept)):
+        first = groups[0].result
+        lag = first.estimates["hysteresis"] = levels.hysteresis(sides)
+        verdict = "hysteresis" if fitting.excludes(lag) else "no evidence of hysteresis"
+        findings.append(
+            f"{first.group} cores: frequency on the way down less the way up is {lag}: {verdict}."
+        )
+        figures.append(charts.mountain_chart(first.group, sides))
+    findings += [_left_out(group) for group in whole if group.result.n]
+    return Result([group.result for group in groups], table, figures, findings)
+
+
+def _slowest_groups(
+    kind: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]
+) -> list[_Group]:
+    """The slowest cores' frequency follows QoS, so a curve is fitted only within one."""
+    qos = points.qos[points.verdict == KEPT]
+    classes = sorted(qos.dropna().unique())
+    if len(classes) > 1:
+        whole = _Group(GroupResult(kind, len(qos), details=_counts(points)), points, None)
+        message = f"{kind}: frequency follows QoS, not residency, so each QoS has its own fit."
+        whole.result.warnings.append(Notice("mixed-qos", message))
+        parts = {f"{kind}, QoS {each:.0f}": points[points.qos == each] for each in classes}
+        return [whole, *(_group(name, part, chosen, degree, names) for name, part in parts.items())]
+    group = _group(kind, points, chosen, degree, names)
+    if group.fit and qos.isna().mean() > 0.1:
+        message = (
+            f"{kind}: frequency follows QoS, which is not known here. A slope holds only within one QoS."
+        )
+        group.result.warnings.append(Notice("unknown-qos", message))
+    return [group]
+
+
+def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]) -> _Group:
+    kept = points[points.verdict == KEPT]
+    outliers = kept.index[curve.gross_outliers(kept)]
+    points = points.assign(verdict=points.verdict.mask(points.index.isin(outliers), "outlier"))
+    kept = kept.drop(outliers)
+    fit = curve.fit_curve(kept, degree)
+    fitted_degree = len(fit.coefficients) - 1 if fit else 1
+    result = GroupResult(name, len(kept), fit.r2 if fit else None, details=_counts(points))
+    result.details["looser_filters"] = looser = checks.looser_fits(points, chosen, fitted_degree)
+    loaded = int(chosen.in_range(points).sum())
+    result.warnings += checks.few_survive(name, len(kept), loaded, looser)
+    if fit is None:
+        result.warnings.append(_no_line(name, kept, chosen))
+        return _Group(result, points, None)
+    result.estimates = fit.estimates(_UNITS)
+    result.details |= {
+        "degree": fitted_degree,
+        "equation": fit.equation("F", "R"),
+        "independent_unit": fit.independent,
+        "independent_units": fit.unit_count,
+        "robust": dict(zip(_UNITS, curve.robust_coefficients(kept, fitted_degree).tolist(), strict=False)),
+    }
+    if degree == 2 and fitted_degree == 1:
+        message = f"{name}: a quadratic needs a third level of residency, so this is a line."
+        result.warnings.append(Notice("too-few-levels", message))
+    result.warnings += checks.misleading(name, kept, fit, names)
+    return _Group(result, points, fit)
+
+
+def _counts(points: pd.DataFrame) -> dict[str, object]:
+    kept, counts = points[points.verdict == KEPT], points.verdict.value_counts()
+    details: dict[str, object] = {"left_out": {reason: int(counts[reason]) for reason in REASONS}}
+    if len(kept):
+        details["median_mhz"] = float(kept.freq_mhz.median())
+        details["residency_pct"] = [float(kept.total_active_pct.min()), float(kept.total_active_pct.max())]
+    return details
+
+
+def _no_line(name: str, kept: pd.DataFrame, chosen: Filter) -> Notice:
+    if len(kept) < curve.FEWEST_WINDOWS:
+        return Notice(
+            "too-few-windows",
+            f"{name}: a line needs {curve.FEWEST_WINDOWS} windows in which the cluster is "
+            f"{chosen.min_busy:g}% busy at a residency in range, and there are {len(kept)}. "
+            f"To record them: {RECORD_WITH}",
+        )
+    return Notice(
+        "narrow-range",
+        f"{name}: residency spans only {_span(kept)}, so no line is warranted. The median is "
+        f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}",
+    )
+
+
+def _span(kept: pd.DataFrame) -> str:
+    return f"{kept.total_active_pct.min():.0f} to {kept.total_active_pct.max():.0f}%"
+
+
+def _finding(group: _Group) -> str:
+    result, kept = group.result, group.kept
+    said = (
+        f"{result.details['equation']} MHz" if group.fit else f"a median of {kept.freq_mhz.median():.0f} MHz"
+    )
+    quality = "" if result.r2 is None else f", R² = {result.r2:.2f}"
+    return (
+        f"{result.group} cores: {said}, where total active residency R is {_span(kept)} "
+        f"(n = {result.n:,}{quality})."
+    )
+
+
+def _left_out(group: _Group) -> str:
+    counts = group.result.details["left_out"]
+    reasons = ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items() if count)
+    return f"{group.result.group} windows left out: {reasons or 'none'}."
+
+
+def _staircase_findings(table: pd.DataFrame) -> Iterator[str]:
+    for group, rows in table[table.by == "busy cores"].groupby("group", sort=False):
+        workload = rows.groupby("workload").windows.sum().idxmax()
+        if len(steps := rows[rows.workload == workload]) > 1:
+            work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
+            yield (
+                f"{group} cores{work}: {', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
+                f"{', '.join(map(str, steps['count']))} busy in a cluster."
+            )
+
+
+def _level_charts(table: pd.DataFrame) -> Iterator[Chart]:
+    for by, name, title, xlabel in [
+        ("busy cores", "busy-cores", "Frequency by busy cores and workload", "Busy cores in the cluster"),
+        ("threads", "threads", "Frequency by thread count and workload", "Threads"),
+    ]:
+        if len(rows := table[table.by == by]) > 1:
+            yield charts.levels_chart(name, rows, title, xlabel)

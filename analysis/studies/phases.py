@@ -1,0 +1,139 @@
+"""The steady windows of each run, or of each phase found in a log."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import fitting, needs
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import GroupResult, Result
+from corewatt.analysis.steady import steady_stretches
+from corewatt.analysis.trials import distinct_labels, largest_groups
+from corewatt.analysis.windows import read_windows, stretch_means, stretch_members
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Each signal's unit, and its name on an axis.
+_SIGNALS = {"cpu_power_mw": ("mW", "CPU power"), "total_active_pct": ("%", "Total active residency")}
+_FEW_WINDOWS = 3
+_MOST_POINTS = 1500
+
+
+@analysis(
+    "phases",
+    "Steady phases",
+    needs=[needs.SAMPLES, needs.POWER_OR_RESIDENCY],
+    record_with="corewatt record --load float:threads=4 -o REC",
+    method=(
+        "A run's steady windows lie wholly within the time for which all its threads were running, less "
+        "0.1 s to settle. In a log without runs, change points in power and residency divide the phases. "
+        "Intervals of the means come from repeats, else from blocks of neighbouring windows."
+    ),
+)
+def phases(recordings: list[Recording]) -> Result:
+    """Mean power, its standard deviation and residency, over the steady windows of each run or phase."""
+    parts = [_stretches(each, len(recordings) > 1) for each in recordings]
+    table = pd.concat([stretches for stretches, _ in parts], keys=range(len(parts)))
+    steady = pd.concat([windows for _, windows in parts], keys=range(len(parts)), names=["input", "row"])
+    steady = steady.reset_index().assign(unit=lambda rows: rows.groupby(["input", "trial"]).ngroup())
+    warnings = []
+    if short := int((table.windows < _FEW_WINDOWS).sum()):
+        message = (
+            f"{short} of {len(table)} runs or phases have fewer than {_FEW_WINDOWS} steady windows. Run for "
+            "longer, or record with a shorter interval (-i)."
+        )
+        warnings.append(Notice("few-steady-windows", message))
+    if table.empty:
+        message = (
+            "No steady phase was found: the machine was quiet, or its load never held a level for three "
+            "windows. To record one: corewatt record --load float:threads=4 -o REC"
+        )
+        warnings.append(Notice("no-steady-phase", message))
+    chosen, too_many = largest_groups(steady, "label", "elapsed_s")
+    groups = [_group(label, rows, [*warnings, *too_many]) for label, rows in chosen]
+    findings = []
+    if groups:
+        findings.append(f"{len(steady):,} steady windows in {(table.windows > 0).sum():,} runs or phases.")
+        longest = max(groups, key=lambda group: group.n)
+        means = [
+            f"{_SIGNALS[key][1].replace('Total', 'total')} {longest.estimates[key]}"
+            for key in _SIGNALS
+            if key in longest.estimates
+        ]
+        findings.append(f"The longest, {longest.group}: {', '.join(means)}.")
+    chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
+    return Result(
+        groups or [GroupResult("all", warnings=warnings)], table.reset_index(drop=True), [chart], findings
+    )
+
+
+def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each stretch, and one for each steady window."""
+    windows = read_windows(recording)
+    stretches = steady_stretches(recording, windows)
+    label = distinct_labels(stretches)
+    stretches["label"] = label.mask((stretches.role == "detected") & pooled, f"{recording.name}, " + label)
+    owner, position = stretch_members(stretches["first"], stretches["stop"])
+    steady = windows.iloc[position].assign(
+        **{key: stretches[key].to_numpy()[owner] for key in ["trial", "label"]}
+    )
+    by_stretch = steady.groupby(owner)
+    table = stretches[["label", "role", "start_s", "end_s"]].assign(
+        steady_start_s=by_stretch.start_s.min(),
+        steady_end_s=by_stretch.end_s.max(),
+        windows=stretches["stop"] - stretches["first"],
+        **{key: stretch_means(windows[key], stretches["first"], stretches["stop"]) for key in _SIGNALS},
+        cpu_power_sd_mw=by_stretch.cpu_power_mw.std(),
+    )
+    if pooled:
+        table.insert(0, "recording", recording.name)
+    return table, steady
+
+
+def _group(label: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResult:
+    group = GroupResult(label, len(steady), warnings=warnings, details={"runs": int(steady.unit.nunique())})
+    for key, (unit, _) in _SIGNALS.items():
+        if len(known := steady.dropna(subset=key)):
+            units = {"repeats": known.unit.to_numpy(), "blocks": fitting.blocks(len(known))}
+            group.estimates[key] = fitting.mean(known[key], unit, units)
+    if steady.cpu_power_mw.count() > 1:
+        group.details["cpu_power_sd_mw"] = float(steady.cpu_power_mw.std())
+    return group
+
+
+def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
+    windows = read_windows(recording)
+    key = "cpu_power_mw" if windows.cpu_power_mw.notna().any() else "total_active_pct"
+    table = pd.DataFrame(
+        {
+            "time_s": windows.start_s + windows.elapsed_s / 2,
+            key: windows[key],
+            "steady": windows.index.isin(steady.index),
+        }
+    ).dropna()
+    size = len(table) // _MOST_POINTS + 1
+    table = table.loc[np.sort(table.groupby([table.index // size, "steady"])[key].idxmax())]
+    unit, name = _SIGNALS[key]
+    if key == "cpu_power_mw" and not needs.CPU_POWER.met(recording):
+        name = "Package power"
+
+    def draw(ax: "Axes") -> None:
+        for is_steady, rows in table.groupby("steady"):
+            colour, label = (
+                (style.SERIES[2], "Steady") if is_steady else (style.LEFT_OUT, "Quiet or changing")
+            )
+            ax.plot(rows.time_s, rows[key], "o", color=colour, mew=0, label=label)
+        ax.set(xlabel="Time (s)", ylabel=f"{name} ({unit})")
+        ax.set_ylim(bottom=0)
+        style.legend(ax)
+
+    notes = [f"Only {recording.name} is drawn."] * pooled + [f"The highest of each {size} windows."] * (
+        size > 1
+    )
+    return Chart("steady", "Steady windows", table, draw, " ".join(notes))

@@ -1,0 +1,115 @@
+"""How often do the 95% intervals cover the truth, over simulated recordings with correlated noise and drift?
+
+Usage: python benchmarks/calibration.py [--seeds 400] [--first-seed 0]
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import corewatt
+from corewatt.analysis import fitting
+from corewatt.analysis.frequency_curve.points import KEPT, Filter, read_points
+from corewatt.analysis.result import Estimate
+from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.measure import record_measurement
+from corewatt.collector.recorder import Recorder
+from corewatt.collector.simulator import load_chip, predict, simulated_machine
+from corewatt.collector.store.recording import Recording
+
+TARGET_PCT = (90, 98)
+SLOPE_MHZ_PER_PCT, POWER_PER_THREAD_MW = -2.0, 1300.0
+COMMAND = "float:threads=2,loops=1.5e8"
+#: The control, which shows that the noise is hard enough to defeat a careless interval.
+CONTROL = "frequency slope, windows taken as independent (control)"
+
+_M4_PRO = load_chip("m4-pro")
+#: Both relations are exactly linear, so that the true slopes are known. The noise is well above the default.
+CHIP = replace(
+    _M4_PRO,
+    staircase_mhz={1: 4300, 5: 4300 + 400 * SLOPE_MHZ_PER_PCT},
+    kernels={**_M4_PRO.kernels, "float": replace(_M4_PRO.kernels["float"], p_mw=POWER_PER_THREAD_MW)},
+    p_cluster_mw=0,
+    p_power_exponent=0,
+    cluster_asymmetry=0,
+    correlation=0.8,
+    power_noise=0.03,
+    frequency_noise_mhz=25,
+    power_drift=0.03,
+    speed_drift=0.01,
+    frequency_drift_mhz=25,
+)
+
+
+def sweep(path: Path, seed: int, repeats: int) -> Recording:
+    with Recorder(path, simulated_machine(CHIP, seed), force=True) as recorder:
+        for repeat in range(repeats):
+            for threads in range(1, 6):
+                recorder.wait(0.3)
+                recorder.run([parse_spec(f"float:threads={threads},loops=1.5e8")], repeat=repeat)
+        recorder.wait(0.3)
+    return corewatt.open(path)
+
+
+def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
+    """For one seed: each estimate's name, the estimate, and the truth."""
+    recording = sweep(folder / "sweep.cw", seed, repeats=4)
+    first_end_s = recording.runs.query("repeat == 0").end_s.max()
+    for design, data in [("4 repeats", recording), ("1 repeat", recording.select(end_s=first_end_s + 0.1))]:
+        slope = corewatt.analyze.frequency(data, degree=1)["P"].estimates["slope"]
+        yield f"frequency slope, {design}", slope, SLOPE_MHZ_PER_PCT
+        power = corewatt.analyze.per_thread(data)["float on P"].estimates["power_per_thread"]
+        yield f"power per thread, {design}", power, POWER_PER_THREAD_MW
+
+    record_measurement([COMMAND], folder / "measure.cw", simulated_machine(CHIP, seed), force=True)
+    (measured,) = corewatt.analyze.measure(folder / "measure.cw").results
+    truth = predict(CHIP, [parse_spec(COMMAND)])
+    yield "measure: energy, 10 runs", measured.estimates["energy_j"], truth.energy_j
+    yield "measure: net energy, 10 runs", measured.estimates["net_energy_j"], truth.net_energy_j
+
+    points = read_points([recording]).query("tier == 0")
+    kept = points[Filter(95, None, 99).verdicts(points) == KEPT]
+    plain = fitting.polynomial(kept.total_active_pct, kept.freq_mhz).combination([0, 1])
+    yield CONTROL, plain, SLOPE_MHZ_PER_PCT
+
+
+def coverage(seeds: range) -> dict[str, tuple[float, float, float]]:
+    """For each estimate, in %: how often it covers the truth, its mean error and its mean half-width."""
+    found = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in seeds:
+            for name, estimate, truth in intervals(Path(folder), seed):
+                assert estimate.low is not None and estimate.high is not None, f"{name} has no interval"
+                covers = estimate.low <= truth <= estimate.high
+                found[name].append(
+                    (covers, estimate.value / truth - 1, (estimate.high - estimate.low) / 2 / abs(truth))
+                )
+    return {
+        name: tuple(100 * sum(column) / len(rows) for column in zip(*rows, strict=True))
+        for name, rows in found.items()
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=400)
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    found = coverage(range(arguments.first_seed, arguments.first_seed + arguments.seeds))
+    print(
+        f"SIMULATED: {arguments.seeds} seeds\n\n"
+        "| Estimate | Coverage | Mean error | Half-width |\n|---|---|---|---|"
+    )
+    for name, (covered, error, half_width) in found.items():
+        print(f"| {name} | {covered:.1f}% | {error:+.2f}% | {half_width:.1f}% |")
+    met = all(TARGET_PCT[0] <= each[0] <= TARGET_PCT[1] for name, each in found.items() if name != CONTROL)
+    print(f"\nTarget, {TARGET_PCT[0]} to {TARGET_PCT[1]}% coverage: {'met' if met else 'NOT met'}")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,56 @@
+import csv
+
+import pytest
+
+from corewatt.analysis.studies.energy import energy
+from tests.support.planted import codes, planted, square_waves
+from tests.support.simulated import plant, record_trials, truth
+
+
+def test_planted_energy_and_work_per_joule_are_recovered(tmp_path):
+    chip = plant(kernels={"float": {"p_mw": 5000}}, idle_mw=3000)
+    load = "float:threads=3,loops=2e8"
+    (group,) = energy(record_trials(tmp_path / "a.cw", [load], chip, repeats=6)).results
+    expected = truth(load, chip)
+    assert group.n == 6
+    assert group.estimates["energy_j"].value == pytest.approx(expected.energy_j, rel=0.02)
+    assert group.estimates["net_energy_j"].value == pytest.approx(expected.net_energy_j, rel=0.02)
+    assert group.estimates["loops_per_j"].value == pytest.approx(6e8 / expected.energy_j, rel=0.02)
+
+
+def test_a_real_logs_energy_is_that_of_an_independent_reader(captures):
+    with (captures / "EXPECTED.tsv").open(encoding="utf-8") as file:
+        expected = {row["file"]: row["cpu_energy_j"] for row in csv.DictReader(file, delimiter="\t")}
+    (path,) = captures.glob("m1-macos11-*-geekbench.txt")
+    # The GPU is all but idle in this log.
+    found = energy(path)["whole recording"].estimates["energy_j"].value
+    assert found == pytest.approx(float(expected[path.name]), rel=0.005)
+
+
+def test_a_log_without_runs_is_measured_whole():
+    tables = square_waves((1, 3))
+    del tables["runs"]
+    found = energy(planted(**tables))["whole recording"].estimates
+    assert (found["energy_j"].value, found["net_energy_j"].value) == pytest.approx((10 + 0.2 * 10.7, 10))
+
+
+def test_warm_ups_and_failed_runs_do_not_count():
+    tables = square_waves((1, 2), (3, 3.5), (5, 7))
+    tables["runs"] = tables["runs"].assign(role=["warmup", "command", "command"], exit_code=[0, 1, 0])
+    result = energy(planted(**tables))
+    assert (result["work"].n, result["work"].estimates["net_energy_j"].value) == (1, pytest.approx(10))
+    assert codes(result) == {"unfinished-runs"}
+
+
+def test_unlike_runs_under_one_label_are_not_averaged():
+    tables = square_waves((1, 2), (3, 5), (6, 9))
+    tables["runs"] = tables["runs"].assign(spec=["a", "b", "b"], power_mode=["low", "low", "high"])
+    assert [group.group for group in energy(planted(**tables)).results] == [
+        "work (a)", "work (b) (low power mode)", "work (b) (high power mode)",
+    ]  # fmt: skip
+
+
+def test_pooled_recordings_each_use_their_own_baseline():
+    result = energy([planted(**square_waves((1, 3), idle_mw=idle_mw)) for idle_mw in (100, 900)])
+    assert result.table.net_energy_j.tolist() == pytest.approx([10, 10])
+    assert result["work"].estimates["energy_j"].value == pytest.approx(11)

@@ -1,0 +1,32 @@
+import pytest
+
+import corewatt
+from corewatt.analysis.studies.phases import phases
+from tests.support.planted import cluster, codes, planted, samples, square_waves
+from tests.support.simulated import plant, record_trials, truth
+
+LOADS = ["float:threads=2,seconds=2", "float:threads=5,seconds=3"]
+
+
+def test_runs_and_change_points_both_recover_planted_steady_power(tmp_path):
+    chip = plant(kernels={"float": {"p_mw": 4000}}, power_drift=0)
+    known = phases(record_trials(tmp_path / "a.cw", LOADS, chip, gap_s=1))
+    detected = phases(corewatt.open(next((tmp_path / "a.cw" / "raw").iterdir())))
+    expected = [truth(load, chip).peak_power_mw for load in LOADS]
+    for result in (known, detected):
+        found = [group.estimates["cpu_power_mw"].value for group in result.results]
+        assert found == pytest.approx(expected, rel=0.03)
+    assert detected.table.role.tolist() == ["detected"] * 2
+    assert detected.table.windows.tolist() == pytest.approx(known.table.windows.tolist(), abs=2)
+
+
+def test_a_run_too_short_for_the_interval_is_named():
+    result = phases(planted(**square_waves((1, 1.2), (3, 6))))
+    assert result.table.windows.tolist() == [0, 26]
+    assert codes(result) == {"few-steady-windows"}
+
+
+def test_an_idle_log_has_no_steady_phase():
+    result = phases(planted(samples=samples(30, cpu_power_mw=20.0), clusters=cluster([3] * 30)))
+    assert not result.supported
+    assert codes(result) == {"no-steady-phase"}
