@@ -80,7 +80,8 @@ class Job:
             self.family += [top, *top.children(recursive=True)]
 
     def output(self):
-        source = self.process.stdout.fileno() if self.process.stdout else self.terminal
+        pipe = self.process.stdout
+        source = pipe.fileno() if pipe and not pipe.closed else self.terminal
         with contextlib.suppress(OSError):
             while source is not None and (data := os.read(source, 1 << 16)):
                 self.screen += data
