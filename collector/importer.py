@@ -6,6 +6,7 @@ A log is read twice: every row carries the recording's id, and that is a hash of
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -15,7 +16,7 @@ import zstandard
 
 from corewatt.collector import interrupts
 from corewatt.collector.errors import CorewattError
-from corewatt.collector.parse.log_file import CHUNK_BYTES, LogFile
+from corewatt.collector.parse.log_file import CHUNK_BYTES, Chunks, LogFile
 from corewatt.collector.parse.native import MAX_SAMPLE_BYTES, TOO_LARGE
 from corewatt.collector.parse.powermetrics import PowermetricsReader
 from corewatt.collector.store import events, folder, raw
@@ -31,11 +32,8 @@ _SAMPLE_MARK = re.compile(rb"<plist|\*\*\* Sampled system activity")
 
 def scan_log(path: Path, tables: Tables) -> Manifest:
     """Build the tables of a raw log. Nothing is written but `tables`."""
-    kept = io.BytesIO()
     with LogFile(path) as log:
-        recording_id, size = _copy(log, kept, _unreported)
-    chunks = _read_back(kept, size, _unreported)
-    return _build(log, recording_id, chunks, [*map(events.warning, log.warnings)], tables)
+        return _read(log, None, [], tables, _unreported)
 
 
 def import_log(
@@ -57,10 +55,9 @@ def import_log(
         draft = Path(scratch, "recording")
         stream = raw.stream_path(draft, 0)
         stream.parent.mkdir(parents=True)
+        noted = [events.declared(**run)] if run else []
         with stream.open("x+b") as kept:
-            recording_id, size = _copy(log, kept, progress)
-            noted = [*([events.declared(**run)] if run else []), *map(events.warning, log.warnings)]
-            manifest = _build(log, recording_id, _read_back(kept, size, progress), noted, FolderTables(draft))
+            manifest = _read(log, kept, noted, FolderTables(draft), progress)
         writer = events.EventWriter(draft)
         for event in noted:
             writer.write(event)
@@ -75,42 +72,25 @@ def _unreported(stage: str, done: int, total: int | None) -> None:
     pass
 
 
-def _copy(log: LogFile, kept: BinaryIO, progress: Progress) -> tuple[str, int]:
-    """Compress the log into `kept`. Returns its hash and its length."""
-    digest = xxhash.xxh3_128()
-    size = unmarked = 0
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=2)
-    with compressor.stream_writer(kept, closefd=False) as sink:
-        for chunk in log.chunks():
-            # The scanner holds the exact limit. This spares copying an endless input before it can.
-            unmarked = 0 if _SAMPLE_MARK.search(chunk) else unmarked + len(chunk)
-            if unmarked > MAX_SAMPLE_BYTES + 2 * CHUNK_BYTES:
-                raise CorewattError(TOO_LARGE)
-            digest.update(chunk)
-            sink.write(chunk)
-            size += len(chunk)
-            progress("Compressing", log.position, log.size)
-    if not size:
-        raise CorewattError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
-    return digest.hexdigest(), size
-
-
-def _read_back(kept: BinaryIO, size: int, progress: Progress) -> Iterator[bytes]:
-    kept.seek(0)
-    reader = zstandard.ZstdDecompressor().stream_reader(kept, closefd=False)
-    while chunk := reader.read(CHUNK_BYTES):
-        yield chunk
-        progress("Parsing", reader.tell(), size)
-
-
-def _build(
-    log: LogFile, recording_id: str, chunks: Iterable[bytes], noted: list[events.Event], tables: Tables
+def _read(
+    log: LogFile, kept: BinaryIO | None, noted: list[events.Event], tables: Tables, progress: Progress
 ) -> Manifest:
-    reader = PowermetricsReader(imported=True)
+    """Build the tables, compress the log into `kept`, and add to the events `noted`."""
+    if log.is_plain_file:
+        recording_id, size = _fingerprint(log, log.chunks(), progress)
+        chunks = log.again(size) if kept is None else _compressed(log.again(size), kept)
+    else:
+        kept = io.BytesIO() if kept is None else kept
+        with closing(_compressed(log.chunks(), kept)) as copied:
+            recording_id, size = _fingerprint(log, copied, progress)
+        kept.seek(0)
+        chunks = _decompressed(kept)
+    noted += map(events.warning, log.warnings)
+
+    reader, blank = PowermetricsReader(imported=True), Manifest(recording_id, "import", status="complete")
     try:
-        manifest = build(
-            reader, {0: chunks}, noted, Manifest(recording_id, "import", status="complete"), tables
-        )
+        with closing(chunks):
+            manifest = build(reader, {0: _reported(chunks, size, progress)}, noted, blank, tables)
     except CorewattError as error:
         raise CorewattError(f"{log.name}: {error}") from error
     if not reader.recognised:
@@ -119,6 +99,46 @@ def _build(
             "Make one with `sudo powermetrics -i 100 -n 50 -o log.txt`."
         )
     return manifest
+
+
+def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> tuple[str, int]:
+    """The log's hash and its length."""
+    digest = xxhash.xxh3_128()
+    size = unmarked = 0
+    for chunk in chunks:
+        # The scanner holds the exact limit. This spares reading an endless input before it can.
+        unmarked = 0 if _SAMPLE_MARK.search(chunk) else unmarked + len(chunk)
+        if unmarked > MAX_SAMPLE_BYTES + 2 * CHUNK_BYTES:
+            raise CorewattError(f"{log.name}: {TOO_LARGE}")
+        digest.update(chunk)
+        size += len(chunk)
+        progress("Reading", log.position, log.size)
+    if not size:
+        raise CorewattError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
+    return digest.hexdigest(), size
+
+
+def _compressed(chunks: Iterable[bytes], kept: BinaryIO) -> Chunks:
+    """Pass the chunks on, while another thread compresses them into `kept`."""
+    options = zstandard.ZstdCompressionParameters.from_level(1, threads=1, write_checksum=True, overlap_log=1)
+    with zstandard.ZstdCompressor(compression_params=options).stream_writer(kept, closefd=False) as sink:
+        for chunk in chunks:
+            sink.write(chunk)
+            yield chunk
+
+
+def _decompressed(kept: BinaryIO) -> Chunks:
+    reader = zstandard.ZstdDecompressor().stream_reader(kept, closefd=False)
+    while chunk := reader.read(CHUNK_BYTES):
+        yield chunk
+
+
+def _reported(chunks: Iterable[bytes], size: int, progress: Progress) -> Iterator[bytes]:
+    done = 0
+    for chunk in chunks:
+        yield chunk
+        done += len(chunk)
+        progress("Parsing", done, size)
 
 
 def _publish(draft: Path, output: Path, force: bool) -> None:

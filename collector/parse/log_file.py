@@ -3,9 +3,10 @@
 import gzip
 import io
 import os
+import stat
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -16,6 +17,8 @@ from corewatt.collector.errors import CorewattError, Notice, UsageError
 
 STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
+
+Chunks = Generator[bytes, None, None]
 
 _GZIP = b"\x1f\x8b"
 #: The second begins a skippable frame, which pzstd writes first.
@@ -60,8 +63,10 @@ class LogFile:
             file = (
                 self._standard_input() if self._path == STANDARD_INPUT else stack.enter_context(self._open())
             )
+            status = os.fstat(file.fileno())
             #: Of the file as stored. None for a pipe.
-            self.size = os.fstat(file.fileno()).st_size if file.seekable() else None
+            self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            self._source, self._start = file, file.tell() if self.size else 0
             self._head = file.read(8)
             for magic, problem in _UNREAD.items():
                 if self._head.startswith(magic):
@@ -77,7 +82,18 @@ class LogFile:
     def position(self) -> int:
         return self._file.position
 
-    def chunks(self) -> Iterator[bytes]:
+    @property
+    def is_plain_file(self) -> bool:
+        return bool(self.size) and not self._head.startswith((_GZIP, *_ZSTD))
+
+    def again(self, size: int) -> Chunks:
+        """A plain file's first `size` bytes once more. powermetrics may have added to it since."""
+        self._source.seek(self._start)
+        while chunk := self._source.read(min(size, CHUNK_BYTES)):
+            size -= len(chunk)
+            yield chunk
+
+    def chunks(self) -> Chunks:
         source: Any = self._file
         read = source.read
         if self._head.startswith(_GZIP):
@@ -113,5 +129,5 @@ class LogFile:
             ) from None
         except OSError as error:
             raise CorewattError(
-                f"{self.name} cannot be read: {error.strerror}. Check the path, its owner and its permissions."
+                f"{self.name} cannot be read: {error.strerror}. Check the path and its permissions."
             ) from None

@@ -36,14 +36,18 @@ _FLAGGED = {
 
 
 def contradicts_cores(clusters: Columns) -> NDArray[np.bool_]:
-    """A cluster is active while any core is: no less than its busiest core, no more than their sum."""
+    """A cluster is active while any core is: no less than its busiest, nor much more than their sum."""
     null = np.full(len(clusters["sample"]), np.nan)
     active, busiest, total, freq = (
         clusters.get(name, null)
         for name in ("active_pct", "busiest_core_pct", "total_active_pct", "freq_mhz")
     )
     stopped = (freq == 0) & (total >= SOME_ACTIVITY_PCT)
-    return np.asarray(stopped | (active < busiest - CONTRADICTION_PCT) | (active > total + CONTRADICTION_PCT))
+    below = active < busiest - CONTRADICTION_PCT
+    stuck = (active >= 99) & (total < 100 - CONTRADICTION_PCT)
+    # A sound cluster stays awake somewhat longer than its cores do: 85% beside 60% is usual on M4 Pro.
+    far_above = active > 2 * total + CONTRADICTION_PCT
+    return np.asarray(stopped | below | stuck | far_above)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -114,7 +118,7 @@ class Quality:
                 yield Notice("no-samples", message)
         elif not (self._rows["clusters"] or self._rows["cores"] or self._has_cpu_power):
             if (machine.model or "").startswith(("VirtualMac", "VMware", "Parallels")):
-                remedy = f"{machine.model} is a virtual machine, where powermetrics gives none. Record on the host."
+                remedy = f"{machine.model} is a virtual machine, which gives none. Record on the host."
             else:
                 remedy = "Record with the cpu_power sampler, and not in a virtual machine, which gives none."
             yield Notice("no-cpu", f"The log has no processor section, so CPU figures are null. {remedy}")
@@ -128,7 +132,7 @@ class Quality:
     def _doubts(self) -> Iterator[Notice]:
         if self._suspect:
             message = (
-                f"In {self._suspect:,} of {self._rows['clusters']:,} cluster rows, the cluster's own residency "
+                f"In {self._suspect:,} of {self._rows['clusters']:,} cluster rows, the cluster's residency "
                 "or frequency contradicts its cores. They are stored as reported, marked suspect and kept "
                 "out of fits; totals come from the cores."
             )

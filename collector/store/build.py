@@ -1,6 +1,7 @@
 """Builds a recording's tables from its raw streams and its events."""
 
 import pickle
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,20 +14,28 @@ import numpy as np
 
 from corewatt.collector.errors import Notice
 from corewatt.collector.parse.powermetrics import PowermetricsReader
-from corewatt.collector.parse.stream import Columns, Findings, StreamReader
+from corewatt.collector.parse.stream import Batch, Columns, Findings, StreamReader
 from corewatt.collector.store import raw
 from corewatt.collector.store.events import Event, read_events
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
 from corewatt.collector.store.run_tables import event_warnings, run_tables
+from corewatt.collector.store.stamp_times import StampTimes
 from corewatt.collector.store.table_writer import TableWriter
 from corewatt.collector.store.tables import Tables
-from corewatt.collector.store.timeaxis import SampleMarks, TimeAxis, build_axis, read_clocks
+from corewatt.collector.store.timeaxis import (
+    Floats,
+    SampleMarks,
+    StreamClock,
+    TimeAxis,
+    build_axis,
+    read_clocks,
+)
 
 T = TypeVar("T")
 
 #: These wait for the end of the log, which settles the time axis and the topology.
 _DEFERRED = ("samples", "clusters")
-_DEFERRED_BYTES_IN_MEMORY = 16 << 20
+_DEFERRED_IN_MEMORY = 4 << 20
 
 
 def reader_for(source: str) -> StreamReader:
@@ -46,21 +55,23 @@ def build(
     manifest: Manifest,
     tables: Tables,
 ) -> Manifest:
-    with (
-        TableWriter(tables, manifest.id) as writer,
-        SpooledTemporaryFile(_DEFERRED_BYTES_IN_MEMORY) as deferred,
-    ):
-        marks: dict[int, SampleMarks] = {}
+    clocks = read_clocks(events)
+    timing = _ArrivalTimes(clocks) if clocks else StampTimes()
+    with TableWriter(tables, manifest.id) as writer, SpooledTemporaryFile(_DEFERRED_IN_MEMORY) as deferred:
+        sample_count = 0
         for stream, chunks in streams.items():
-            first_sample = sum(len(each.offset) for each in marks.values())
-            marks[stream] = _read_stream(reader, chunks, first_sample, writer, deferred)
-        found = reader.findings()
-        axis = build_axis(marks, read_clocks(events))
+            with closing(_ahead(reader.read(chunks, sample_count))) as batches:
+                for batch in batches:
+                    if samples := batch.get("samples"):
+                        timing.note(stream, samples)
+                        sample_count += len(samples["sample"])
+                    _store(batch, writer, deferred)
+        found, axis = reader.findings(), timing.settle()
         for table, columns in _replay(deferred):
-            finished = (
-                _with_times(columns, axis) if table == "samples" else with_topology(columns, found.clusters)
-            )
-            writer.add(table, finished)
+            if table == "samples":
+                writer.add(table, columns | timing.times(columns))
+            else:
+                writer.add(table, with_topology(columns, found.clusters))
         for table, rows in run_tables(events, axis, manifest.id).items():
             writer.add_table(table, rows)
     return _described(manifest, found, [*event_warnings(events), *found.warnings, *_gap_warnings(axis)])
@@ -79,24 +90,37 @@ def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
     return settled
 
 
-def _read_stream(
-    reader: StreamReader, chunks: Iterable[bytes], first_sample: int, writer: TableWriter, deferred: IO[bytes]
-) -> SampleMarks:
-    absent = {"elapsed_s": np.nan, "stamp_s": np.nan, "offset": 0, "after_gap": False}
-    marks = {name: [np.full(0, value)] for name, value in absent.items()}
-    with closing(_ahead(reader.read(chunks, first_sample))) as batches:
-        for batch in batches:
-            for table, columns in batch.items():
-                if table in _DEFERRED:
-                    pickle.dump((table, columns), deferred, pickle.HIGHEST_PROTOCOL)
-                else:
-                    writer.add(table, columns)
-            if samples := batch.get("samples"):
-                for name, value in absent.items():
-                    column = np.full(len(samples["sample"]), value)
-                    column[:] = samples.get(name, value)
-                    marks[name].append(column)
-    return SampleMarks(**{name: np.concatenate(marks.pop(name)) for name in absent})
+class _ArrivalTimes:
+    """As `StampTimes`, for a recorder's streams, whose samples are timed by when they arrived."""
+
+    def __init__(self, clocks: Mapping[int, StreamClock]) -> None:
+        self._clocks = clocks
+        self._marks: defaultdict[int, list[Floats]] = defaultdict(list)
+
+    def note(self, stream: int, samples: Columns) -> None:
+        null = np.full(len(samples["sample"]), np.nan)
+        names = ("elapsed_s", "stamp_s", "offset", "after_gap")
+        self._marks[stream].append(np.stack([samples.get(name, null) for name in names]))
+
+    def settle(self) -> TimeAxis:
+        marks = {}
+        for stream, batches in self._marks.items():
+            elapsed_s, stamp_s, offset, after_gap = np.hstack(batches)
+            marks[stream] = SampleMarks(elapsed_s, stamp_s, offset.astype(np.int64), after_gap > 0)
+        self._axis = build_axis(marks, self._clocks)
+        return self._axis
+
+    def times(self, samples: Columns) -> Columns:
+        rows, axis = samples["sample"].astype(np.intp), self._axis
+        return {"segment": axis.segment[rows], "start_s": axis.start_s[rows], "time": axis.unix_s[rows] * 1e6}
+
+
+def _store(batch: Batch, writer: TableWriter, deferred: IO[bytes]) -> None:
+    for table, columns in batch.items():
+        if table in _DEFERRED:
+            pickle.dump((table, columns), deferred, pickle.HIGHEST_PROTOCOL)
+        else:
+            writer.add(table, columns)
 
 
 def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
@@ -113,16 +137,6 @@ def _replay(deferred: IO[bytes]) -> Iterator[tuple[str, Columns]]:
     deferred.seek(0)
     while deferred.tell() < end:
         yield pickle.load(deferred)
-
-
-def _with_times(samples: Columns, axis: TimeAxis) -> Columns:
-    rows = samples["sample"].astype(np.intp)
-    return {
-        **samples,
-        "segment": axis.segment[rows],
-        "start_s": axis.start_s[rows],
-        "time": axis.unix_s[rows] * 1e6,
-    }
 
 
 def _gap_warnings(axis: TimeAxis) -> list[Notice]:

@@ -51,8 +51,10 @@ class TableWriter:
             writer = pq.ParquetWriter(
                 sink,
                 schema,
-                compression="zstd",
-                compression_level=1,
+                # Shares of time are most of the bytes, and zstd would take twice as long to save a seventh.
+                compression={name: "snappy" if name == "time_pct" else "zstd" for name in schema.names},
+                compression_level={name: 3 for name in schema.names if name != "time_pct"},
+                write_batch_size=1 << 16,
                 use_dictionary=text,
                 # Statistics let a query skip row groups, which only these columns' order allows.
                 write_statistics=["sample", "run", "start_s", "time"],

@@ -1,5 +1,6 @@
 """`corewatt import`: a powermetrics log as a recording."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ def command(log: Path, output: Path, run: str | None, force: bool) -> None:
 
     LOG is text or plist, plain, gzip or zstd; `-` is standard input.
     """
+    # An import does no linear algebra, and OpenBLAS's idle threads would spin on the cores it needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from corewatt.collector.importer import import_log
     from corewatt.collector.loads.spec import declared_run
     from corewatt.collector.store.tables import FolderTables

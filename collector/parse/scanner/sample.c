@@ -99,7 +99,8 @@ static bool lacks_a_value(const Unit *unit) {
 
 static void add_core(Scanner *s, Unit *core, double cluster) {
     settle_unit(&s->sample, core);
-    if (isnan(core->id) || lacks_a_value(core)) s->sample.flags |= FLAG_DAMAGED;
+    /* An Intel virtual machine lists CPUs with no frequency. */
+    if (isnan(core->id) || (isnan(core->core) && lacks_a_value(core))) s->sample.flags |= FLAG_DAMAGED;
     if (isnan(core->id)) return;
     ADD(s->outputs[OUT_CORES], CoreRow) = (CoreRow){
         .sample = s->next_sample, .cluster = cluster, .cpu = core->id, .freq_mhz = core->freq_mhz,

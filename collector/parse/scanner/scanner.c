@@ -82,6 +82,10 @@ static void found_nul(Scanner *s, const char *p) {
 
 /* Looks at one byte outside any sample. Returns where to go on, or NULL to wait for more. */
 static const char *look(Scanner *s, const char *p) {
+    if (is_cut_mark(s, p, SAMPLE_MARK, strlen("*** S")) || is_cut_mark(s, p, PROLOGUE_MARK, strlen("<?"))) {
+        count_broken_as_lost(s);
+        s->counts[COUNT_CUT_TAIL] = 1;
+    }
     switch (*p) {
     case '<':
         if (STARTS(p, "<plist")) return take_sample(s, p, true);

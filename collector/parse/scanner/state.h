@@ -85,6 +85,12 @@ static inline Unit new_unit(void) {
     return (Unit){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, .cluster = NO_CLUSTER};
 }
 
+/* Whether the log ends with the first `least` or more bytes of a mark. */
+static inline bool is_cut_mark(const Scanner *s, const char *p, const char *mark, size_t least) {
+    size_t left = (size_t)(s->end - p);
+    return s->is_last && left >= least && left < strlen(mark) && memcmp(p, mark, left) == 0;
+}
+
 /* sample.c */
 void sample_begin(Sample *sample);
 void sample_keep(Scanner *s, int64_t offset);

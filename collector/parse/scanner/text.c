@@ -3,6 +3,8 @@
 #include "text_tasks.h"
 
 #define LONGEST_LABEL 60
+#define LONGEST_LINE 4096
+#define SHORTEST_TASK_ROW 40
 #define SURELY_UPTIME_S 60
 
 typedef enum {
@@ -71,6 +73,7 @@ static Line read_steps(Text *text, const char *p, Unit *unit) {
         }
         ADD(*steps, Step) = (Step){freq_mhz, time};
     }
+    text->shape.unit_values++;
     unit->first_step = first;
     unit->step_count = steps->count - first;
     return finish(text, p + 1);
@@ -258,15 +261,17 @@ static Line read_line(Text *text, const char *line, const char *p) {
 }
 
 /* Where something new begins within a line. It need not follow a line end: the line before may be cut. */
-static const char *find_mark(const char *p, const char *end) {
-    for (; p < end; p++) {
-        if (*p > 'M') continue;
-        if (*p == '\0' || (*p == 'M' && STARTS(p, HEADER_MARK)) ||
-            (*p == '*' && (STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK))) ||
-            (*p == '<' && (STARTS(p, PROLOGUE_MARK) || STARTS(p, "<plist "))))
-            return p;
-    }
-    return NULL;
+static const char *find_mark(const char *line, const char *end) {
+    static const char initials[] = {'\0', '*', '<', 'M'};
+    const char *first = end;
+    for (size_t i = 0; i < LENGTH(initials); i++)
+        for (const char *p = line; (p = memchr(p, initials[i], (size_t)(first - p))); p++)
+            if (!*p || STARTS(p, HEADER_MARK) || STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK) ||
+                STARTS(p, PROLOGUE_MARK) || STARTS(p, "<plist ")) {
+                first = p;
+                break;
+            }
+    return first < end ? first : NULL;
 }
 
 /* Lists the words before the colon, with N for each number so that like lines are listed once. */
@@ -274,6 +279,7 @@ static void pass_over_line(Text *text, const char *p) {
     char label[LONGEST_LABEL];
     size_t size = 0;
     for (const char *start = p; p < text->end && *p != ':' && size < sizeof label; p++) {
+        if (STARTS(p, " - ") || (size && label[size - 1] == ']')) break; /* an Intel GPU has 80 counters */
         bool continues = p > start && (is_digit(*p) ? is_digit(p[-1]) : is_blank(*p) && is_blank(p[-1]));
         if (!continues) label[size++] = is_digit(*p) ? 'N' : *p;
     }
@@ -347,6 +353,25 @@ static Outcome judge(Text *text, const char *next, Line last) {
     return READ_WHOLE;
 }
 
+/* Sets where the line ends. False if that is not yet known. No real line is long, so a long one goes in parts. */
+static bool find_line_end(Text *text, const char *line) {
+    const Scanner *s = text->s;
+    size_t left = (size_t)(s->end - line), most = left < LONGEST_LINE ? left : LONGEST_LINE;
+    const char *newline = *line == '\n' ? line : memchr(line, '\n', most);
+    text->end = newline ? newline : line + most;
+    return newline || s->is_last || left > LONGEST_LINE + PADDING;
+}
+
+/* Notes what could not be read in a line that belongs to this sample. */
+static void account_for(Text *text, const char *p, Line how) {
+    bool unterminated = text->end == text->s->end;
+    bool long_in_table = text->tasks.count && text->end - p > SHORTEST_TASK_ROW;
+    if (how == LINE_BAD || (how == LINE_UNKNOWN && (long_in_table || (unterminated && !text->s->shape.lines))))
+        text->sample->flags |= FLAG_DAMAGED;
+    else if (how == LINE_UNKNOWN && !text->in_unknown_section && *p != '*' && !unterminated)
+        pass_over_line(text, p);
+}
+
 Outcome read_text(Scanner *s, const char **cursor) {
     Text text = {.s = s, .sample = &s->sample, .intel_core = new_unit()};
     Heading heading = read_heading(*cursor);
@@ -356,22 +381,21 @@ Outcome read_text(Scanner *s, const char **cursor) {
 
     const char *line = *cursor + strlen(SAMPLE_MARK), *next = NULL;
     Line last = LINE_LEFT_OVER;
-    for (bool is_heading = true; !next; is_heading = false, line = text.end + 1) {
-        text.end = *line == '\n' ? line : memchr(line, '\n', (size_t)(s->end - line));
-        if (!text.end && !s->is_last) return READ_NEEDS_MORE;
-        if (!text.end) text.end = s->end;
-        const char *p = skip_blanks(line);
+    for (bool at_line_start = false; !next;) {
+        if (!find_line_end(&text, line)) return READ_NEEDS_MORE;
+        bool ended = *text.end == '\n' || text.end == s->end;
+        const char *p = line;
+        while (p < text.end && is_blank(*p)) p++;
         if (p < text.end) {
-            if (!is_heading) last = read_line(&text, line, p);
-            if (last == LINE_REPEATED) next = p;
+            last = at_line_start && ended ? read_line(&text, line, p) : LINE_LEFT_OVER;
+            if (last == LINE_REPEATED || is_cut_mark(s, p, SAMPLE_MARK, strlen("*** S"))) next = p;
             else if (last != LINE_READ) next = find_mark(p, text.end);
-            if (last == LINE_BAD || (last == LINE_UNKNOWN && !next && text.tasks.count && text.end - p > 40))
-                s->sample.flags |= FLAG_DAMAGED;
-            else if (last == LINE_UNKNOWN && !next && !text.in_unknown_section && *p != '*' && text.end < s->end)
-                pass_over_line(&text, p);
+            if (!next || last == LINE_BAD) account_for(&text, p, last);
         }
-        text.after_blank = p == text.end;
         if (!next && text.end == s->end) next = s->end;
+        text.after_blank = p == text.end;
+        at_line_start = ended;
+        line = text.end + ended;
     }
     *cursor = next;
     return is_initial(s, heading, next) ? READ_SUMMARY : judge(&text, next, last);

@@ -147,8 +147,10 @@ bool read_task_row(Scanner *s, TaskTable *table, const char *line, const char *e
     size_t size = name < first ? (size_t)(trim_blanks(name, first) - name) : 0;
     bool indented = name > line + table->indent;
     bool is_coalition = !full && !indented && isnan(row.user_pct) && !isnan(row.idle_wakeups_per_s);
-    if (!is_coalition && (isnan(row.pid) || !(full || (table->has_unknown_titles && count >= table->count))))
-        return false;
+    /* Some cells of DEAD_TASKS are blank. Any other row that stops before the last column was cut. */
+    bool whole = full || (row.pid < 0 && !isnan(row.idle_wakeups_per_s)) ||
+                 end > line + table->columns[table->count - 1].start;
+    if (!is_coalition && (isnan(row.pid) || !whole)) return false;
     if (row.pid == -2) {
         s->sample.row.tasks_cpu_ms_per_s = row.cpu_ms_per_s;
         table->closed = true;
