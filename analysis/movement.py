@@ -1,0 +1,121 @@
+"""Following load from core to core: in residency, and in the threads' own record.
+
+Every table here has the columns of `GROUP`, besides those of a table of stays.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.core_grid import Grid, core_grid
+from corewatt.analysis.stays import find_stays, thread_visits
+from corewatt.analysis.timed_runs import BACKGROUND
+from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_members
+from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.store.recording import Recording
+
+#: `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
+GROUP = ["tier", "background", "threads", "measure"]
+
+_SHORTEST_STRETCH = 3
+#: N threads can be followed where N cores hold this share of their tier's residency.
+_GATHERED_ON_CORES = 0.55
+#: A stretch has an active cluster where the busiest holds this share on average.
+_GATHERED_IN_CLUSTER = 0.75
+#: In a window below this share the load moved, and its power belongs to neither cluster.
+_WHOLLY_IN_CLUSTER = 0.9
+
+
+def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """In the windows of these runs or, with none, in all. Cluster stays have `power_mw` and `workload`."""
+    windows = read_windows(recording)
+    active = core_grid(recording, windows, "active_pct")
+    if runs.empty:
+        windows = windows.assign(run=-1, background=False, workload="")
+    else:
+        owner, position = stretch_members(*inside(windows, runs.start_s, runs.end_s))
+        own = runs.iloc[owner]
+        windows = windows.iloc[position].assign(
+            run=own.run.to_numpy(),
+            background=own.qos.to_numpy() == BACKGROUND,
+            workload=own.workload.to_numpy(),
+        )
+        active = active[position]
+    for tier in recording.kinds:
+        clusters = [cluster for cluster in recording.topology if cluster.tier == tier and cluster.cpus]
+        grid = active[:, [cpu for cluster in clusters for cpu in cluster.cpus]]
+        loaded, grid, busy = _loaded(windows, grid)
+        if len(loaded):
+            loaded = loaded.assign(tier=tier)
+            yield from _core_stays(loaded, busy)
+            if len(clusters) > 1:
+                yield _cluster_stays(loaded, grid, clusters)
+
+
+def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A thread belongs to the tier on which it ran longest, and `threads` counts those of its run that do."""
+    visits = thread_visits(recording).merge(runs[["run", "qos"]]).sort_values(["run", "thread", "start_s"])
+    if visits.empty:
+        return
+    visits = visits.assign(
+        track=visits.groupby(["run", "thread"]).ngroup(), seconds=visits.end_s - visits.start_s
+    )
+    home = visits.groupby(["track", "tier"], as_index=False).seconds.sum().sort_values("seconds")
+    visits["tier"] = visits.track.map(home.drop_duplicates("track", keep="last").set_index("track").tier)
+    visits = visits.assign(
+        threads=visits.groupby(["run", "tier"]).track.transform("nunique"),
+        background=visits.qos == BACKGROUND,
+        stretch=visits.run,
+    )
+    tiers = [cluster.tier for cluster in recording.topology]
+    in_several = visits[visits.tier.isin([tier for tier in tiers if tiers.count(tier) > 1])]
+    for measure, own, place in (("thread_core", visits, "cpu"), ("thread_cluster", in_several, "cluster")):
+        yield _described(find_stays(own.track, own[place], own.start_s, own.seconds), own, measure)
+
+
+def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
+    carried = {name: rows[name].to_numpy()[stays.row] for name in [*GROUP[:-1], "stretch"]}
+    return stays.assign(**carried, measure=measure)
+
+
+def _loaded(windows: pd.DataFrame, grid: Grid) -> tuple[pd.DataFrame, Grid, Grid]:
+    """The windows in stretches of N cores' worth of load, their residency, and their N busiest cores."""
+    grid = np.where(np.isnan(grid).any(axis=1, keepdims=True), 0, grid)
+    total = grid.sum(axis=1)
+    threads = np.rint(total / 100).astype(int)
+    rank = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1).astype(np.int16)
+    busy = rank < threads[:, None]
+    labels = windows[["segment", "run"]].assign(threads=threads)
+    stretch = np.cumsum(
+        (labels.diff() != 0).any(axis=1).to_numpy() | (windows["sample"].diff() != 1).to_numpy()
+    )
+    gathered = np.bincount(stretch, (grid * busy).sum(axis=1)) > _GATHERED_ON_CORES * np.bincount(
+        stretch, total
+    )
+    kept = (gathered & (np.bincount(stretch) >= _SHORTEST_STRETCH))[stretch]
+    return windows.assign(threads=threads, stretch=stretch)[kept], grid[kept], busy[kept]
+
+
+def _core_stays(windows: pd.DataFrame, busy: Grid) -> Iterator[pd.DataFrame]:
+    # With every core busy, residency shows no move.
+    has_room = (windows.threads < busy.shape[1]).to_numpy()
+    windows = windows[has_room]
+    for core in busy[has_room].T:
+        stays = find_stays(windows.stretch, core, windows.start_s, windows.elapsed_s)
+        yield _described(stays[stays.place].assign(place=0), windows, "core")
+
+
+def _cluster_stays(windows: pd.DataFrame, grid: Grid, clusters: list[Cluster]) -> pd.DataFrame:
+    sizes = [len(cluster.cpus) for cluster in clusters]
+    totals = np.add.reduceat(grid, np.cumsum([0, *sizes[:-1]]), axis=1)
+    windows = windows.assign(leader=totals.argmax(axis=1), share=totals.max(axis=1) / totals.sum(axis=1))
+    gathered = windows.groupby("stretch").share.transform("mean") >= _GATHERED_IN_CLUSTER
+    windows = windows[gathered & (windows.threads <= min(sizes))]
+    stays = find_stays(windows.stretch, windows.leader, windows.start_s, windows.elapsed_s)
+    power = windows.cpu_power_mw.where(windows.share >= _WHOLLY_IN_CLUSTER)
+    return _described(stays, windows, "cluster").assign(
+        cluster=np.array([cluster.name for cluster in clusters])[stays.place],
+        workload=windows.workload.to_numpy()[stays.row],
+        power_mw=stretch_means(power, stays.row, stays.row + stays.rows),
+    )

@@ -1,0 +1,100 @@
+"""Stays on a core or in a cluster, and how long they last.
+
+A table of stays has `stretch` (the unbroken observation that holds it), `start_s`, `seconds`, `moved`
+(a move ended it, not the end of the stretch) and `arrived` (a move began it).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from corewatt.analysis import fitting
+from corewatt.analysis.fitting import Floats
+from corewatt.analysis.result import Estimate
+from corewatt.collector.store.recording import Recording
+
+_FEWEST_WHOLE_STAYS = 3
+_FEWEST_UNITS, _MOST_UNITS = 3, 16
+
+
+def find_stays(track: ArrayLike, place: ArrayLike, start_s: ArrayLike, seconds: ArrayLike) -> pd.DataFrame:
+    """Join neighbouring rows with one track and place. `row` is each stay's first, and `rows` its count."""
+    tracks, places = np.asarray(track), np.asarray(place)
+    new_track = tracks != np.roll(tracks, 1)
+    new_track[:1] = True
+    first = np.flatnonzero(new_track | (places != np.roll(places, 1)))
+    arrived = ~new_track[first]
+    return pd.DataFrame(
+        {
+            "row": first,
+            "rows": np.diff(first, append=len(tracks)),
+            "place": places[first],
+            "start_s": np.asarray(start_s, dtype=float)[first],
+            "seconds": np.add.reduceat(np.asarray(seconds, dtype=float), first),
+            "arrived": arrived,
+            "moved": np.roll(arrived, -1),
+        }
+    )
+
+
+def moves_per_s(stays: pd.DataFrame) -> Estimate:
+    moved, seconds = stays.moved.to_numpy(), stays.seconds.to_numpy()
+    if not moved.any():
+        return Estimate(0, unit="1/s")
+    return _jackknife(stays, lambda kept: moved[kept].sum() / seconds[kept].sum(), "1/s")
+
+
+def mean_dwell(stays: pd.DataFrame) -> Estimate | None:
+    """The area under the Kaplan-Meier curve of the stays whose beginning was seen.
+
+    A plain mean of whole stays would read low, because long ones are more often cut short.
+    """
+    begun = stays[stays.arrived].sort_values(["seconds", "moved"], ascending=[True, False])
+    if begun.moved.sum() < _FEWEST_WHOLE_STAYS:
+        return None
+    all_moved, all_seconds = begun.moved.to_numpy(), begun.seconds.to_numpy()
+
+    def area(kept: NDArray[np.bool_]) -> float:
+        moved, seconds = all_moved[kept], all_seconds[kept]
+        staying = np.cumprod(np.append(1, 1 - moved / np.arange(len(moved), 0, -1)))
+        # Past the longest stay, moves are taken to go on at their overall rate.
+        tail = staying[-1] * seconds.sum() / max(moved.sum(), 1)
+        return float(staying[:-1] @ np.diff(seconds, prepend=0) + tail)
+
+    return _jackknife(begun, area, "s")
+
+
+def thread_visits(recording: Recording) -> pd.DataFrame:
+    """`placements`, with each CPU's `tier` and its `cluster`'s position. Both are -1 where unknown."""
+    visits = recording.read("placements", ["run", "thread", "cpu", "start_s", "end_s"])
+    clusters = {cpu: index for index, cluster in enumerate(recording.topology) for cpu in cluster.cpus}
+    cluster = visits.cpu.map(clusters).fillna(-1).to_numpy(int)
+    tiers = np.array([*(each.tier for each in recording.topology), -1])
+    return visits.assign(cluster=cluster, tier=tiers[cluster])[visits.end_s > visits.start_s]
+
+
+def slow_share_pct(recording: Recording, spans: pd.DataFrame) -> Floats:
+    """For each `run`, `start_s` and `end_s`: its threads' share of that time on the slowest cores, or NaN."""
+    visits = thread_visits(recording)
+    spans = spans[["run", "start_s", "end_s"]].assign(span=np.arange(len(spans)))
+    met = visits[visits.tier >= 0].merge(spans, on="run", suffixes=("", "_span"))
+    seconds = (np.minimum(met.end_s, met.end_s_span) - np.maximum(met.start_s, met.start_s_span)).clip(0)
+    total = np.bincount(met.span, seconds, len(spans))
+    slow = np.bincount(met.span, seconds * (met.tier == max(recording.kinds)), len(spans))
+    return np.asarray(100 * slow / np.where(total > 0, total, np.nan))
+
+
+def _jackknife(stays: pd.DataFrame, statistic: Callable[[NDArray[np.bool_]], float], unit: str) -> Estimate:
+    """Leaves out whole stretches or, with under three, blocks of time: threads often move together."""
+    value = statistic(np.ones(len(stays), bool))
+    units = pd.factorize(stays.stretch)[0] % _MOST_UNITS
+    if units.max() + 1 < _FEWEST_UNITS:
+        units = fitting.blocks(len(stays))[stays.start_s.rank(method="min").to_numpy(int) - 1]
+    labels = np.unique(units)
+    if len(labels) < _FEWEST_UNITS:
+        return Estimate(value, unit=unit)
+    partial = np.array([statistic(units != label) for label in labels])
+    half = fitting.t_quantile(len(labels) - 1) * np.sqrt(len(labels) - 1) * partial.std()
+    return Estimate(value, max(value - half, 0), value + half, unit)

@@ -1,0 +1,204 @@
+"""Activity Monitor's %CPU, beside the same figure weighted by frequency."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import fitting, needs
+from corewatt.analysis.core_grid import core_grid
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.grouped_bars import bar_chart
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.timed_runs import cores_by_tier, load_name, timed_runs
+from corewatt.analysis.windows import inside, read_windows, stretch_members
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: A cluster that was idle for longer reports a blend of its idle and working frequencies.
+_BUSY_PCT = 90
+_MOST_POINTS = 600
+_LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted by frequency"}
+
+
+@analysis(
+    "capacity",
+    "%CPU against capacity",
+    needs=[needs.CORE_RESIDENCY],
+    record_with="corewatt sweep qos -o REC",
+    method=(
+        "%CPU is active residency summed over cores, whatever their frequency. The weighted figure "
+        "multiplies each core's residency by its frequency over its top frequency, so 100% is one core at "
+        "full speed. Both are means over time; intervals treat a few long blocks of windows as independent."
+    ),
+)
+def capacity(recordings: list[Recording]) -> Result:
+    """%CPU and frequency-weighted use for each kind of core, and for each load in the table."""
+    each_input = [_windows(recording) for recording in recordings]
+    windows = pd.concat(each_input, ignore_index=True)
+    kinds = {tier: kind for each in recordings for tier, kind in each.kinds.items()}
+    groups = [
+        _group(kinds[tier], own, recordings[0], tier)
+        for tier in kinds
+        if len(own := windows[windows.tier == tier])
+    ]
+    if not groups:
+        return Result([])
+    loads = windows.dropna(subset="load")
+    by_load = [
+        {"load": load, "kind": kinds[int(str(tier))], **_means(own)}
+        for (load, tier), own in loads.groupby(["load", "tier"])
+    ]
+    whole = [
+        {"load": "whole recording", "kind": kinds[int(str(tier))], **_means(own)}
+        for tier, own in windows.groupby("tier")
+    ]
+    table = pd.DataFrame([*whole, *by_load])
+    working = pd.DataFrame(by_load, columns=table.columns).query("cpu_pct >= 50 and weighted_pct >= 0")
+    charts = [
+        *bar_chart(
+            "kinds",
+            "%CPU and the work behind it",
+            "Mean over the recording (% of one core)",
+            [
+                (g.group, label, g.estimates[name])
+                for g in groups
+                for name, label in _LABELS.items()
+                if name in g.estimates
+            ],
+        ),
+        *_history(each_input[0], kinds, recordings),
+        *bar_chart(
+            "loads",
+            "%CPU of each load",
+            "Mean during the load (% of one core)",
+            [
+                (f"{row['load']}, on {row['kind']}", label, Estimate(row[name], unit="%"))
+                for row in working.to_dict("records")
+                for name, label in _LABELS.items()
+            ],
+        ),
+    ]
+    return Result(groups, table, charts, list(_findings(groups, working)))
+
+
+def _windows(recording: Recording) -> pd.DataFrame:
+    """For each tier and window: `cpu_pct`, `weighted_pct` (NaN without frequencies), and the `load`."""
+    windows = read_windows(recording)[["sample", "segment", "start_s", "end_s", "elapsed_s"]]
+    active, own_mhz = (core_grid(recording, windows, column) for column in ("active_pct", "freq_mhz"))
+    reported = recording.read("clusters", ["sample", "cluster", "freq_mhz", "active_pct", "suspect"])
+    reported = reported[(reported.freq_mhz > 0) & ~reported.suspect.eq(True)]
+    sums = {tier: np.zeros((2, len(windows))) for tier in recording.kinds}
+    for cluster in recording.topology:
+        rows = reported[reported.cluster == cluster.name].drop_duplicates("sample").set_index("sample")
+        rows = rows.reindex(windows["sample"])
+        residency, mhz = active[:, list(cluster.cpus)], own_mhz[:, list(cluster.cpus)]
+        # A core's own figure may be what it asked for; a busy cluster's is what was delivered.
+        delivered = (rows.active_pct >= _BUSY_PCT).to_numpy()[:, None] | ~(mhz > 0)
+        mhz = np.where(delivered, rows.freq_mhz.to_numpy(np.float32)[:, None], mhz)
+        speed = np.minimum(mhz / max(cluster.steps_mhz, default=np.nan), 1)
+        # A core that hardly ran often has no frequency, and adds next to nothing.
+        weighted = np.where(np.isnan(mhz) & (residency < 1) & bool(cluster.steps_mhz), 0, residency * speed)
+        sums[cluster.tier] += [residency.sum(axis=1), weighted.sum(axis=1)]
+    runs = timed_runs([recording])
+    runs = runs[runs.alone & runs.demote_s.isna()]
+    owner, position = stretch_members(*inside(windows, runs.start_s, runs.end_s))
+    load = pd.Series(load_name(runs).to_numpy()[owner], position, dtype=object)
+    windows = windows.assign(load=load[~load.index.duplicated()], tier=0, cpu_pct=np.nan, weighted_pct=np.nan)
+    tiers = [
+        windows.assign(tier=tier, cpu_pct=cpu, weighted_pct=weighted)
+        for tier, (cpu, weighted) in sums.items()
+    ]
+    return pd.concat(tiers or [windows]).dropna(subset="cpu_pct")
+
+
+def _comparable(windows: pd.DataFrame) -> pd.DataFrame:
+    """Both figures come from the same windows."""
+    return windows.dropna(subset="weighted_pct") if windows.weighted_pct.notna().any() else windows
+
+
+def _means(windows: pd.DataFrame) -> dict[str, float]:
+    windows = _comparable(windows)
+    return {name: float(np.average(windows[name], weights=windows.elapsed_s)) for name in _LABELS}
+
+
+def _ratio_of_sums(top: fitting.Floats, bottom: fitting.Floats) -> Estimate:
+    """In percent. Its error is that of the mean of the linearised residuals."""
+    value = top.sum() / bottom.sum()
+    return fitting.serial_mean(value + (top - value * bottom) / bottom.mean(), "%")
+
+
+def _group(kind: str, every_window: pd.DataFrame, recording: Recording, tier: int) -> GroupResult:
+    windows = _comparable(every_window)
+    seconds = windows.elapsed_s.to_numpy()
+    busy, work = windows.cpu_pct.to_numpy() * seconds, windows.weighted_pct.to_numpy() * seconds
+    cores = cores_by_tier(recording).get(tier, 0)
+    group = GroupResult(kind, len(windows), estimates={"cpu_pct": _ratio_of_sums(busy, seconds)})
+    group.details = {"cores": cores, "windows_without_frequency": len(every_window) - len(windows)}
+    if np.isnan(work).any():
+        message = (
+            f"The {kind} cores' frequencies or frequency steps were not reported, so %CPU cannot be weighted."
+        )
+        group.warnings.append(Notice("no-top-frequency", message))
+        return group
+    group.estimates["weighted_pct"] = weighted = _ratio_of_sums(work, seconds)
+    if busy.sum() > 0:
+        group.estimates["speed_pct"] = _ratio_of_sums(100 * work, busy)
+    if steps := [
+        mhz for each in recording.topology if each.tier == tier and each.cpus for mhz in each.steps_mhz
+    ]:
+        group.estimates["capacity_used_pct"] = fitting.scaled(weighted, 1 / cores, "%")
+        group.estimates["lowest_speed_pct"] = Estimate(100 * min(steps) / max(steps), unit="%")
+    return group
+
+
+def _findings(groups: list[GroupResult], loads: pd.DataFrame) -> Iterator[str]:
+    for group in groups:
+        value = {name: number(estimate.value, 3) for name, estimate in group.estimates.items()}
+        text = f"The {group.group} cores showed {value['cpu_pct']}% CPU"
+        if "capacity_used_pct" in value:
+            text += (
+                f", which is {value['weighted_pct']}% weighted by frequency: {value['capacity_used_pct']}% "
+                f"of their capacity. A core at 100% CPU may be at {value['lowest_speed_pct']}% of its top "
+                "speed"
+            )
+        yield f"{text}."
+    if len(loads):
+        slowest = loads.iloc[int((loads.weighted_pct / loads.cpu_pct).argmin())]
+        yield (
+            f"%CPU overstates {slowest.load} the most: {slowest.cpu_pct:.0f}% on the {slowest.kind} cores is "
+            f"{slowest.weighted_pct:.0f}% weighted by frequency."
+        )
+
+
+def _history(windows: pd.DataFrame, kinds: dict[int, str], recordings: list[Recording]) -> list[Chart]:
+    samples = windows["sample"].nunique()
+    if samples < 3:
+        return []
+    size = -(-samples // _MOST_POINTS)
+    points = windows.assign(kind=windows.tier.map(kinds), part=windows.groupby("tier").cumcount() // size)
+    table = (
+        points.groupby(["kind", "part"], as_index=False, sort=False)[["start_s", *_LABELS]]
+        .mean()
+        .drop(columns="part")
+    )
+    notes = [f"Means of {size} windows." * (size > 1), f"{recordings[0].name} only." * (len(recordings) > 1)]
+    return [Chart("history", "%CPU over time", table, partial(_draw_history, table), " ".join(notes).strip())]
+
+
+def _draw_history(table: pd.DataFrame, ax: "Axes") -> None:
+    for kind, own in table.groupby("kind", sort=False):
+        colour = style.cluster_colour(str(kind))
+        ax.plot(own.start_s, own.cpu_pct, color=colour, linewidth=0.9, label=f"{kind}: %CPU")
+        if own.weighted_pct.notna().any():
+            label = f"{kind}: weighted by frequency"
+            ax.fill_between(own.start_s, own.weighted_pct, color=colour, alpha=0.3, linewidth=0, label=label)
+    ax.set(xlabel="Time (s)", ylabel="Use (% of one core)", ylim=(0, None))
+    style.legend(ax)

@@ -1,0 +1,212 @@
+"""How much a load is slowed, or sped up, by others that run beside it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import fitting
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.grouped_bars import Bar, bar_chart
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.stays import slow_share_pct
+from corewatt.analysis.timed_runs import BACKGROUND, TIMED_LOADS, cores_by_tier, load_name, timed_runs
+from corewatt.analysis.windows import inside, read_windows, stretch_means
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+_SAME_LOAD = ["workload", "count", "priority", "work_unit"]
+#: Below this much company, a slow-down understates what contention does.
+_LEAST_OVERLAP_PCT = 80
+
+
+@analysis(
+    "contention",
+    "Contention between loads",
+    needs=[TIMED_LOADS],
+    record_with="corewatt sweep contention -o REC",
+    method=(
+        "Each load that ran beside others is set against the same load alone. Its slow-down is the ratio of "
+        "the times for the same work, with Fieller's interval over repeats. For a background load beside "
+        "threads that spill to its cores (the e-core-boost plan), the inverse is the boost."
+    ),
+)
+def contention(recordings: list[Recording]) -> Result:
+    """Slow-down for each pair of loads and QoS, and the E-core boost."""
+    runs = _runs(recordings)
+    shared = runs[runs.overlap_pct > 0]
+    if shared.empty:
+        return Result(
+            [GroupResult("all", warnings=[contention.lacking("No two loads ran at the same time.")])]
+        )
+    runs = pd.concat(_with_telemetry(own, recordings[own.input.iloc[0]]) for _, own in runs.groupby("input"))
+    alone = dict(list(runs[runs.alone].groupby(_SAME_LOAD)))
+    cores = list(cores_by_tier(recordings[0]).values())
+    groups = [
+        _group(own, alone, cores) for _, own in runs[runs.overlap_pct > 0].groupby([*_SAME_LOAD, "beside"])
+    ]
+    # Those that can show contention or a boost come first.
+    groups.sort(key=lambda group: (not group.details["oversubscribed"], "boost" not in group.estimates))
+    timed = [group for group in groups if group.estimates]
+    if (
+        timed
+        and cores
+        and not any(each.details["oversubscribed"] or "boost" in each.estimates for each in timed)
+    ):
+        message = (
+            f"No loads together had more threads than the {sum(cores)} cores, so QoS had nothing to decide. "
+            f"To record that: {contention.record_with}"
+        )
+        timed[0].warnings.append(Notice("not-oversubscribed", message))
+    table = pd.DataFrame(
+        {**group.details, "runs": group.n, **{name: each.value for name, each in group.estimates.items()}}
+        for group in groups
+    )
+    slowed = [(each.group, each.details["standing"], each.estimates["slowdown"]) for each in timed]
+    charts = [
+        *bar_chart(
+            "slowdown", "Slow-down beside other loads", "Time against the time alone (×)", slowed, mark=1
+        ),
+        *bar_chart("boost", "The E-core boost", "Time for the same work (s)", _boost_bars(timed)),
+    ]
+    return Result(groups, table, charts, list(_findings(timed)))
+
+
+def _runs(recordings: list[Recording]) -> pd.DataFrame:
+    """`timed_runs`, with what each load's trial says of its company."""
+    runs = timed_runs(recordings)
+    # A rival that failed or was stopped is not among these, and its trial says nothing.
+    runs = runs[(runs.kernel != "storage") & runs.demote_s.isna()]
+    runs = runs[runs.groupby(["input", "trial"]).run.transform("size") == runs.loads]
+    runs = runs.assign(count=runs.threads.fillna(1).astype(int), priority=runs.qos.fillna(0).astype(int))
+    runs = runs.assign(load=load_name(runs), pace=runs.seconds / runs.work)
+    columns = ["input", "trial", "run", "load", "count", "priority", "start_s", "end_s"]
+    company = runs.loc[~runs.alone, columns]
+    pairs = company.reset_index().merge(company, on=["input", "trial"], suffixes=("", "_rival"))
+    pairs = pairs.assign(
+        low=np.maximum(pairs.start_s, pairs.start_s_rival), high=np.minimum(pairs.end_s, pairs.end_s_rival)
+    )
+    pairs = pairs[(pairs.run != pairs.run_rival) & (pairs.high > pairs.low)].sort_values(["index", "low"])
+    # Rivals may overlap one another, so each adds only the time beyond those before it.
+    reached = pairs.groupby("index").high.cummax().groupby(pairs["index"]).shift()
+    pairs = pairs.assign(
+        added=(pairs.high - np.fmax(pairs.low, reached)).clip(lower=0),
+        ahead=pairs.count_rival.where(pairs.priority_rival != BACKGROUND, 0),
+    )
+    rivals = pairs.groupby("index").agg(
+        beside=("load_rival", lambda loads: " and ".join(sorted(loads))),
+        rival_threads=("count_rival", "sum"),
+        rivals_ahead=("ahead", "sum"),
+        rival_qos=("priority_rival", "max"),
+        overlap_s=("added", "sum"),
+    )
+    runs = runs.join(rivals)
+    return runs.assign(overlap_pct=100 * runs.overlap_s.fillna(0) / runs.seconds)
+
+
+def _with_telemetry(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
+    """Adds the slowest cores' mean frequency during each run, and the run's share of time on them."""
+    if len(recording.kinds) < 2:
+        return runs.assign(slow_mhz=np.nan, slow_pct=np.nan)
+    clusters = recording.read("clusters", ["sample", "tier", "freq_mhz", "suspect"])
+    sound = (clusters.tier == max(recording.kinds)) & (clusters.freq_mhz > 0) & ~clusters.suspect.eq(True)
+    windows = read_windows(recording)
+    mhz = clusters[sound].groupby("sample").freq_mhz.max().reindex(windows["sample"])
+    return runs.assign(
+        slow_mhz=stretch_means(mhz, *inside(windows, runs.start_s, runs.end_s)),
+        slow_pct=slow_share_pct(recording, runs),
+    )
+
+
+def _group(together: pd.DataFrame, solo: dict[object, pd.DataFrame], cores: list[int]) -> GroupResult:
+    first = together.iloc[0]
+    order = int(np.sign(first.priority - first.rival_qos))
+    background = first.priority == BACKGROUND
+    spilt = len(cores) > 1 and first.rivals_ahead > sum(cores[:-1])
+    oversubscribed = bool(cores) and first["count"] + first.rival_threads > sum(cores)
+    group = GroupResult(f"{first.load} beside {first.beside}", len(together))
+    group.details = {
+        "load": first.load,
+        "beside": first.beside,
+        "qos": int(first.priority) or None,
+        "rival_qos": int(first.rival_qos) or None,
+        "standing": ["Equal QoS", "Higher QoS", "Lower QoS"][order],
+        "oversubscribed": bool(oversubscribed),
+        "overlap_pct": float(together.overlap_pct.mean()),
+    }
+    alone = solo.get(tuple(first[_SAME_LOAD]))
+    if alone is None:
+        message = f"{first.load} never ran alone, so its slow-down is unknown. In the plan, set alone = true."
+        group.warnings.append(Notice("never-alone", message))
+        return group
+    work = alone.work.median()
+    seconds_alone, seconds = fitting.mean(alone.pace * work, "s"), fitting.mean(together.pace * work, "s")
+    group.estimates = {
+        "slowdown": fitting.ratio(seconds, seconds_alone, "×"),
+        "seconds_alone": seconds_alone,
+        "seconds_together": seconds,
+    }
+    if background and spilt and not oversubscribed:
+        group.estimates["boost"] = fitting.ratio(seconds_alone, seconds, "×")
+        promoted = [solo.get((first.workload, first["count"], qos, first.work_unit)) for qos in (33, 25, 17)]
+        if (fast := next((each for each in promoted if each is not None), None)) is not None:
+            group.estimates["seconds_on_fastest"] = fitting.mean(fast.pace * work, "s")
+    if background:
+        for name, values, unit in (
+            ("slow_freq_alone", alone.slow_mhz, "MHz"),
+            ("slow_freq_together", together.slow_mhz, "MHz"),
+            ("on_slowest_pct", together.slow_pct, "%"),
+        ):
+            if values.notna().any():
+                group.estimates[name] = fitting.mean(values.dropna(), unit)
+    if group.details["overlap_pct"] < _LEAST_OVERLAP_PCT and order <= 0:
+        message = (
+            f"{first.load} had the company of {first.beside} for only {group.details['overlap_pct']:.0f}% of "
+            "its time, so a longer rival would change it more."
+        )
+        group.warnings.append(Notice("partial-overlap", message))
+    return group
+
+
+def _boost_bars(groups: list[GroupResult]) -> Iterator[Bar]:
+    labels = {
+        "seconds_alone": "Alone",
+        "seconds_together": "Beside spilt threads",
+        "seconds_on_fastest": "At high QoS",
+    }
+    for group in groups:
+        for name, label in labels.items():
+            if "boost" in group.estimates and name in group.estimates:
+                yield group.group, label, group.estimates[name]
+
+
+def _findings(groups: list[GroupResult]) -> Iterator[str]:
+    def short(estimate: Estimate) -> str:
+        return number(estimate.value, 3)
+
+    spans = []
+    for standing in ("Lower QoS", "Equal QoS", "Higher QoS"):
+        alike = [
+            each for each in groups if each.details["oversubscribed"] and each.details["standing"] == standing
+        ]
+        if factors := sorted(each.estimates["slowdown"].value for each in alike):
+            span = " to ".join(dict.fromkeys(f"{factor:.2f}" for factor in (factors[0], factors[-1])))
+            spans.append(f"{span} times as long at {standing[0].lower()}{standing[1:]}")
+    if spans:
+        yield f"With more threads than cores, a load took {', '.join(spans)}."
+    for group in sorted(groups, key=lambda each: "boost" not in each.estimates):
+        found = group.estimates
+        text = (
+            f"{group.details['load']} took {short(found['seconds_alone'])} s alone and "
+            f"{short(found['seconds_together'])} s beside {group.details['beside']}"
+        )
+        if "boost" not in found:
+            text += f": {short(found['slowdown'])} times as long"
+        elif {"slow_freq_alone", "slow_freq_together"} <= found.keys():
+            text += (
+                f", whose spilt threads took its cores from {found['slow_freq_alone'].value:.0f} to "
+                f"{found['slow_freq_together'].value:.0f} MHz"
+            )
+        if "on_slowest_pct" in found:
+            text += f". It spent {found['on_slowest_pct'].value:.0f}% of its time on the slowest cores"
+        yield f"{text}."

@@ -1,0 +1,135 @@
+"""Where threads run before a demotion to the background, during it, and once they are restored."""
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import fitting
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.grouped_bars import Bar, bar_chart
+from corewatt.analysis.result import GroupResult, Result, number
+from corewatt.analysis.stays import slow_share_pct, thread_visits
+from corewatt.analysis.steady import SETTLE_S
+from corewatt.analysis.timed_runs import TIMED_LOADS, load_name, timed_runs
+from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_sums, tier_residency
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+_PHASES = ("before", "demoted", "restored")
+_UNITS = {"slow_pct": "%", "power": "mW", "delay": "s"}
+#: A share of time on the slowest cores above this means that the threads live there.
+_MOSTLY_PCT = 50
+
+
+@analysis(
+    "demotion",
+    "Demotion to the background",
+    needs=[TIMED_LOADS],
+    record_with="corewatt sweep demotion -o REC",
+    method=(
+        "Each load with demote= is cut into the time before, while demoted and after restore=. For each part "
+        "it gives the share of time on the slowest cores (from the threads' own record, or else from the "
+        "whole machine's residency), CPU power, and how long the threads took to move. Intervals are over "
+        "runs."
+    ),
+)
+def demotion(recordings: list[Recording]) -> Result:
+    """The move to the slowest cores and back, when running threads are demoted and restored."""
+    runs = timed_runs(recordings)
+    runs = runs[runs.demote_s < runs.seconds]
+    if runs.empty:
+        return Result([GroupResult("all", warnings=[demotion.lacking("No load was demoted while it ran.")])])
+    runs = runs.assign(load=load_name(runs))
+    table = pd.concat(_phases(own, recordings[own.input.iloc[0]]) for _, own in runs.groupby("input"))
+    groups = [_group(str(load), own) for load, own in table.groupby("load")]
+    if table.slow_pct.isna().all():
+        message = "The recording does not show two kinds of core, so there is no move between them to follow."
+        groups[0].warnings.append(Notice("one-kind-of-core", message))
+
+    def bars(quantity: str) -> list[Bar]:
+        named = ((group, phase, f"{phase}_{quantity}") for group in groups for phase in _PHASES)
+        return [
+            (g.group, phase.capitalize(), g.estimates[name])
+            for g, phase, name in named
+            if name in g.estimates
+        ]
+
+    charts = [
+        *bar_chart("cores", "Time on the slowest cores", "Share of the time (%)", bars("slow_pct")),
+        *bar_chart("power", "Power around a demotion", "CPU power (mW)", bars("power")),
+    ]
+    shown = table[["load", "run", "phase", "start_s", "end_s", *_UNITS]].reset_index(drop=True)
+    shown = shown.rename(columns={"power": "cpu_power_mw", "delay": "delay_s"})
+    return Result(groups, shown, charts, [_finding(group) for group in groups if group.estimates])
+
+
+def _phases(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
+    """A row for each run and phase, with the quantities of `_UNITS`, NaN where unknown."""
+    restored_s = np.fmin(runs.start_s + runs.restore_s, runs.end_s)
+    edges = [runs.start_s, runs.start_s + runs.demote_s, restored_s, runs.end_s]
+    phases = pd.concat(
+        runs[["load", "run", "alone"]].assign(phase=phase, start_s=start_s, end_s=end_s)
+        for phase, start_s, end_s in zip(_PHASES, edges, edges[1:], strict=False)
+    ).sort_values(["run", "start_s"], ignore_index=True)
+    phases = phases[phases.end_s > phases.start_s]
+    settled = phases.assign(start_s=phases.start_s + SETTLE_S)
+    windows = read_windows(recording)
+    span = inside(windows, settled.start_s, settled.end_s)
+    # The machine's power and residency are this load's only while it is alone.
+    phases = phases.assign(power=np.where(phases.alone, stretch_means(windows.cpu_power_mw, *span), np.nan))
+    if len(recording.kinds) < 2:
+        return phases.assign(slow_pct=np.nan, delay=np.nan)
+    by_tier = tier_residency(recording).reindex(windows["sample"]).reindex(columns=list(recording.kinds))
+    slow, total = stretch_sums(by_tier.iloc[:, -1], *span), stretch_sums(by_tier.sum(axis=1), *span)
+    by_residency = 100 * slow / np.where(phases.alone & (total > 0), total, np.nan)
+    by_threads = slow_share_pct(recording, settled)
+    return phases.assign(
+        slow_pct=np.where(np.isnan(by_threads), by_residency, by_threads), delay=_delays(phases, recording)
+    )
+
+
+def _delays(phases: pd.DataFrame, recording: Recording) -> "pd.Series[float]":
+    """From the order to the arrival of a thread that had to move, as the median over those threads."""
+    orders = phases.loc[phases.phase != "before", ["run", "phase", "start_s", "end_s"]].reset_index()
+    visits = orders.merge(thread_visits(recording), on="run", suffixes=("", "_visit"))
+    visits = visits[(visits.end_s_visit > visits.start_s - SETTLE_S) & (visits.start_s_visit < visits.end_s)]
+    there = (visits.tier == max(recording.kinds)) == (visits.phase == "demoted")
+    arrivals = (
+        visits[there]
+        .assign(delay=visits.start_s_visit - visits.start_s)
+        .groupby(["index", "thread"])
+        .delay.min()
+    )
+    return arrivals[arrivals > -SETTLE_S].clip(lower=0).groupby("index").median().astype(float)
+
+
+def _group(load: str, phases: pd.DataFrame) -> GroupResult:
+    estimates = {
+        f"{phase}_{quantity}": fitting.mean(values, unit)
+        for quantity, unit in _UNITS.items()
+        for phase in _PHASES
+        if len(values := phases.loc[phases.phase == phase, quantity].dropna())
+    }
+    return GroupResult(load, int((phases.phase == "demoted").sum()), estimates=estimates)
+
+
+def _finding(group: GroupResult) -> str:
+    def levels(quantity: str) -> dict[str, float]:
+        named = {phase: group.estimates.get(f"{phase}_{quantity}") for phase in _PHASES}
+        return {phase: estimate.value for phase, estimate in named.items() if estimate}
+
+    share, power, sentences = levels("slow_pct"), levels("power"), []
+    if share:
+        slow = {phase: value > _MOSTLY_PCT for phase, value in share.items()}
+        if all(slow.values()):
+            verdict = "stayed on the slowest cores" + (", also once restored" if "restored" in slow else "")
+        elif slow.get("demoted"):
+            verdict = "moved to the slowest cores" + (" and back" if slow.get("restored") is False else "")
+        else:
+            verdict = "did not move to the slowest cores"
+        figures = ", ".join(f"{value:.0f}% {phase}" for phase, value in share.items())
+        sentences.append(f"its threads {verdict} (time there: {figures}).")
+    if power:
+        sentences.append(
+            f"CPU power was {', '.join(f'{number(mw, 3)} mW {phase}' for phase, mw in power.items())}."
+        )
+    return f"{group.group}: {' '.join(sentences)}"

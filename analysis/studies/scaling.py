@@ -1,0 +1,294 @@
+"""How the time for a fixed amount of work falls as threads are added."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis import fitting
+from corewatt.analysis.definition import Option, analysis, hardware
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.timed_runs import TIMED_LOADS, cores_by_tier, counted, timed_runs
+from corewatt.analysis.timings_csv import MAX_THREADS, open_timings
+from corewatt.collector.errors import Notice, UsageError
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEWEST_COUNTS = 3
+_MOST_DRAWN = 6
+#: A power law that misses the mean time at some thread count by more than this does not describe the data.
+_POOR_FIT = 0.1
+_RATE_UNITS = {"bytes": (1e-9, "GB/s"), "loops": (1e-6, "Mloops/s"), "runs": (1.0, "runs/s")}
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    #: `threads`, `seconds` and `rate`, for each run.
+    runs: pd.DataFrame
+    rate_unit: str
+    #: Cores of the fastest kind, where there are others too.
+    fast_cores: int | None
+
+
+@analysis(
+    "scaling",
+    "Scaling with threads",
+    needs=[TIMED_LOADS],
+    record_with="corewatt sweep compression-scaling -o REC",
+    method=(
+        "Runs of one workload at three or more thread counts T, or the rows of a CSV of threads,seconds, are "
+        "fitted three ways by least squares: time as a power of T (on logarithms), rate as a line in T, and "
+        "time by Amdahl's law. Each run is one observation. Runs that did unequal work are scaled to equal "
+        "work."
+    ),
+    options=[
+        Option("gigabytes", float, "The data that each row of a CSV processed, for rates in GB/s."),
+        Option("predict", int, "Also give each model's value at this number of threads."),
+        Option("max_threads", int, "Fit only runs with at most this many threads."),
+    ],
+    pools=False,
+    opener=open_timings,
+)
+def scaling(
+    recordings: list[Recording],
+    gigabytes: float | None = None,
+    predict: int | None = None,
+    max_threads: int | None = None,
+) -> Result:
+    """Power law, linear rate and Amdahl's law, from sweeps or from CSV files of `threads,seconds`."""
+    if gigabytes is not None and not 1e-9 <= gigabytes <= 1e9:
+        raise UsageError(f"--gigabytes is {gigabytes:g}. Give the size of the data, such as 15.517.")
+    for flag, count in (("--predict", predict), ("--max-threads", max_threads)):
+        if count is not None and not 1 <= count <= MAX_THREADS:
+            raise UsageError(f"{flag} is {count}. Give a number of threads from 1 to {MAX_THREADS:,}.")
+    found = list(_series(recordings, gigabytes, max_threads))
+    fitted = [each for each in found if each.runs.threads.nunique() >= _FEWEST_COUNTS]
+    if not fitted:
+        lacking = scaling.lacking("No workload was timed alone at three or more thread counts.")
+        return Result([GroupResult("all", warnings=[lacking])])
+    groups, tables, curves = zip(*(_fit(each, predict) for each in fitted), strict=True)
+    if short := [each.name for each in found if each.runs.threads.nunique() == _FEWEST_COUNTS - 1]:
+        named = "; ".join(short[:3]) + (f"; and {len(short) - 3} more" if len(short) > 3 else "")
+        groups[0].warnings.append(
+            Notice("few-thread-counts", f"Not fitted, with two thread counts: {named}.")
+        )
+    if gigabytes is not None and not any(each.source == "csv" for each in recordings):
+        unused = "--gigabytes applies to a CSV, and is not used: a recording knows the work of each run."
+        groups[0].warnings.append(Notice("option-not-used", unused))
+    table = pd.concat(tables, ignore_index=True)
+    findings = [sentence for group in groups for sentence in _findings(group)]
+    return Result(list(groups), table, _charts(list(groups), table, list(curves)), findings)
+
+
+def _series(recordings: list[Recording], gigabytes: float | None, most: int | None) -> Iterator[_Series]:
+    recordings = list({(each.id, each.span_s): each for each in recordings}.values())
+    runs = timed_runs(recordings)
+    runs = runs[runs.alone & runs.demote_s.isna() & (runs.threads <= (most or MAX_THREADS))]
+    origins = _origins(recordings)
+    runs = runs.assign(origin=runs.input.map(dict(enumerate(origins))))
+    for origin, own in runs.groupby("origin", sort=False):
+        recording = recordings[own.input.iloc[0]]
+        if from_csv := recording.source == "csv":
+            names = own.label.fillna(str(origin))
+            own = own.assign(work=gigabytes * 1e9, work_unit="bytes") if gigabytes else own
+        else:
+            several = own.groupby("workload").qos.transform("nunique") > 1
+            names = own.workload.where(~several, own.workload + own.qos.map(", QoS {:.0f}".format))
+        fastest, *slower = cores_by_tier(recording).values() or [0]
+        for name, rows in own.groupby(names, sort=not from_csv):
+            factor, unit = _RATE_UNITS[rows.work_unit.iloc[0]]
+            rate = rows.work / rows.seconds
+            same_work = rows.work[rows.threads == rows.threads.min()].median()
+            yield _Series(
+                f"{origin}: {name}" if len(set(origins)) > 1 and name != origin else str(name),
+                pd.DataFrame({"threads": rows.threads.astype(int), "seconds": same_work / rate}).assign(
+                    rate=rate * factor
+                ),
+                unit,
+                fastest if slower else None,
+            )
+
+
+def _origins(recordings: list[Recording]) -> list[str]:
+    """Recordings of one machine share an origin, and are pooled. Each CSV is its own."""
+    stems = [each.path.stem for each in recordings]
+    return [
+        (stem if stems.count(stem) == 1 else str(each.path)) if each.source == "csv" else hardware(each)
+        for each, stem in zip(recordings, stems, strict=True)
+    ]
+
+
+def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFrame, pd.DataFrame]:
+    """The estimates, a row for each thread count, and the fitted curves."""
+    threads, seconds = series.runs.threads.to_numpy(float), series.runs.seconds.to_numpy()
+    power = fitting.polynomial(np.log(threads), np.log(seconds))
+    line = fitting.polynomial(threads, series.runs.rate)
+    # Divided by the time, so that each run's error counts in proportion, as it does in the power law.
+    terms = np.column_stack([np.ones_like(threads), 1 / threads]) / seconds[:, None]
+    amdahl = fitting.least_squares(np.ones_like(threads), terms)
+    one_thread = amdahl.combination([1, 1], "s")
+    estimates = {
+        "power_law_scale": _exponential(power.combination([1, 0])),
+        "power_law_exponent": power.combination([0, -1]),
+        **line.estimates(
+            {"rate_intercept": series.rate_unit, "rate_slope": f"{series.rate_unit} per thread"}
+        ),
+    }
+    if one_thread.value > 0:
+        serial = amdahl.coefficients[0] / one_thread.value
+        # The delta method: a/(a+b) moves as (1 − s)a − s·b does.
+        spread = amdahl.combination(np.array([1 - serial, -serial]) / one_thread.value)
+        estimates["amdahl_serial_pct"] = fitting.scaled(
+            fitting.difference(Estimate(serial, serial, serial), spread), 100, "%"
+        )
+        estimates["amdahl_one_thread"] = one_thread
+    if predict:
+        estimates["predicted_seconds"] = _exponential(power.combination([1, math.log(predict)]))
+        estimates["predicted_rate"] = line.combination([1, predict], series.rate_unit)
+        estimates["predicted_amdahl_seconds"] = amdahl.combination([1, 1 / predict], "s")
+
+    def curves(at: fitting.Floats) -> pd.DataFrame:
+        time, rate = power.band(np.log(at)).drop(columns="x"), line.band(at)
+        return pd.DataFrame(
+            {
+                "series": series.name,
+                "threads": at,
+                **{f"power_law{end}_s": np.exp(time[key].clip(upper=700)) for key, end in _BOUNDS.items()},
+                "amdahl_s": amdahl.coefficients[0] + amdahl.coefficients[1] / at,
+                **{f"line{end}": rate[key] for key, end in _BOUNDS.items()},
+            }
+        )
+
+    means = series.runs.groupby("threads", as_index=False).agg(
+        runs=("seconds", "size"), seconds=("seconds", "mean"), rate=("rate", "mean")
+    )
+    counts = means.threads.to_numpy(float)
+    table = means.assign(
+        rate_unit=series.rate_unit,
+        speed_up=means.seconds.iloc[0] / means.seconds,
+        power_law_s=np.exp(power.coefficients[0]) * counts ** power.coefficients[1],
+        amdahl_s=amdahl.coefficients[0] + amdahl.coefficients[1] / counts,
+    )
+    table.insert(0, "series", series.name)
+    details = {"threads": [int(counts[0]), int(counts[-1])], "rate_r2": line.r2, "predicted_at": predict}
+    warnings = list(_warnings(series, table, estimates, predict))
+    group = GroupResult(series.name, len(threads), power.r2, estimates, warnings, details)
+    return group, table, curves(np.geomspace(counts[0], counts[-1], 60))
+
+
+_BOUNDS = {"value": "", "low": "_low", "high": "_high"}
+
+
+def _exponential(logarithm: Estimate) -> Estimate:
+    value, low, high = (math.exp(min(x or 0, 700)) for x in (logarithm.value, logarithm.low, logarithm.high))
+    return Estimate(value, low, high, "s")
+
+
+def _warnings(
+    series: _Series, table: pd.DataFrame, estimates: dict[str, Estimate], predict: int | None
+) -> Iterator[Notice]:
+    fewest, most = table.threads.min(), table.threads.max()
+    if predict and not fewest <= predict <= most:
+        yield Notice(
+            "outside-fitted-range",
+            f"{series.name} was fitted from {fewest} to {most} threads, and {predict} is outside that. "
+            "Neither the prediction nor its interval allows for running out of cores or of bandwidth: time "
+            "it instead.",
+        )
+    if series.fast_cores and fewest <= series.fast_cores < most:
+        yield Notice(
+            "spans-core-kinds",
+            f"Past {series.fast_cores} threads the work spills to slower cores, which one curve cannot "
+            f"follow. To fit the fastest cores alone, add --max-threads {series.fast_cores}.",
+        )
+    misses = (table.power_law_s / table.seconds - 1).abs()
+    if misses.max() > _POOR_FIT:
+        yield Notice(
+            "poor-fit",
+            f"The power law misses the time of {series.name} by {misses.max():.0%} at "
+            f"{counted(table.threads[misses.idxmax()], 'thread')}. Quote the table, or fit a narrower range.",
+        )
+    serial = estimates.get("amdahl_serial_pct")
+    if serial is None or not -0.5 <= serial.value <= 100.5:
+        yield Notice(
+            "amdahl-does-not-apply",
+            f"Amdahl's law finds no serial share between 0 and 100% for {series.name}: added threads helped "
+            "more than in proportion, or did harm.",
+        )
+
+
+def _equations(group: GroupResult) -> tuple[str, str]:
+    value = {name: estimate.value for name, estimate in group.estimates.items()}
+    slope = f"{'−' if value['rate_slope'] < 0 else '+'} {abs(value['rate_slope']):.3g}"
+    return (
+        f"{value['power_law_scale']:.6g} / T^{value['power_law_exponent']:.6g}",
+        f"{value['rate_intercept']:.3g} {slope} T",
+    )
+
+
+def _findings(group: GroupResult) -> Iterator[str]:
+    found, (time, rate) = group.estimates, _equations(group)
+    fewest, most = group.details["threads"]
+    serial = found.get("amdahl_serial_pct")
+    yield (
+        f"{group.group}: on T = {fewest} to {most} threads, the time is {time} s and the rate is {rate} "
+        f"{found['rate_intercept'].unit}."
+        + (
+            f" Amdahl's law makes {number(serial.value, 3)}% of it serial."
+            if serial and 0 <= serial.value <= 100
+            else ""
+        )
+    )
+    if at := group.details["predicted_at"]:
+        yield (
+            f"{group.group} at {counted(at, 'thread')}: {found['predicted_seconds']} by the power law, "
+            f"{found['predicted_amdahl_seconds']} by Amdahl's law, {found['predicted_rate']} by the line."
+        )
+
+
+def _charts(groups: list[GroupResult], table: pd.DataFrame, curves: list[pd.DataFrame]) -> list[Chart]:
+    def chart(name: str, title: str, chosen: list[int], rates: bool) -> Chart:
+        shown = [(groups[index], curves[index]) for index in chosen[:_MOST_DRAWN]]
+        points = table[table.series.isin([group.group for group, _ in shown])]
+        caption = "Points are means, and bands are 95% intervals of the fit." + (
+            f" The first {_MOST_DRAWN} of {len(chosen)} series." if len(chosen) > _MOST_DRAWN else ""
+        )
+        return Chart(name, title, points, partial(_draw, shown, points, rates), caption)
+
+    units = [group.estimates["rate_intercept"].unit for group in groups]
+    charts = [chart("time", "Time for the same work, by threads", list(range(len(groups))), False)]
+    for count, unit in enumerate(dict.fromkeys(units), 1):
+        chosen = [index for index, each in enumerate(units) if each == unit]
+        charts.append(
+            chart("rate" if count == 1 else f"rate-{count}", "Rate of work, by threads", chosen, True)
+        )
+    return charts
+
+
+def _draw(
+    shown: list[tuple[GroupResult, pd.DataFrame]], points: pd.DataFrame, rates: bool, ax: "Axes"
+) -> None:
+    measured, value, low, high = (
+        ("rate", "line", "line_low", "line_high")
+        if rates
+        else ("seconds", "power_law_s", "power_law_low_s", "power_law_high_s")
+    )
+    for (group, curve), colour, marker in zip(shown, style.SERIES, style.MARKERS, strict=False):
+        own = points[points.series == group.group]
+        ax.fill_between(curve.threads, curve[low], curve[high], color=colour, alpha=0.15, linewidth=0)
+        ax.plot(curve.threads, curve[value], color=colour)
+        label = f"{group.group}: {_equations(group)[rates]} (n = {group.n})"
+        ax.plot(own.threads, own[measured], marker, color=colour, label=label)
+    ax.set(xlabel="Threads, T", ylabel=f"Rate ({points.rate_unit.iloc[0]})" if rates else "Time (s)")
+    ax.set_ylim(0, 1.15 * points[measured].max())
+    ax.locator_params(axis="x", integer=True)
+    style.legend(ax, columns=2)

@@ -1,0 +1,215 @@
+"""Each cluster's frequency steps, their shape, and the time spent at each."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corewatt.analysis import needs
+from corewatt.analysis.definition import analysis, hardware
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import Estimate, GroupResult, Result
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: A curve that lies, on average, within this of the diagonal is called straight.
+_STRAIGHT = 0.03
+_MOST_CURVES = 16
+
+_STEP_TABLES = needs.Need(
+    "tables of frequency steps", lambda recording: any(each.steps_mhz for each in recording.topology)
+)
+
+
+@analysis(
+    "steps",
+    "Frequency steps",
+    needs=[_STEP_TABLES],
+    record_with="corewatt record --duration 10 -o REC",
+    method=(
+        "Each cluster's steps are those that it reported. The curve is (F − Fmin)/(Fmax − Fmin) against "
+        "evenly spaced rank, and its bow is its mean height above the diagonal. Time at a step is the "
+        "cluster's own histogram, weighted by the time that it was active. Nothing is fitted, so there are "
+        "no intervals."
+    ),
+    pools=False,
+)
+def steps(recordings: list[Recording]) -> Result:
+    """Step tables, the normalised curve, time at each step and the summed top frequency. Chips stay apart."""
+    machines: dict[tuple[object, ...], list[Recording]] = {}
+    for recording in {(each.id, each.span_s): each for each in recordings}.values():
+        machines.setdefault((hardware(recording), *recording.topology), []).append(recording)
+    names = [hardware(alike[0]) for alike in machines.values()]
+    groups: list[GroupResult] = []
+    tables, findings = [], []
+    for name, alike in zip(names, machines.values(), strict=True):
+        machine = name if names.count(name) == 1 else f"{name}, {alike[0].name}"
+        prefix = f"{machine}: " if len(machines) > 1 else ""
+        table = _table(alike)
+        table.insert(0, "group", prefix + table.kind)
+        kinds = [_group(own) for _, own in table.groupby("tier")]
+        total = sum(group.estimates["summed_top_freq"].value for group in kinds)
+        cores = sum(group.details["cores"] for group in kinds)
+        groups += [
+            *kinds,
+            GroupResult(f"{prefix}all", cores, None, {"summed_top_freq": Estimate(total, unit="MHz")}),
+        ]
+        findings += [
+            *map(_finding, kinds),
+            f"{prefix}The top frequencies of all {cores} cores add up to {total / 1000:.1f} GHz.",
+        ]
+        tables.append(table)
+    table = pd.concat(tables, ignore_index=True)
+    return Result(groups, table.drop(columns=["kind", "tier"]), list(_charts(table)), findings)
+
+
+def _table(recordings: list[Recording]) -> pd.DataFrame:
+    """One row for each cluster and step."""
+    seconds = pd.concat(part for recording in recordings for part in _seconds_at_steps(recording))
+    seconds = seconds.groupby(["cluster", "freq_mhz"], as_index=False).active_s.sum()
+    rows = []
+    for cluster in sorted(recordings[0].topology, key=lambda each: each.tier):
+        if len(mhz := np.unique(cluster.steps_mhz)):
+            known = {"kind": recordings[0].kinds[cluster.tier], "tier": cluster.tier, "cluster": cluster.name}
+            shape = {"rank": np.linspace(0, 1, len(mhz)), "normalised": (mhz - mhz[0]) / (np.ptp(mhz) or 1)}
+            steps = {"cores": len(cluster.cpus), "step": range(len(mhz)), "freq_mhz": mhz.astype(float)}
+            rows.append(pd.DataFrame(known | steps | shape))
+    table = pd.concat(rows).merge(seconds, how="left").fillna({"active_s": 0.0})
+    total = table.groupby("cluster").active_s.transform("sum")
+    return table.assign(time_pct=100 * table.active_s / total.where(total > 0))
+
+
+def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
+    """Partial sums of `active_s` by `cluster` and `freq_mhz`, from one batch of `dvfs` at a time."""
+    names = np.array([cluster.name for cluster in recording.topology])
+    yield pd.DataFrame({"cluster": names[:0], "freq_mhz": np.empty(0), "active_s": np.empty(0)})
+    elapsed_s = recording.read("samples", ["sample", "elapsed_s"]).set_index("sample").elapsed_s
+    clusters = recording.read("clusters", ["sample", "cluster", "active_pct", "suspect"])
+    clusters = clusters[~clusters.suspect.eq(True) & clusters.cluster.isin(names)]
+    active_s = np.zeros((int(np.max(elapsed_s.index, initial=0)) + 1, len(names)))
+    active_s[clusters["sample"], pd.Index(names).get_indexer(pd.Index(clusters.cluster))] = (
+        clusters["sample"].map(elapsed_s) * clusters.active_pct / 100
+    ).fillna(0)
+    for batch in recording.batches("dvfs", ["sample", "unit", "freq_mhz", "time_pct"]):
+        unit = pc.index_in(batch["unit"], pa.array(names.tolist(), pa.string()))
+        rows = batch.set_column(1, "unit", unit).filter(unit.is_valid()).to_pandas()
+        rows["active_s"] = rows.time_pct / 100 * active_s[rows["sample"], rows.unit]
+        sums = rows.groupby(["unit", "freq_mhz"], as_index=False).active_s.sum()
+        yield sums.assign(cluster=names[sums.unit])
+
+
+def _fastest_cluster(table: pd.DataFrame) -> pd.DataFrame:
+    """Clusters of one kind seldom differ. Where they do, this one stands for the kind."""
+    return table[table.cluster == table.cluster.iloc[int(table.freq_mhz.argmax())]]
+
+
+def _group(table: pd.DataFrame) -> GroupResult:
+    curve = _fastest_cluster(table)
+    tops = table.groupby("cluster").agg(mhz=("freq_mhz", "max"), cores=("cores", "first"))
+    group = GroupResult(table.group.iloc[0], len(curve))
+    group.details = {
+        "cores": int(tops.cores.sum()),
+        "steps_mhz": {str(name): own.freq_mhz.tolist() for name, own in table.groupby("cluster")},
+    }
+    group.estimates = {
+        "steps": Estimate(len(curve)),
+        "lowest_freq": Estimate(curve.freq_mhz.min(), unit="MHz"),
+        "top_freq": Estimate(curve.freq_mhz.max(), unit="MHz"),
+        "bow": Estimate(np.trapezoid(curve.normalised - curve["rank"], curve["rank"])),
+        "summed_top_freq": Estimate((tops.mhz * tops.cores).sum(), unit="MHz"),
+    }
+    if (total_s := table.active_s.sum()) > 0:
+        at_top = table.freq_mhz == table.cluster.map(tops.mhz)
+        group.estimates |= {
+            "mean_freq": Estimate(np.average(table.freq_mhz, weights=table.active_s), unit="MHz"),
+            "commonest_freq": Estimate(float(table.groupby("freq_mhz").active_s.sum().idxmax()), unit="MHz"),
+            "top_step_pct": Estimate(100 * table.active_s[at_top].sum() / total_s, unit="%"),
+        }
+    else:
+        message = (
+            f"{group.group} reported no active time that can be trusted, so its time at each step is unknown."
+        )
+        group.warnings.append(Notice("no-active-time", message))
+    return group
+
+
+def _finding(group: GroupResult) -> str:
+    value = {name: estimate.value for name, estimate in group.estimates.items()}
+    bow = value["bow"]
+    shape = (
+        "evenly spaced"
+        if abs(bow) < _STRAIGHT
+        else f"closer together at the {'top' if bow > 0 else 'bottom'}"
+    )
+    span = f"{value['lowest_freq']:.0f} to {value['top_freq']:.0f} MHz"
+    text = f"{group.group} has {value['steps']:.0f} steps from {span}, {shape}."
+    if "mean_freq" in value:
+        text += (
+            f" While active it was most often at {value['commonest_freq']:.0f} MHz, and "
+            f"{value['top_step_pct']:.0f}% of the time at the top."
+        )
+    return text
+
+
+def _charts(table: pd.DataFrame) -> Iterator[Chart]:
+    kinds = [own for _, own in table.groupby("group", sort=False)]
+    caption = f"The first {_MOST_CURVES} of {len(kinds)}." if len(kinds) > _MOST_CURVES else ""
+    curves = pd.concat(map(_fastest_cluster, kinds[:_MOST_CURVES]))
+    curves = curves[["group", "kind", "step", "freq_mhz", "rank", "normalised"]]
+    yield Chart("curves", "Shape of the frequency steps", curves, partial(_draw_curves, curves), caption)
+    times = (
+        table[table.group.isin(curves.group)]
+        .groupby(["group", "kind", "freq_mhz"], as_index=False, sort=False)
+        .active_s.sum()
+    )
+    total = times.groupby("group").active_s.transform("sum")
+    if len(times := times.assign(time_pct=100 * times.active_s / total)[total > 0]):
+        yield Chart("time", "Time at each frequency step", times, partial(_draw_times, times), caption)
+
+
+def _each_kind(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
+    """A kind of core keeps its colour, and each machine has a marker."""
+    machines = pd.factorize(table.group.str.rpartition(": ")[0])[0]
+    for (name, kind, machine), own in table.assign(machine=machines).groupby(
+        ["group", "kind", "machine"], sort=False
+    ):
+        marker = style.MARKERS[int(str(machine)) % len(style.MARKERS)]
+        yield own, {"label": str(name), "color": style.cluster_colour(str(kind)), "marker": marker}
+
+
+def _draw_curves(curves: pd.DataFrame, ax: "Axes") -> None:
+    ax.plot([0, 1], [0, 1], color=style.LEFT_OUT, linestyle="--", label="Evenly spaced")
+    for own, look in _each_kind(curves):
+        span = f" ({len(own)} steps, {own.freq_mhz.min():.0f} to {own.freq_mhz.max():.0f} MHz)"
+        ax.plot(
+            own["rank"],
+            own.normalised,
+            color=look["color"],
+            marker=look["marker"],
+            label=look["label"] + span,
+        )
+    ax.set(xlabel="Rank of the step, from 0 to 1", ylabel="(F − Fmin) / (Fmax − Fmin)")
+    style.legend(ax)
+
+
+def _draw_times(times: pd.DataFrame, ax: "Axes") -> None:
+    for own, look in _each_kind(times):
+        ax.vlines(own.freq_mhz, 0, own.time_pct, color=look["color"])
+        ax.plot(
+            own.freq_mhz,
+            own.time_pct,
+            look["marker"],
+            color=look["color"],
+            label=look["label"],
+            clip_on=False,
+        )
+    ax.set(xlabel="Frequency (MHz)", ylabel="Share of active time (%)", ylim=(0, None))
+    style.legend(ax)

@@ -1,0 +1,264 @@
+"""Loops a second on each kind of core, less the empty loop, against a reference machine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from corewatt.analysis import fitting, needs
+from corewatt.analysis.definition import Option, analysis, hardware
+from corewatt.analysis.grouped_bars import bar_chart
+from corewatt.analysis.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, counted, steady_kernels, timed_runs
+from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.loads.spec import IN_CORE
+from corewatt.collector.store.inputs import Input, open_all
+from corewatt.collector.store.recording import Recording
+
+_UNIT = "Mloops/s"
+#: Nearer to the empty loop than this, what is left of a kernel's time is mostly the error of both.
+_MOST_EMPTY_SHARE = 0.9
+#: Where threads end further apart than this, the last ones may have moved to faster cores.
+_UNEVEN_END = 0.05
+_ONE_FAST_THREAD = "fastest, one"
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """One kernel's rate for each thread, in one setting."""
+
+    kernel: str
+    power_mode: str
+    #: Is equal on two machines that name their cores differently, or have different numbers of them.
+    setting: str
+    label: str
+    runs: int
+    gross: Estimate
+    net: Estimate | None = None
+    uneven: bool = False
+
+
+@analysis(
+    "throughput",
+    "Core throughput",
+    needs=[needs.TIMED_THREADS],
+    record_with="corewatt sweep throughput -o REC",
+    method=(
+        "A thread's rate is its loops over its time. The fastest cores are timed with one thread and when "
+        "all are busy; slower cores at speed by what their threads add to that; and slow cores in the "
+        "background at QoS 9. The empty loop's time in the same setting is taken off. Intervals are over "
+        "repeats."
+    ),
+    options=[Option("reference", Path, "A recording of another machine, which counts as 100%.")],
+)
+def throughput(recordings: list[Recording], reference: Input | None = None) -> Result:
+    """Loops a second for each in-core kernel on P, fast E and slow E cores."""
+    cells = _cells(recordings)
+    if not cells:
+        lacking = throughput.lacking("No in-core kernel ran alone on one thread, or on every core of a kind.")
+        return Result([GroupResult("all", warnings=[lacking])])
+    others = [] if reference is None else open_all(reference)
+    known = _reference_cells(others)
+    groups = [_group(cell, cells, known) for cell in cells]
+    groups[0].warnings += _warnings(cells, groups, recordings, others)
+    table = pd.DataFrame(
+        {**group.details, "runs": group.n, **{name: each.value for name, each in group.estimates.items()}}
+        for group in groups
+    )
+
+    def bars(name: str) -> list[tuple[str, str, Estimate]]:
+        chosen = [each for each in groups if name in each.estimates and each.details["kernel"] != "empty"]
+        return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
+
+    against = f"Reference: {_named(others)}." if others else ""
+    charts = [
+        *bar_chart(
+            "reference",
+            "Throughput against the reference",
+            "Of one thread on the reference's fastest core (%)",
+            bars("of_reference_core_pct"),
+            mark=100,
+            caption=against,
+        ),
+        *bar_chart(
+            "relative",
+            "Throughput of each kind of core",
+            "Of one thread on the fastest core (%)",
+            bars("of_fastest_pct"),
+        ),
+    ] or bar_chart("rates", "Throughput", f"Rate for each thread ({_UNIT})", bars("gross_rate"))
+    return Result(groups, table, charts, list(_findings(groups, others)))
+
+
+def _named(recordings: list[Recording]) -> str:
+    return "; ".join(dict.fromkeys(map(hardware, recordings)))
+
+
+def _reference_cells(recordings: list[Recording]) -> list[_Cell]:
+    if len(set(map(hardware, recordings))) > 1:
+        raise CorewattError(f"The reference holds unlike machines: {_named(recordings)}. Name one recording.")
+    cells = _cells(recordings) if recordings else []
+    if recordings and not cells:
+        raise CorewattError(
+            f"The reference, {recordings[0].name}, has no timed in-core kernels. Record it on that machine "
+            f"with: {throughput.record_with}"
+        )
+    return cells
+
+
+def _cells(recordings: list[Recording]) -> list[_Cell]:
+    runs = steady_kernels(timed_runs(recordings))
+    threads = pd.concat(
+        each.read("threads", ["run", "start_s", "end_s", "loops"]).assign(input=index)
+        for index, each in enumerate(recordings)
+    )
+    threads = threads[(threads.end_s > threads.start_s) & (threads.loops > 0)]
+    threads = threads.assign(rate=threads.loops / (threads.end_s - threads.start_s) / 1e6)
+    totals = threads.groupby(["input", "run"], as_index=False).agg(
+        rate=("rate", "sum"), first_end_s=("end_s", "min")
+    )
+    runs = runs.merge(totals)
+    runs = runs.assign(uneven=runs.end_s - runs.first_end_s > _UNEVEN_END * runs.seconds)
+    cells = [
+        cell
+        for (kernel, mode), own in runs.groupby(["kernel", "power_mode"])
+        for cell in _kernel_cells(str(kernel), str(mode), own, recordings[0])
+    ]
+    empty = {(cell.power_mode, cell.label): cell.gross for cell in cells if cell.kernel == "empty"}
+    cells.sort(key=lambda cell: list(IN_CORE).index(cell.kernel))
+    return [replace(cell, net=_less(cell.gross, empty.get((cell.power_mode, cell.label)))) for cell in cells]
+
+
+def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recording) -> Iterator[_Cell]:
+    def each_thread(setting: str, label: str, own: pd.DataFrame, cores: int) -> Iterator[_Cell]:
+        for count, suffix in sorted({cores: "all", 1: "one"}.items()):
+            if len(chosen := own[own.threads == count]):
+                name = f"{label}, {counted(count, 'thread')}"
+                gross = fitting.mean(chosen.rate / count, _UNIT)
+                yield _Cell(kernel, mode, f"{setting}, {suffix}", name, len(chosen), gross)
+
+    kinds, cores = list(recording.kinds.values()) or ["CPU"], list(cores_by_tier(recording).values()) or [1]
+    ahead, behind = runs[runs.qos != BACKGROUND], runs[runs.qos == BACKGROUND]
+    yield from each_thread("fastest", kinds[0], ahead, cores[0])
+    for position in range(1, len(cores)):
+        faster = sum(cores[:position])
+        full = ahead[ahead.threads == faster]
+        spilt = ahead[ahead.threads.between(faster + 1, faster + cores[position])]
+        if len(full) and len(spilt):
+            spilt = spilt[spilt.threads == spilt.threads.max()]
+            added = fitting.difference(fitting.mean(spilt.rate), fitting.mean(full.rate))
+            gross = fitting.scaled(added, 1 / (spilt.threads.iloc[0] - faster), _UNIT)
+            setting = f"spilt, {len(cores) - 1 - position} from the slowest"
+            uneven = bool(spilt.uneven.any())
+            yield _Cell(kernel, mode, setting, f"fast {kinds[position]}", len(spilt), gross, uneven=uneven)
+    yield from each_thread(
+        "background", f"slow {kinds[-1]}" if len(kinds) > 1 else "background", behind, cores[-1]
+    )
+
+
+def _less(gross: Estimate, empty: Estimate | None) -> Estimate | None:
+    """The rate that is left once the time of an empty loop is taken off each loop's."""
+    if empty is None or not 0 < gross.value < _MOST_EMPTY_SHARE * empty.value:
+        return None
+    one = Estimate(1, 1, 1)
+    return fitting.ratio(one, fitting.difference(fitting.ratio(one, gross), fitting.ratio(one, empty)), _UNIT)
+
+
+def _percent(cell: _Cell, whole: _Cell) -> Estimate:
+    if cell is whole:
+        return Estimate(100, unit="%")
+    # Like with like: less the empty loop only where both are.
+    pair = (cell.net, whole.net) if cell.net and whole.net else (cell.gross, whole.gross)
+    return fitting.scaled(fitting.ratio(*pair), 100, "%")
+
+
+def _match(cell: _Cell, setting: str, among: list[_Cell]) -> _Cell | None:
+    """The same kernel in that setting, and in the same power mode if there is one."""
+    alike = [each for each in among if (each.kernel, each.setting) == (cell.kernel, setting)]
+    return min(alike, key=lambda each: (each.power_mode != cell.power_mode, each.power_mode), default=None)
+
+
+def _group(cell: _Cell, cells: list[_Cell], reference: list[_Cell]) -> GroupResult:
+    several_modes = any(each.power_mode != cell.power_mode for each in cells)
+    workload = f"{cell.kernel} ({cell.power_mode} power)" if several_modes else cell.kernel
+    details = {"workload": workload, "kernel": cell.kernel, "cores": cell.label}
+    group = GroupResult(f"{workload}: {cell.label}", cell.runs, details=details)
+    if cell.gross.value <= 0:
+        message = (
+            f"Threads of {workload} on the {cell.label} cores added no work: they share a unit or a power "
+            "limit with the faster cores, so their own rate cannot be told."
+        )
+        return replace(group, warnings=[Notice("no-added-work", message)])
+    group.estimates = ({"rate": cell.net} if cell.net else {}) | {"gross_rate": cell.gross}
+    for name, whole in (
+        ("of_fastest_pct", _match(cell, _ONE_FAST_THREAD, cells)),
+        ("of_reference_pct", _match(cell, cell.setting, reference)),
+        ("of_reference_core_pct", _match(cell, _ONE_FAST_THREAD, reference)),
+    ):
+        if whole and whole.gross.value > 0:
+            group.estimates[name] = _percent(cell, whole)
+    return group
+
+
+def _warnings(
+    cells: list[_Cell], groups: list[GroupResult], recordings: list[Recording], reference: list[Recording]
+) -> Iterator[Notice]:
+    def kernels(chosen: list[_Cell]) -> str:
+        return ", ".join(dict.fromkeys(cell.kernel for cell in chosen))
+
+    with_empty = {(cell.power_mode, cell.label) for cell in cells if cell.kernel == "empty"}
+    gross = [cell for cell in cells if cell.net is None and cell.kernel != "empty" and cell.gross.value > 0]
+    if unmatched := [cell for cell in gross if (cell.power_mode, cell.label) not in with_empty]:
+        yield Notice(
+            "no-empty-loop",
+            f"The empty loop did not run in every setting of {kernels(unmatched)}, which there has only a "
+            f"gross rate. To record it: {throughput.record_with}",
+        )
+    if hidden := [cell for cell in gross if cell not in unmatched]:
+        yield Notice(
+            "as-fast-as-empty",
+            f"In some settings {kernels(hidden)} ran about as fast as the empty loop, so only the gross rate "
+            "is given.",
+        )
+    if uneven := [cell for cell in cells if cell.uneven]:
+        yield Notice(
+            "uneven-threads",
+            f"Threads of {kernels(uneven)} on slower cores outlasted the rest and may have moved to faster "
+            "cores, which would flatter their rate. Give those loads seconds= in place of loops=.",
+        )
+    if not recordings[0].topology:
+        yield Notice(
+            "no-topology", "Without telemetry the kinds of core are unknown, so only single threads count."
+        )
+    if reference and not any("of_reference_core_pct" in group.estimates for group in groups):
+        yield Notice("reference-unmatched", "The reference ran none of these kernels on one thread.")
+    if reference and reference[0].simulated:
+        yield Notice(
+            "simulated-reference", "The reference is SIMULATED: percentages of it are no measurement."
+        )
+
+
+def _findings(groups: list[GroupResult], reference: list[Recording]) -> Iterator[str]:
+    working = [group for group in groups if group.details["kernel"] != "empty" and group.estimates]
+    for name, whole in (
+        ("of_reference_core_pct", f"the fastest core of the reference, {_named(reference)}"),
+        ("of_fastest_pct", "one thread on the fastest core"),
+    ):
+        shares: dict[str, list[int]] = {}
+        for group in working:
+            if name in group.estimates:
+                shares.setdefault(group.details["cores"], []).append(round(group.estimates[name].value))
+        spans = [
+            f"{cores}: {' to '.join(map(str, dict.fromkeys([min(each), max(each)])))}%"
+            for cores, each in list(shares.items())[name == "of_fastest_pct" :]
+        ]
+        if spans:
+            yield f"A thread's throughput against {whole}, over the kernels. {'; '.join(spans)}."
+    rates: dict[str, list[str]] = {}
+    for group in working:
+        rate = number((group.estimates.get("rate") or group.estimates["gross_rate"]).value, 3)
+        gross = "" if "rate" in group.estimates else " gross"
+        rates.setdefault(group.details["workload"], []).append(f"{rate}{gross} on {group.details['cores']}")
+    for workload, each in rates.items():
+        yield f"{workload}, in million loops a second for each thread: {'; '.join(each)}."

@@ -1,0 +1,176 @@
+"""`corewatt storage`: time writes and reads on one or more volumes."""
+
+import random
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from corewatt.collector.errors import UsageError
+from corewatt.collector.loads.spec import parse_size
+from corewatt.collector.storage import settings as storage
+from corewatt.collector.storage.settings import Settings, size_text
+from corewatt.commands import console, options, progress
+
+_FILES, _SMALLEST, _LARGEST = 24, 2 * storage.MB, 100 * storage.MB
+_SUSTAINED, _TASK = 2 * storage.GB, 500 * storage.MB
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    try:
+        size = None if text is None else parse_size(text)
+    except UsageError as error:
+        raise click.BadParameter(f"{text!r} is not a size. {error}") from None
+    if size is not None and size < storage.PAGE_BYTES:
+        raise click.BadParameter(f"{text} is under one page, 16KiB. Give it a unit, as in 200MB.")
+    return size
+
+
+@click.command(
+    "storage",
+    epilog=options.examples(
+        "corewatt storage ~ /Volumes/Backup -o disks.cw",
+        "corewatt storage /Volumes/SSD --study --test speed",
+        "corewatt storage /Volumes/SSD --test sustained --sustained-size 100GB --repeats 3 --rest 240",
+    ),
+)
+@click.argument("given", metavar="DIR...", nargs=-1, required=True, type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, metavar="REC", help="Keep every timing in this recording.")
+@click.option(
+    "--test",
+    "tests",
+    multiple=True,
+    type=click.Choice(storage.TESTS, case_sensitive=False),
+    help="A test to run; repeat it for several. Default: probe and speed.",
+)
+@click.option(
+    "--files", type=click.IntRange(1, storage.MAX_FILES), help="Files in the speed test. Default: 24."
+)
+@click.option("--smallest", metavar="SIZE", callback=_size, help="Its smallest file. Default: 2MB.")
+@click.option("--largest", metavar="SIZE", callback=_size, help="Its largest file. Default: 100MB.")
+@click.option("--sustained-size", metavar="SIZE", callback=_size, help="The sustained write. Default: 2GB.")
+@click.option("--task-size", metavar="SIZE", callback=_size, help="What the task compresses. Default: 500MB.")
+@click.option("--study", is_flag=True, help="The study's sizes: speed 53 GB, sustained 100 GB, task 15.5 GB.")
+@click.option("--policy", type=click.Choice(storage.POLICIES, case_sensitive=False), help="I/O policy.")
+@click.option(
+    "--flush",
+    type=click.Choice(["drive", "system"], case_sensitive=False),
+    default="drive",
+    help="On macOS, whether a write lasts until the drive has stored it (the default) or only received it.",
+)
+@click.option("--repeats", type=click.IntRange(1, 1000), default=1, help="How often to run the tests.")
+@click.option(
+    "--rest",
+    "rest_s",
+    type=click.IntRange(0, 86_400),
+    default=0,
+    metavar="S",
+    help="Seconds of rest between repeats, and before a sustained write that follows another test.",
+)
+@click.option("--together", is_flag=True, help="Test the folders at once, not in turn.")
+@click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
+@options.as_json
+@options.interval
+@click.option("--source", default="none", help="Also record telemetry: powermetrics or linux. Default: none.")
+@click.option("--seed", type=click.IntRange(min=0), help="Seed for the files' sizes and order.")
+@options.force
+def command(
+    given: tuple[Path, ...],
+    output: Path | None,
+    tests: tuple[str, ...],
+    files: int | None,
+    smallest: int | None,
+    largest: int | None,
+    sustained_size: int | None,
+    task_size: int | None,
+    study: bool,
+    policy: str | None,
+    flush: str,
+    repeats: int,
+    rest_s: int,
+    together: bool,
+    dry_run: bool,
+    as_json: bool,
+    interval_s: float,
+    source: str,
+    seed: int | None,
+    force: bool,
+) -> None:
+    """Time writes and reads on the volume that holds each DIR. It needs no root.
+
+    It works in a new folder inside each DIR and removes that afterwards, also after Ctrl-C.
+    """
+    from corewatt.collector.sources.choose import choose_machine
+    from corewatt.collector.storage import session
+    from corewatt.collector.store.folder import check_output
+
+    tests = tests or ("probe", "speed")
+    sized = {"speed": files or smallest or largest, "sustained": sustained_size, "task": task_size}
+    if idle := [test for test, size in sized.items() if size and test not in tests]:
+        raise UsageError(
+            f"A size is given for the {idle[0]} test, which would not run. Add --test {idle[0]}."
+        )
+    if study and sized["speed"]:
+        raise UsageError("--study sets the speed test's files. Leave out --files, --smallest and --largest.")
+    seed = random.randrange(10**6) if seed is None else seed
+    settings = Settings(
+        tuple(test for test in storage.TESTS if test in tests),
+        storage.study_sizes()
+        if study
+        else storage.random_sizes(files or _FILES, smallest or _SMALLEST, largest or _LARGEST, seed),
+        sustained_size or (storage.STUDY_SUSTAINED_BYTES if study else _SUSTAINED),
+        task_size or (storage.STUDY_TASK_BYTES if study else _TASK),
+        policy=policy,
+        flush=flush,
+        repeats=repeats,
+        rest_s=rest_s,
+        together=together,
+        seed=seed,
+    )
+    machine = choose_machine(source)
+    if machine.simulated:
+        raise UsageError("The simulator has no drives, so it cannot run storage tests. Leave out --source.")
+    if source != "none" and output is None:
+        raise UsageError("The telemetry of --source would be thrown away. Keep it with -o REC.")
+    if output:
+        check_output(output, force)
+    folders = session.check_folders(given, settings)
+    (console.say if dry_run else console.note)(_announcement(folders, settings))
+    cautions = session.cautions(folders, settings)
+    console.warn(cautions)
+    if dry_run:
+        return
+
+    from corewatt.collector.recorder import Recorder
+
+    with ExitStack() as stack:
+        path = (
+            output or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="corewatt-"))) / "storage"
+        )
+        recorder = Recorder(path, machine, interval_s=interval_s, force=force, temporary=output is None)
+        with recorder, progress.shown() as show:
+            for caution in cautions:
+                recorder.warn(caution)
+            session.run_storage(recorder, folders, settings, show)
+
+        from corewatt.analysis.studies.storage import storage as analyse
+        from corewatt.commands.results import print_result
+
+        print_result(analyse(path), as_json)
+    if output:
+        console.note(f"Recorded {output}.")
+
+
+def _announcement(folders: list[Path], settings: Settings) -> str:
+    where = ", ".join(map(str, folders))
+    manner = "" if len(folders) == 1 else ", at once" if settings.together else ", in turn"
+    times = "" if settings.repeats == 1 else f", {settings.repeats} times"
+    return "\n".join(
+        [
+            f"In a new folder inside {where}{manner}{times} (seed {settings.seed}):",
+            *(f"  {test}: {settings.describe(test)}" for test in settings.tests),
+            f"That writes up to {size_text(settings.written_bytes)}{' to each' if manner else ''}, and holds "
+            f"at most {size_text(settings.peak_bytes)} at a time. All of it is removed afterwards.",
+        ]
+    )

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from corewatt import analyze
+from corewatt.analysis.stays import find_stays, mean_dwell
+from corewatt.collector.store.manifest import Cluster
+from tests.support import planted
+from tests.support.simulated import plant, record_trials
+from tests.support.sound_results import assert_sound, codes, values
+
+# The fastest cores come first and are not called P.
+TOPOLOGY = [Cluster("S0", 0, (0, 1)), Cluster("S1", 0, (2, 3)), Cluster("P", 1, (4, 5))]
+
+
+def log_of(busy_cpu, power_mw=1000.0, **samples):
+    count = len(busy_cpu)
+    cores = pd.DataFrame({"sample": np.repeat(np.arange(count), 6), "cpu": np.tile(np.arange(6), count)})
+    cores["active_pct"] = np.where(cores.cpu == np.repeat(busy_cpu, 6), 100.0, 1.0)
+    windows = planted.samples(count, 0.1, cpu_power_mw=power_mw, **samples)
+    return planted.planted(topology=TOPOLOGY, samples=windows, cores=cores)
+
+
+def test_residency_alone_gives_dwell_times_and_power_by_cluster():
+    cpu = np.arange(400) // 5 % 4
+    result = analyze.mobility(log_of(cpu, np.where(cpu < 2, 2000.0, 2600.0) + np.arange(400) * 0.01))
+    found = values(result["S, 1 thread"])
+    assert (found["core_dwell"], found["cluster_dwell"]) == pytest.approx((0.5, 1.0))
+    assert (found["core_moves"], found["cluster_moves"]) == pytest.approx((79 / 40, 39 / 40))
+    assert found["power_S1_less_S0"] == pytest.approx(600, abs=0.2)
+    assert_sound(result)
+
+
+def test_a_change_of_core_across_a_gap_is_no_move():
+    part = np.arange(100) // 25
+    result = analyze.mobility(log_of(part, segment=part))
+    assert values(result["S, 1 thread"]) == {"core_moves": 0, "cluster_moves": 0}
+    assert "no move between cores" in result.findings[0]
+
+
+def test_moves_as_quick_as_the_windows_are_warned_of():
+    assert codes(analyze.mobility(log_of(np.arange(50) % 2))) == ["interval-too-coarse"]
+
+
+def test_an_idle_log_says_what_to_record():
+    assert "sweep mobility" in analyze.mobility(log_of(np.full(50, -1))).warnings[0].message
+
+
+@pytest.mark.parametrize("shape", [1, 25])
+def test_runs_of_only_a_few_stays_do_not_bias_the_dwell(shape):
+    ends = np.minimum(np.random.default_rng(0).gamma(shape, 4 / shape, (2000, 30)).cumsum(axis=1), 11)
+    seconds = np.diff(ends, prepend=0)
+    run, place = np.nonzero(seconds)
+    stays = find_stays(run, place, (ends - seconds)[run, place], seconds[run, place])
+    dwell = mean_dwell(stays.assign(stretch=run[stays.row]))
+    assert dwell.low < 4 < dwell.high
+    assert dwell.high - dwell.low < 0.5
+
+
+@pytest.mark.parametrize(("core_s", "several_s", "lone_s"), [(0.3, 1.35, 4.15), (0.9, 4.0, 2.0)])
+def test_planted_dwell_times_come_back_from_both_records(tmp_path, core_s, several_s, lone_s):
+    dwells = {"core_dwell_s": core_s, "cluster_dwell_s": several_s, "lone_cluster_dwell_s": lone_s}
+    chip = plant(**dwells, background_dwell_s=core_s / 2, cluster_asymmetry=0.2)
+    trials = ["float:seconds=20", "float:threads=4,seconds=15", "float:qos=9,seconds=4"]
+    result = analyze.mobility(record_trials(tmp_path / "a.cw", trials, chip, repeats=3, idle_s=0))
+    one, four = values(result["P, 1 thread"]), values(result["P, 4 threads"])
+    for record in ("", "thread_"):
+        assert one[f"{record}core_dwell"] == pytest.approx(core_s, rel=0.15)
+        assert one[f"{record}cluster_dwell"] == pytest.approx(lone_s, rel=0.15)
+        assert four[f"{record}cluster_dwell"] == pytest.approx(several_s, rel=0.15)
+    assert four["thread_core_dwell"] == pytest.approx(core_s, rel=0.15)
+    assert values(result["E, 1 background thread"])["thread_core_dwell"] == pytest.approx(
+        core_s / 2, rel=0.15
+    )
+    assert four["power_P0"] / four["power_P1"] == pytest.approx(1.1 / 0.9, rel=0.02)
+    assert_sound(result, draw=False)
+
+
+def test_threads_that_noted_their_cores_need_no_telemetry():
+    visits = {"run": 0, "thread": 0, "cpu": np.arange(20) % 2, "start_s": np.arange(20) * 0.25}
+    placements = pd.DataFrame(visits).assign(end_s=lambda rows: rows.start_s + 0.25)
+    runs = planted.runs({"start_s": 0.0, "end_s": 5.0})
+    result = analyze.mobility(planted.planted(topology=[], runs=runs, placements=placements))
+    assert values(result["CPU, 1 thread"])["thread_core_dwell"] == pytest.approx(0.25)
