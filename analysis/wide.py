@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from corewatt.collector.store.recording import Recording
 
@@ -13,8 +14,17 @@ def by_cluster(recording: Recording, column: str, samples: "pd.Index[int]") -> p
 
 def by_core(recording: Recording, column: str, samples: "pd.Index[int]") -> pd.DataFrame:
     """Columns are CPU numbers, cluster by cluster."""
-    cpus = [cpu for cluster in recording.topology for cpu in cluster.cpus]
+    cpus = [cpu for cluster in recording.topology for cpu in cluster.cpus] or list(physical_cores(recording))
     return _sideways(recording, "cores", "cpu", column, samples, cpus)
+
+
+def physical_cores(recording: Recording) -> dict[int, int | None]:
+    """For a machine without clusters (an Intel Mac): each CPU, in order, and the core that it is part of."""
+    cores: dict[int, int | None] = {}
+    for batch in recording.batches("cores", ["cpu", "core"]):
+        pairs = pa.Table.from_batches([batch]).group_by("cpu").aggregate([("core", "min")])
+        cores |= zip(pairs["cpu"].to_pylist(), pairs["core_min"].to_pylist(), strict=True)
+    return {cpu: cores[cpu] for cpu in sorted(cores.keys() - {None})}
 
 
 def _sideways(

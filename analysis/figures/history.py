@@ -11,7 +11,6 @@ from corewatt.analysis.figures import layout, style
 from corewatt.analysis.figures.bins import Bins, Thinned
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.figures.run_marks import RunMarks
-from corewatt.collector.store.manifest import Cluster
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +36,8 @@ class History:
 
     bins: Bins
     marks: RunMarks
-    topology: list[Cluster]
+    #: For each cluster, what to call each of its CPUs.
+    core_names: Mapping[str, Mapping[int, str]]
     cluster_pct: Thinned
     cluster_mhz: Thinned
     core_pct: Thinned
@@ -86,7 +86,9 @@ class History:
                 [cores, total],
                 _BUSY_CORE,
             ),
-            self._chart("gpu", "GPU frequency over active residency", self._gpu, gpu),
+            self._chart("gpu", "GPU frequency over active residency", self._gpu, gpu)
+            if self.gpu_pct.peak
+            else None,
             self._chart("temperature", "Temperature", self._temperatures, [("{}", self.temperature_c)]),
         ]
         return [chart for chart in found if chart]
@@ -164,17 +166,11 @@ class History:
 
     def _cores(self, ax: "Axes") -> None:
         looks = {}
-        for cluster in self.topology:
-            for rank, cpu in enumerate(cluster.cpus):
-                label = f"{cluster.name} CPU {cpu}"
+        for cluster, names in self.core_names.items():
+            for rank, (cpu, label) in enumerate(names.items()):
                 if self.core_pct.mean.shape[1] > _MOST_CORES_NAMED:
-                    label = (
-                        "" if rank else f"{cluster.name}: {len(cluster.cpus)} CPUs from {cpu}, dark to light"
-                    )
-                looks[cpu] = (
-                    label,
-                    _paler(style.cluster_colour(cluster.name), 0.7 * rank / len(cluster.cpus)),
-                )
+                    label = "" if rank else f"{label} and {len(names) - 1} more, dark to light"
+                looks[cpu] = (label, _paler(style.cluster_colour(cluster), 0.7 * rank / len(names)))
         self._stack(ax, self.core_pct, looks, _RESIDENCY)
 
     def _stack(self, ax: "Axes", layers: Thinned, looks: Mapping[Any, tuple[str, str]], ylabel: str) -> None:
@@ -191,7 +187,7 @@ class History:
 
     def _core_rows(self, ax: "Axes") -> None:
         cpus: list[Any] = list(self.core_pct.mean.columns)
-        clusters = {cpu: cluster.name for cluster in self.topology for cpu in cluster.cpus}
+        clusters = {cpu: cluster for cluster, names in self.core_names.items() for cpu in names}
         floors = np.arange(len(cpus))[::-1]
         for floor, cpu in zip(floors, cpus, strict=True):
             colour = style.cluster_colour(clusters[cpu])
@@ -205,7 +201,9 @@ class History:
         )
         every = 1 + len(cpus) // 65
         ax.set_yticks(
-            floors[::every] + 0.44, [f"{clusters[cpu]} CPU {cpu}" for cpu in cpus[::every]], size="small"
+            floors[::every] + 0.44,
+            [self.core_names[clusters[cpu]][cpu] for cpu in cpus[::every]],
+            size="small",
         )
         ax.set_ylim(0, len(cpus))
         ax.tick_params(axis="y", length=0)

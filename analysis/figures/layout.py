@@ -183,17 +183,14 @@ def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Sp
     size, room = font_pt(ax), room_pt(ax)
     title = lettering.wrap(title, room / (1.2 * size))
     caption = lettering.wrap(caption, room / (0.85 * size), 8)
-    # Only the warning is red. It is set apart, over as many spaces as it is wide.
-    alarm = (
-        caption[: caption.find(".") + 1]
-        if caption.startswith("SIMULATED") and "." in caption.split("\n")[0]
-        else ""
-    )
-    indent = " " * round(lettering.width_em(alarm) / lettering.width_em(" "))
-    lines = (indent + caption.removeprefix(alarm)).splitlines()
-    notes = [(line, _QUIET, row) for row, line in enumerate(reversed(lines))]
-    for text, colour, row in [*notes, (alarm, _ALARM, len(lines) - 1)]:
-        offset = (-left_pt, size * (1.2 + 1.04 * row))
+    lines = caption.split("\n")
+    notes = [(line, _QUIET, 0.0, row) for row, line in enumerate(reversed(lines))]
+    if lines[0].startswith("SIMULATED"):
+        alarm, stop, rest = lines[0].partition(". ")
+        indent_pt, top = 0.85 * size * lettering.width_em(alarm + stop), len(lines) - 1
+        notes[-1:] = [(alarm + stop.strip(), _ALARM, 0.0, top), (rest, _QUIET, indent_pt, top)]
+    for text, colour, indent_pt, row in notes:
+        offset = (indent_pt - left_pt, size * (1.2 + 1.04 * row))
         note = ax.annotate(
             "", (0, 1), offset, "axes fraction", "offset points", size=0.85 * size, color=colour
         )

@@ -17,9 +17,9 @@ _MOST_SHOWN = 12
 def process_chart(recording: Recording, elapsed_s: "pd.Series[float]") -> list[Chart]:
     """One chart, or none. `elapsed_s` is indexed by sample."""
     cpu_s = pd.Series(dtype=float)
-    for batch in recording.batches("tasks", ["sample", "name", "cpu_ms_per_s"]):
+    for batch in recording.batches("tasks", ["sample", "name", "cpu_ms_per_s", "window_cpu_ms_per_s"]):
         tasks = batch.to_pandas()
-        used_s = tasks.cpu_ms_per_s * tasks["sample"].map(elapsed_s) / 1000
+        used_s = tasks.window_cpu_ms_per_s.fillna(tasks.cpu_ms_per_s) * tasks["sample"].map(elapsed_s) / 1000
         cpu_s = cpu_s.add(used_s.groupby(tasks["name"]).sum(), fill_value=0)
     busiest = cpu_s[cpu_s > 0].nlargest(_MOST_SHOWN)
     if busiest.empty:

@@ -21,7 +21,7 @@ def write_report(
     recordings: Sequence[Recording],
     folder: Path,
     *,
-    formats: Sequence[str] = ("svg", "pdf", "png"),
+    formats: Sequence[str] = ("svg", "png"),
     size: str = "blog",
     pool: bool = False,
     force: bool = False,
@@ -35,7 +35,11 @@ def write_report(
         for section in contents.sections:
             progress(f"Drawing: {section.result.title}")
             for name, chart in section.figures.items():
-                files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
+                try:
+                    files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
+                except Exception as error:
+                    contents.note_fault(f"The figure {name}", error)
+                    continue
                 for ending in formats:
                     (draft / "figures" / f"{name}.{ending}").write_bytes(files[ending])
                 write_csv(chart.table, draft / "figures" / f"{name}.csv")

@@ -69,6 +69,11 @@ class Contents:
     def simulated(self) -> bool:
         return any(recording.simulated for recording in self.recordings)
 
+    def note_fault(self, what: str, error: Exception) -> None:
+        """One analysis that trips over unusual data must not cost the reader all the others."""
+        message = f"{what} is left out, because of a fault in corewatt ({error!r}). Please report it."
+        self.warnings.append(Notice("analysis-failed", message))
+
 
 def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str], object]) -> Contents:
     contents = Contents(list({(each.id, each.span_s): each for each in recordings}.values()))
@@ -92,6 +97,9 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
             result = analysis(chosen, pool=pool)
         except CorewattError as error:
             part.not_run.append(NotRun(analysis.title, str(error), analysis.record_with))
+            continue
+        except Exception as error:
+            contents.note_fault(f"The {analysis.name} analysis", error)
             continue
         if not result.supported:
             part.not_run.append(NotRun(analysis.title, _reason(result), analysis.record_with))

@@ -16,6 +16,7 @@ from corewatt.analysis.windows import power_problem
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 
+_NO_CLUSTER = "cores"
 _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c")]
 
 
@@ -50,34 +51,48 @@ def timeline(recordings: list[Recording]) -> Result:
 
 
 def _describe(recording: Recording) -> Result:
-    measures = [*RAILS, "gpu_active_pct", "gpu_freq_mhz", *_TEMPERATURES]
+    measures = [*RAILS, "cpu_freq_mhz", "gpu_active_pct", "gpu_freq_mhz", *_TEMPERATURES]
     samples = recording.read("samples", ["sample", "segment", "start_s", "elapsed_s", *measures])
     samples = samples[samples.elapsed_s > 0].set_index("sample")
     if samples.empty:
         return Result([])
-    reported = samples[measures].dropna(axis=1, how="all")
-    residency = wide.by_cluster(recording, "total_active_pct", samples.index)
+    reported = _known(samples[measures])
+    cores = wide.by_core(recording, "active_pct", samples.index)
+    if recording.topology:
+        names = {
+            each.name: {cpu: f"{each.name} CPU {cpu}" for cpu in each.cpus} for each in recording.topology
+        }
+        residency = wide.by_cluster(recording, "total_active_pct", samples.index)
+        frequency = wide.by_cluster(recording, "freq_mhz", samples.index)
+        active = wide.by_cluster(recording, "active_pct", samples.index)
+    else:
+        # An Intel Mac has no clusters, and the CPUs of one core share its residency, so one stands for it.
+        named = {
+            f"CPU {cpu}" if core is None else f"Core {core}": cpu
+            for cpu, core in wide.physical_cores(recording).items()
+        }
+        names = {_NO_CLUSTER: {cpu: name for name, cpu in named.items()}}
+        cores = cores.filter(list(named.values()))
+        residency = active = _total(cores, _NO_CLUSTER)
+        frequency = samples.cpu_freq_mhz.to_frame(_NO_CLUSTER)
     # A cluster that is powered off reports 0 MHz, which is no frequency.
-    frequency = (
-        wide.by_cluster(recording, "freq_mhz", samples.index).replace(0, np.nan).dropna(axis=1, how="all")
-    )
+    frequency = _known(frequency.replace(0, np.nan))
     # The floor lets a frequency be drawn for a window that was idle throughout, and count for nothing else.
-    active = wide.by_cluster(recording, "active_pct", samples.index).reindex(columns=frequency.columns)
-    active = active.fillna(100).clip(lower=1e-9)
+    active = active.reindex(columns=frequency.columns).fillna(100).clip(lower=1e-9)
+    # An unused Neural Engine would only hide the GPU's line.
+    rails = [rail for rail in RAILS if rail != "ane_power_mw" or samples[rail].any()]
     bins = Bins(samples)
     history = History(
         bins,
         RunMarks(recording, bins),
-        recording.topology,
+        names,
         cluster_pct=bins.thin(residency),
         cluster_mhz=bins.thin(frequency, active),
-        core_pct=bins.thin(wide.by_core(recording, "active_pct", samples.index)),
-        total_pct=bins.thin(
-            residency.sum(axis=1, skipna=False, min_count=1).to_frame("total").dropna(axis=1, how="all")
-        ),
-        power_mw=bins.thin(reported.filter(list(RAILS))),
+        core_pct=bins.thin(cores),
+        total_pct=bins.thin(_total(residency, "total")),
+        power_mw=bins.thin(reported.filter(rails)),
         gpu_pct=bins.thin(reported.filter(["gpu_active_pct"])),
-        gpu_mhz=bins.thin(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan).dropna(axis=1, how="all")),
+        gpu_mhz=bins.thin(_known(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan))),
         temperature_c=bins.thin(reported.filter(_TEMPERATURES)),
     )
     charts = [*history.charts(), *process_chart(recording, samples.elapsed_s)]
@@ -97,6 +112,15 @@ def _describe(recording: Recording) -> Result:
     ]
     table = charts[0].table if charts else bins.table()
     return Result([machine, *clusters], table, charts, _findings(machine, clusters))
+
+
+def _known(series: pd.DataFrame) -> pd.DataFrame:
+    return series.dropna(axis=1, how="all")
+
+
+def _total(series: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Never a sum over only some of the parts."""
+    return _known(series.sum(axis=1, skipna=False, min_count=1).to_frame(name))
 
 
 def _mean_and_peak(
@@ -140,7 +164,7 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     if drew[1:]:
         findings.append(f"Meanwhile {'; '.join(drew[1:])}.")
     busy = [
-        f"{each.group} {number(each.estimates['mean_total_active_pct'].value / 100, 2)}"
+        f"{each.estimates['mean_total_active_pct'].value / 100:.2f} {'' if each.group == _NO_CLUSTER else each.group + ' '}cores"
         + (
             f" at {each.estimates['mean_freq_mhz'].value:.0f} MHz"
             if "mean_freq_mhz" in each.estimates
@@ -150,7 +174,7 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
         if "mean_total_active_pct" in each.estimates
     ]
     if busy:
-        findings.append(f"Mean number of busy cores in each cluster: {', '.join(busy)}.")
+        findings.append(f"Busy on average: {', '.join(busy)}.")
     findings += [
         f"{name.split('_')[0].upper()} temperature averaged {value[f'mean_{name}']:.1f} °C "
         f"and reached {value[f'peak_{name}']:.1f} °C."

@@ -18,7 +18,7 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...])
     chosen = [name.strip().lower() for each in typed for name in each.split(",")]
     if unknown := [name for name in chosen if name not in _FORMATS]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_FORMATS)}.")
-    return [name for name in _FORMATS if name in chosen or not chosen]
+    return [name for name in _FORMATS if name in chosen]
 
 
 @click.command(
@@ -35,9 +35,11 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...])
     "--format",
     "formats",
     multiple=True,
+    default=["svg,png"],
+    show_default=True,
     callback=_formats,
     metavar="svg,pdf,png",
-    help="Formats of the figures' files.  [default: all three]",
+    help="Formats of the figures' files.",
 )
 @click.option(
     "--size",

@@ -42,7 +42,7 @@ def traced(tmp_path, *recordings, chosen=()):
 
 
 def slices(events):
-    """(name, start, end, depth), paired the way Perfetto pairs them: in time order, an end closes the last."""
+    """(name, start, end, depth), paired as Perfetto pairs them: in time order, an end closes the last."""
     open_slices, found = [], []
     for moment, event in sorted(events, key=lambda pair: pair[0]):
         if event.type == TrackEvent.TYPE_SLICE_BEGIN:

@@ -119,17 +119,31 @@ def test_labels_and_names_stay_text_in_the_page_and_the_csv(report):
 def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp_path, monkeypatch):
     recording = power_only()
     for name in "ab":
-        write_report([recording], tmp_path / name)
+        write_report([recording], tmp_path / name, formats=["svg", "pdf", "png"])
     assert files(tmp_path / "a") == files(tmp_path / "b")
     assert {path.suffix for path in tmp_path.glob("a/figures/*")} == {".svg", ".pdf", ".png", ".csv"}
 
     def full_disk(*arguments):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(Chart, "render", full_disk)
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
     with pytest.raises(OSError, match="No space"):
         write_report([history(3)], tmp_path / "a", force=True)
     assert files(tmp_path / "a") == files(tmp_path / "b")
+
+
+def test_a_fault_in_one_analysis_or_figure_is_reported_and_spares_the_rest(tmp_path, monkeypatch):
+    faulty, find = replace(studies.find("storage"), needs=[], compute=lambda recordings: 1 / 0), studies.find
+    monkeypatch.setattr(studies, "find", lambda name: faulty if name == "storage" else find(name))
+    monkeypatch.setattr(Chart, "render", lambda *arguments: 1 / 0)
+    contents = write_report([power_only()], tmp_path)
+    assert {warning.code for warning in contents.warnings} == {"analysis-failed"}
+    for part in [
+        "The storage analysis is left out",
+        "The figure timeline-power is left out",
+        "the CPU drew 1 W",
+    ]:
+        assert part in Page(tmp_path).text
 
 
 def test_a_recording_with_nothing_in_it_gives_a_page_that_says_so(tmp_path):
@@ -139,7 +153,7 @@ def test_a_recording_with_nothing_in_it_gives_a_page_that_says_so(tmp_path):
 
 def test_unlike_machines_are_compared_and_analysed_apart(macs):
     contents = gathered(*macs)
-    assert contents.sections[0].result.analysis == "compare"
+    assert contents.sections[0].result.analysis == "compare" and not contents.warnings
     fits = [section for section in contents.sections if section.result.analysis == "frequency"]
     assert [fit.scope for fit in fits] == ["Pools a.cw, c.cw", "b.cw"]
     names = [name for section in contents.sections for name in section.figures]
@@ -174,6 +188,6 @@ def test_the_same_recording_twice_counts_once():
     ],
 )
 def test_a_real_log_gives_a_report_that_is_not_called_simulated(captures, tmp_path, name):
-    write_report([corewatt.open(captures / name)], tmp_path, formats=["svg"])
+    assert not write_report([corewatt.open(captures / name)], tmp_path, formats=["svg"]).warnings
     assert "SIMULATED" not in Page(tmp_path).text
     assert (tmp_path / "figures/timeline-core-history.svg").is_file()

@@ -126,6 +126,20 @@ def test_a_chart_is_offered_only_where_there_is_data_for_it():
     assert not timeline(planted.planted(samples=pd.DataFrame({"sample": [0]}))).supported
 
 
+def test_an_intel_mac_counts_each_physical_core_once_and_has_its_temperature():
+    samples = planted.samples(1, package_power_mw=9000.0, cpu_freq_mhz=2600.0, cpu_die_c=71.5)
+    cores = pd.DataFrame(
+        {"sample": 0, "cpu": range(4), "core": [0, 0, 1, 1], "active_pct": [80.0, 80, 30, 30]}
+    )
+    result = timeline(planted.planted(topology=[], samples=samples, cores=cores))
+    assert "1.10 cores at 2600 MHz" in result.findings[1] and "71.5 °C" in result.findings[2]
+    assert [label.get_text() for label in drawn(result, "core-history").get_yticklabels()] == [
+        "Core 0",
+        "Core 1",
+    ]
+    assert drawn(result, "temperature").lines[0].get_ydata()[0] == 71.5
+
+
 def test_several_recordings_are_kept_apart():
     result = timeline(history(10), history(20, ULTRA))
     assert len(result.chart("power-1").table) == 10 and len(result.chart("power-2").table) == 20
