@@ -1,6 +1,7 @@
 """Recording a plan."""
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from corewatt.collector.progress import OnProgress, Progress
 from corewatt.collector.recorder import Recorder
 from corewatt.collector.store.manifest import Manifest
 
+_TRUST_S = 10.0
 _REMEDIES = {
     "not-quiet": "Quit other programs, or raise `power_mw` or `busy_pct` under [wait] in the plan.",
     "not-cool": "Raise `timeout_s` under [wait], or `gap_s`, in the plan.",
@@ -48,7 +50,10 @@ class Sweep:
         resume = self.finished is not None
         if not self.steps and (manifest := Manifest.read(path)).status == "complete":
             return manifest
-        recorder = Recorder(path, self.machine, interval_s=self.interval_s, force=force, resume=resume)
+        modes = sorted({step.trial.power_mode for step in self.steps if step.trial.power_mode})
+        recorder = Recorder(
+            path, self.machine, interval_s=self.interval_s, force=force, resume=resume, power_modes=modes
+        )
         with recorder:
             recorder.note(plan_event(self.plan, self.machine, self.seed, self.change_power_mode))
             for notice in self.notices:
@@ -116,28 +121,28 @@ class _Session:
 
     def run(self) -> None:
         recorder, to_do = self.recorder, self.sweep.steps
-        total_s, expected_s, began_ns = self.sweep.expected_s, 0.0, recorder.machine.now().uptime_ns
+        total_s, passed_s, began_s = self.sweep.expected_s, 0.0, time.monotonic()
         try:
             for mode, block in groupby(enumerate(to_do), lambda pair: pair[1].trial.power_mode):
                 with recorder.power_mode(mode) if mode else nullcontext():
                     for position, (done, step) in enumerate(block):
                         if self.progress:
-                            taken_s = (recorder.machine.now().uptime_ns - began_ns) / 1e9
-                            pace = taken_s / expected_s if expected_s else 1.0
-                            self.progress(
-                                Progress(done, len(to_do), step.description, pace * (total_s - expected_s))
-                            )
+                            # The forecast holds at first, and gives way to this machine's own pace.
+                            pace = (time.monotonic() - began_s + _TRUST_S) / (passed_s + _TRUST_S)
+                            left_s = None if recorder.machine.simulated else pace * (total_s - passed_s)
+                            self.progress(Progress(done, len(to_do), step.description, left_s))
                         if not position:
                             # Starting the source, or switching the mode, is itself a load.
                             recorder.wait(step.trial.section.settings.gap_s)
                         self._take(step)
-                        expected_s += step.expected_s
+                        passed_s += step.expected_s
         finally:
             for code, states in self.unsettled.items():
-                began = (
-                    f"{len(states):,} of the trials and baselines began although the machine had not settled"
+                message = (
+                    f"{len(states):,} of the trials and baselines began before the machine had settled. "
+                    f"For the last, {states[-1]}. {_REMEDIES[code]}"
                 )
-                recorder.warn(Notice(code, f"{began}: before the last, {states[-1]}. {_REMEDIES[code]}"))
+                recorder.warn(Notice(code, message))
 
     def _take(self, step: Step) -> None:
         recorder, trial = self.recorder, step.trial

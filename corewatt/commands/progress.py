@@ -1,5 +1,6 @@
 """A progress display that does no work while a load runs, because that work would be measured."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING
 from corewatt.commands import console
 
 if TYPE_CHECKING:
-    from corewatt.collector.progress import OnProgress, Progress
+    from rich.progress import Progress as Bar
+
+    from corewatt.collector.progress import Progress
 
 #: The simulator takes hundreds of steps a second.
-_LEAST_PAUSE_S = {"bar": 0.1, "line": 1.0}
+_PAUSE_BETWEEN_FRAMES_S, _PAUSE_BETWEEN_LINES_S = 0.1, 1.0
 
 
 def clock_time(seconds: float) -> str:
@@ -21,43 +24,57 @@ def clock_time(seconds: float) -> str:
     return str(timedelta(seconds=round(min(seconds, 1e12))))
 
 
+class Display:
+    def __init__(self, bar: "Bar | None") -> None:
+        self._bar = bar
+        self._shown_s = -math.inf
+        #: Whether the first step was reached, so that there is a recording to look at after a failure.
+        self.began = False
+
+    def __call__(self, progress: "Progress") -> None:
+        self.began = True
+        if time.monotonic() - self._shown_s < (
+            _PAUSE_BETWEEN_FRAMES_S if self._bar else _PAUSE_BETWEEN_LINES_S
+        ):
+            return
+        self._shown_s = time.monotonic()
+        left = "" if progress.remaining_s is None else f", {clock_time(progress.remaining_s)} left"
+        line = f"[{progress.done + 1}/{progress.total}{left}] {' '.join(progress.description.split())}"
+        if self._bar is None:
+            console.note(line)
+            return
+        self._bar.update(
+            self._bar.task_ids[0],
+            completed=progress.done,
+            total=progress.total,
+            description=console.plain(line),
+        )
+        # Not started sooner, so that it cannot draw over sudo's prompt.
+        self._bar.start()
+        self._bar.refresh()
+
+
 @contextmanager
-def shown() -> Iterator["OnProgress"]:
+def shown(bar: bool = True) -> Iterator[Display]:
     """A callback for `progress=`: a bar on a terminal, else lines, both on stderr."""
+    if not (bar and sys.stderr.isatty()):
+        yield Display(None)
+        return
     from rich import progress as rich
     from rich.console import Console
     from rich.table import Column
 
-    form = "bar" if sys.stderr.isatty() else "line"
-    text = rich.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
-    bar = rich.Progress(
+    drawn = rich.Progress(
         rich.BarColumn(20),
-        text,
+        rich.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         expand=True,
     )
-    task = bar.add_task("")
-    last_s = -float("inf")
-
-    def show(progress: "Progress") -> None:
-        nonlocal last_s
-        if time.monotonic() - last_s < _LEAST_PAUSE_S[form]:
-            return
-        last_s = time.monotonic()
-        left = "" if progress.remaining_s is None else f", {clock_time(progress.remaining_s)} left"
-        what = " ".join(console.plain(progress.description).split())
-        line = f"[{progress.done + 1}/{progress.total}{left}] {what}"
-        if form == "line":
-            console.note(line)
-        else:
-            # Not started sooner, so that it cannot draw over sudo's prompt.
-            bar.start()
-            bar.update(task, completed=progress.done, total=progress.total, description=line, refresh=True)
-
+    drawn.add_task("")
     try:
-        yield show
+        yield Display(drawn)
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        if drawn.live.is_started:
+            drawn.stop()

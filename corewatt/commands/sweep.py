@@ -127,16 +127,16 @@ def _record(sweep: "Sweep", output: Path, force: bool) -> None:
         folder.check_output(output, force)
     console.note(_summary(sweep) if sweep.steps else "Every trial was already finished.")
     console.warn(sweep.notices)
-    try:
-        with progress.shown() as show:
+    with progress.shown() as show:
+        try:
             manifest = sweep.run(output, force=force, progress=show)
-    except (KeyboardInterrupt, CorewattError) as error:
-        if not holds_sweep(output):
-            raise
-        cause = str(error) if isinstance(error, CorewattError) else "Interrupted."
-        raise CorewattError(
-            f"{cause} The finished trials are in {output}. To go on, run the same command with --resume"
-            f"{' in place of --force' if force else ''}."
-        ) from None
+        except (KeyboardInterrupt, CorewattError) as error:
+            if not show.began:
+                raise
+            cause = str(error) if isinstance(error, CorewattError) else "Interrupted."
+            raise CorewattError(
+                f"{cause} The finished trials are in {output}. To go on, run the same command with --resume"
+                f"{' in place of --force' if force else ''}."
+            ) from None
     console.warn(notice for notice in manifest.warnings if notice not in sweep.notices)
     console.say(f"Recorded {output}. Next: corewatt report {shlex.quote(str(output))} -o report")

@@ -1,0 +1,161 @@
+"""`corewatt measure`: the time and energy of commands, side by side."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.analysis import outputs
+from corewatt.collector import measure_commands
+from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.commands import console, options, progress
+
+if TYPE_CHECKING:
+    from corewatt.analysis.result import Result
+
+_STDOUT = Path("-")
+
+
+@click.command(
+    "measure",
+    epilog=options.examples(
+        "corewatt measure 'gzip -kf big.tar' 'zstd -f big.tar'",
+        "corewatt measure -P jobs 1 8 --prepare 'make clean' 'make -j{jobs}' --export-markdown make.md",
+        "corewatt measure --source simulate:m4-pro float:loops=5e8 float:loops=5e8,qos=background",
+    ),
+)
+@click.argument("commands", metavar="'CMD'...", nargs=-1, required=True)
+@click.option("-r", "--runs", type=click.IntRange(min=1), default=10, show_default=True, help="Runs of each.")
+@click.option(
+    "-w", "--warmup", type=click.IntRange(min=0), default=1, show_default=True, help="Uncounted runs before."
+)
+@click.option("-p", "--prepare", metavar="CMD", multiple=True, help="Run this before every run, unmeasured.")
+@click.option("-c", "--cleanup", metavar="CMD", multiple=True, help="Run this after every run, unmeasured.")
+@click.option(
+    "-n", "--command-name", "names", metavar="NAME", multiple=True, help="Name each command, in order."
+)
+@click.option(
+    "-P",
+    "--parameter-scan",
+    "scans",
+    nargs=3,
+    metavar="NAME MIN MAX",
+    multiple=True,
+    help="Replace {NAME} by each number from MIN to MAX.",
+)
+@click.option("-D", "--parameter-step-size", "step", metavar="STEP", help="Step of a scan.  [default: 1]")
+@click.option(
+    "-L",
+    "--parameter-list",
+    "lists",
+    nargs=2,
+    metavar="NAME A,B,...",
+    multiple=True,
+    help="Replace {NAME} by each value.",
+)
+@click.option("-N", "--no-shell", is_flag=True, help="Start each command without a shell.")
+@click.option("--show-output", is_flag=True, help="Let the commands print.")
+@click.option("-o", "--output", type=options.PATH, metavar="REC", help="Keep the recording.")
+@options.as_json
+@click.option("--export-json", type=options.PATH, metavar="FILE", help="Write JSON. - is standard output.")
+@click.option("--export-csv", type=options.PATH, metavar="FILE", help="Write CSV, a row for each command.")
+@click.option("--export-markdown", type=options.PATH, metavar="FILE", help="Write a Markdown table.")
+@options.interval
+@options.machine
+@options.force
+def command(
+    commands: tuple[str, ...],
+    prepare: tuple[str, ...],
+    cleanup: tuple[str, ...],
+    names: tuple[str, ...],
+    scans: tuple[tuple[str, str, str], ...],
+    step: str | None,
+    lists: tuple[tuple[str, str], ...],
+    no_shell: bool,
+    output: Path | None,
+    as_json: bool,
+    export_json: Path | None,
+    export_csv: Path | None,
+    export_markdown: Path | None,
+    source: str | None,
+    powermetrics: Path | None,
+    sudo: bool,
+    seed: int | None,
+    **settings: Any,
+) -> None:
+    """Compare the time and energy of commands, each with a 95% interval.
+
+    The commands take turns, and each is compared with the first. Energy is the whole machine's, so quit
+    other programs. Give --prepare or --cleanup once for all the commands, or once for each.
+    """
+    from corewatt.collector.measure import record_measurement
+    from corewatt.collector.sources.choose import choose_machine
+    from corewatt.collector.store import folder
+
+    if step is not None and not scans:
+        raise UsageError("--parameter-step-size needs a --parameter-scan.")
+    parameters = [measure_commands.scan(*each, step or "1") for each in scans]
+    parameters += [measure_commands.listed(*each) for each in lists]
+    chosen = measure_commands.candidates(
+        commands, names=names, prepare=prepare, cleanup=cleanup, parameters=parameters
+    )
+    wanted = [("json", export_json), ("csv", export_csv), ("markdown", export_markdown)]
+    exports = [(form, path) for form, path in [*wanted, ("json", _STDOUT if as_json else None)] if path]
+    _check_exports([path for _, path in exports], output, settings["force"])
+    if settings["show_output"] and any(path == _STDOUT for _, path in exports):
+        raise UsageError("--show-output would mix with the result. Export to a file, as with --export-json.")
+    if output:
+        folder.check_output(output, settings["force"])
+    machine = choose_machine(source, powermetrics=powermetrics, sudo=sudo, seed=seed)
+    with tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
+        path, stopped = output or Path(scratch) / "measurement", None
+        with progress.shown(bar=not settings["show_output"]) as show:
+            try:
+                record_measurement(
+                    chosen, path, machine, shell=not no_shell, temporary=not output, progress=show, **settings
+                )
+            except (KeyboardInterrupt, CorewattError) as error:
+                if not show.began:
+                    raise
+                stopped = str(error) if isinstance(error, CorewattError) else "Interrupted."
+        # Loaded only now, so that the first run does not wait for pandas.
+        from corewatt.analysis.studies.measure import measure
+
+        result = measure(path)
+    if result.supported or not stopped:
+        _publish(result, exports, settings["force"])
+    if stopped:
+        raise CorewattError(
+            stopped + (" The result holds the runs that finished." if result.supported else "")
+        )
+
+
+def _check_exports(paths: list[Path], output: Path | None, force: bool) -> None:
+    """Before measuring, so that a mistake costs no runs."""
+    places = [path.resolve() for path in [*paths, *filter(None, [output])]]
+    if len(set(places)) < len(places):
+        raise UsageError("Two outputs would go to the same place. Give each its own file.")
+    for path in paths:
+        if path != _STDOUT:
+            outputs.check_file(path, force)
+            if not os.access(path.resolve().parent, os.W_OK | os.X_OK) or not path.resolve().parent.is_dir():
+                raise CorewattError(f"{path} cannot be written. Check that its folder exists and is yours.")
+
+
+def _publish(result: "Result", exports: list[tuple[str, Path]], force: bool) -> None:
+    from corewatt.analysis import measure_output
+
+    if all(path != _STDOUT for _, path in exports):
+        console.say(measure_output.as_text(result))
+    elif result.simulated:
+        console.note(console.SIMULATED)
+    for form, path in exports:
+        text = measure_output.FORMATS[form](result)
+        if path == _STDOUT:
+            console.say(text.removesuffix("\n"))
+        else:
+            with outputs.new_file(path, force) as draft:
+                draft.write_text(text, encoding="utf-8")
+    console.warn(result.warnings)
