@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from corewatt.collector.parse.powermetrics import PowermetricsReader
-from corewatt.collector.parse.stream import StreamReader
 from corewatt.collector.store.arrow import to_table
-from corewatt.collector.store.build import with_topology
+from corewatt.collector.store.build import reader_for, with_topology
 from corewatt.collector.store.manifest import Cluster, MachineInfo
 from corewatt.collector.store.schema import SCHEMAS
 
@@ -25,7 +23,7 @@ class Windows:
 
 def read_windows(data: bytes) -> Windows:
     """Whole samples, with or without the stream's header. An unfinished last one is left out."""
-    reader: StreamReader = PowermetricsReader(imported=False)
+    reader = reader_for("linux" if data.startswith(b"{") else "powermetrics")
     batches = list(reader.read([data], 0))
     found = reader.findings()
 

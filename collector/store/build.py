@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 import numpy as np
 
 from corewatt.collector.errors import Notice
+from corewatt.collector.parse.linux import LinuxReader
 from corewatt.collector.parse.powermetrics import PowermetricsReader
 from corewatt.collector.parse.stream import Batch, Columns, Findings, StreamReader
 from corewatt.collector.store import raw
@@ -39,7 +40,7 @@ _DEFERRED_IN_MEMORY = 4 << 20
 
 
 def reader_for(source: str) -> StreamReader:
-    return PowermetricsReader(imported=source == "import")
+    return LinuxReader() if source == "linux" else PowermetricsReader(imported=source == "import")
 
 
 def rebuild(folder: Path, manifest: Manifest, tables: Tables) -> Manifest:
