@@ -56,7 +56,7 @@ class NativeMachine:
                 message = f"caffeinate did not start ({error.strerror}), so the Mac may sleep meanwhile."
                 sink.warn(Notice("sleep-not-held", message))
 
-    def in_background(self, work: Callable[[], None]) -> threading.Thread:
+    def in_background(self, work: Callable[[], object]) -> threading.Thread:
         """Start a thread. If `work` raises, running loads are stopped and `wait` raises the same."""
 
         def guarded() -> None:

@@ -1,0 +1,176 @@
+"""`corewatt watch`."""
+
+import math
+import os
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.commands import console, options
+
+if TYPE_CHECKING:
+    from corewatt.collector.frames import Frame
+    from corewatt.commands.watch_view import View
+
+#: Drawing costs power too, and that is in the measurement.
+_REDRAW_S = 0.09
+#: A replay does not sit through the time between two logs.
+_LONGEST_GAP_S = 1.0
+
+
+@click.command(
+    "watch",
+    context_settings={"default_map": {"interval_s": "0.5"}},
+    epilog=options.examples(
+        "corewatt watch",
+        "corewatt watch -o session.cw --load float:threads=4,seconds=10",
+        "corewatt watch log.txt --speed 5",
+    ),
+)
+@click.argument("replay", metavar="[INPUT]", required=False, type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, metavar="REC", help="Also record what is shown.")
+@options.interval
+@click.option("--duration", type=float, metavar="S", help="Stop after this many seconds of samples.")
+@click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
+@click.option("--speed", type=float, help="Play a replay or a simulation this many times as fast.")
+@options.machine
+@options.force
+def command(
+    replay: Path | None,
+    output: Path | None,
+    interval_s: float,
+    duration: float | None,
+    loads: tuple[str, ...],
+    speed: float | None,
+    force: bool,
+    **source: Any,
+) -> None:
+    """Show clusters, cores, frequency, power and thermal state live, or replay a log or recording.
+
+    Press q or Ctrl-C to finish. Without a terminal it prints a line for each sample.
+    """
+    from corewatt.collector import frames
+    from corewatt.collector.loads.spec import parse_spec
+    from corewatt.collector.sources.choose import choose_machine
+    from corewatt.commands.watch_view import View
+
+    for flag, value in (("--duration", duration), ("--speed", speed)):
+        if value is not None and not value > 0:
+            raise UsageError(f"{flag} must be a number above 0, not {value:g}.")
+    footer = "q to finish" + (f"   recording to {output}" if output else "")
+    if replay:
+        if loads or any(value not in (None, False) for value in source.values()):
+            raise UsageError("A replay runs nothing. Leave out either INPUT, or --load and the source.")
+        _replay(replay, output, force, footer, duration, speed or 1)
+    else:
+        specs, machine = [parse_spec(text) for text in loads], choose_machine(**source)
+        if machine.source == "none":
+            raise UsageError("--source none has no telemetry to show. Choose another source.")
+        if speed and not machine.simulated:
+            raise UsageError("--speed applies to a replay or a simulation, not to a real machine.")
+        machine.check(specs)
+        view = View(f"{machine.describe()} ({machine.source})", machine.simulated, footer)
+        with frames.live(machine, interval_s, specs, output, force) as feed:
+            _show(feed.frames(), view, duration, (speed or 1) if machine.simulated else math.inf)
+        console.warn(feed.warnings)
+    if output:
+        console.note(f"Recorded in {output}.")
+
+
+def _replay(
+    path: Path, output: Path | None, force: bool, footer: str, duration: float | None, speed: float
+) -> None:
+    from corewatt.collector.frames import replayed
+    from corewatt.collector.importer import import_log
+    from corewatt.collector.store.inputs import open_recording
+    from corewatt.commands.watch_view import View
+
+    if output and path.is_dir():
+        raise UsageError(f"{path} is no raw log, so there is nothing to record. Leave -o out.")
+    if output:
+        import_log(path, output, force=force)
+    recording = open_recording(output or path)
+    if not recording.count("samples"):
+        raise CorewattError(f"{path} has no samples to replay. `corewatt info` says why.")
+    view = View(f"{recording.machine} (replay of {path.name})", recording.simulated, footer)
+    _show(replayed(recording), view, duration, speed)
+    console.warn(recording.warnings)
+
+
+def _show(frames: Iterable["Frame | None"], view: "View", duration: float | None, speed: float) -> None:
+    if view.simulated:
+        console.note(console.SIMULATED)
+    due, last_s = time.monotonic(), None
+    with suppress(KeyboardInterrupt), _keys() as quit_within, _screen(view) as draw:
+        for frame in frames:
+            if frame and last_s is not None:
+                due += min(frame.end_s - last_s, (frame.sample["elapsed_s"] or 0) + _LONGEST_GAP_S) / speed
+            if quit_within(max(due - time.monotonic(), 0)):
+                return
+            if frame:
+                draw(frame)
+                last_s = frame.end_s
+                if duration and last_s >= duration:
+                    return
+
+
+@contextmanager
+def _screen(view: "View") -> Iterator[Callable[["Frame"], None]]:
+    from rich.console import Console
+    from rich.live import Live
+
+    from corewatt.commands.watch_view import one_line
+
+    terminal = Console()
+    if not terminal.is_terminal or terminal.is_dumb_terminal:
+        yield lambda frame: console.say(one_line(frame))
+        return
+    last, drawn_at = None, -math.inf
+
+    def draw(frame: "Frame") -> None:
+        nonlocal last, drawn_at
+        view.note(last := frame)
+        if time.monotonic() - drawn_at > _REDRAW_S:
+            drawn_at = time.monotonic()
+            screen.update(view.draw(frame, *terminal.size), refresh=True)
+
+    with Live(console=terminal, screen=True, auto_refresh=False) as screen:
+        yield draw
+    if last:
+        # Otherwise a short replay would flash by and leave nothing to read.
+        view.footer = ""
+        terminal.print(view.draw(last, terminal.width, terminal.height - 1))
+
+
+@contextmanager
+def _keys() -> Iterator[Callable[[float], bool]]:
+    """Gives a function that waits, and says whether q was pressed meanwhile."""
+    listening = sys.stdin.isatty() and sys.stdout.isatty()
+
+    def quit_within(seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while select.select([sys.stdin] * listening, [], [], max(deadline - time.monotonic(), 0))[0]:
+            if (typed := os.read(sys.stdin.fileno(), 64)) == b"" or b"q" in typed.lower():
+                return True
+        return False
+
+    with ExitStack() as stack:
+        if listening:
+            stack.callback(_restore_terminal, termios.tcgetattr(sys.stdin))
+            tty.setcbreak(sys.stdin)
+        yield quit_within
+
+
+def _restore_terminal(settings: list[Any]) -> None:
+    # A terminal that has been closed has nothing to restore.
+    with suppress(termios.error):
+        termios.tcsetattr(sys.stdin, termios.TCSADRAIN, settings)
