@@ -6,22 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.importer import scan_log
 from corewatt.collector.store import folder
+from corewatt.collector.store.build import rebuild
 from corewatt.collector.store.manifest import Manifest
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.table_writer import ALWAYS_WRITTEN
 from corewatt.collector.store.tables import FolderTables, MemoryTables
 
 PathLike = str | os.PathLike[str]
 Input = Recording | PathLike
 
-#: Every finished recording has these, even if empty. The rest are there when they have rows.
-_ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
-
 
 def open_recording(path: PathLike) -> Recording:
     """Open a recording or a raw powermetrics log. Nothing is written."""
-    from corewatt.collector.importer import scan_log
-
     path = Path(path).expanduser()
     if folder.is_recording(path):
         return _open_folder(path)
@@ -55,14 +53,10 @@ def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
 
 
 def _open_folder(path: Path) -> Recording:
-    from corewatt.collector.store.build import rebuild
-
     # The lock comes first: a recorder that finishes between the two looks is then not taken for killed.
     live = folder.is_locked(path)
     manifest = Manifest.read(path)
-    if manifest.status != "recording" and all(
-        (path / f"{name}.parquet").exists() for name in _ALWAYS_WRITTEN
-    ):
+    if manifest.status != "recording" and all((path / f"{name}.parquet").exists() for name in ALWAYS_WRITTEN):
         return Recording(path, manifest, FolderTables(path))
     tables = MemoryTables()
     manifest = rebuild(path, manifest, tables)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corewatt.analysis import studies
-from corewatt.collector.errors import CorewattError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -76,10 +75,13 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         force: bool,
         **chosen: Any,
     ) -> None:
+        from corewatt.analysis.figures.chart import format_of
+        from corewatt.analysis.outputs import check_file
         from corewatt.commands.results import print_result
 
-        if plot and plot.exists() and not force:
-            raise CorewattError(f"{plot} already exists. Choose another name, or add --force to replace it.")
+        if plot:
+            format_of(plot)
+            check_file(plot, force)
         result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
         print_result(result, as_json)
         if plot:

@@ -1,0 +1,80 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import corewatt
+from corewatt.analysis import needs, studies
+from corewatt.analysis.definition import analysis
+from corewatt.analysis.result import Estimate, GroupResult, Result
+from tests.support import planted
+
+
+@analysis("count", "Count", needs=[needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.")
+def count(recordings):
+    total = sum(each.count("samples") for each in recordings)
+    estimates = {"windows": Estimate(total, float("nan"), 3, "")}
+    return Result([GroupResult("<i>all</i>", total, float("nan"), estimates)])
+
+
+def powered(windows, **machine):
+    recording = planted.planted(samples=planted.samples(windows, 1.0, cpu_power_mw=1.0))
+    recording.manifest.machine = replace(recording.machine, **machine)
+    return recording
+
+
+def test_like_machines_pool_and_the_same_data_counts_once():
+    first = powered(3)
+    result = count(first, [powered(4), first])
+    assert result.results[0].n == 7
+    assert planted.codes(result) == {"duplicate-input"}
+
+
+def test_two_parts_of_one_recording_both_count():
+    whole = powered(10)
+    assert count(whole.select(0, 2), whole.select(5, 10)).results[0].n == 7
+
+
+def test_unlike_machines_pool_only_when_asked():
+    inputs = [powered(3, chip="M1"), powered(4, chip="M4")]
+    with pytest.raises(corewatt.CorewattError, match=r"M1.*M4.*--pool"):
+        count(inputs)
+    assert planted.codes(count(inputs, pool=True)) == {"unlike-machines"}
+
+
+def test_simulated_and_measured_data_are_unlike():
+    measured = powered(3)
+    measured.manifest.simulated = False
+    with pytest.raises(corewatt.CorewattError, match="simulated"):
+        count(measured, powered(3))
+
+
+def test_mixed_os_builds_are_pointed_out():
+    assert planted.codes(count(powered(3, os_build="1"), powered(3, os_build="2"))) == {"mixed-inputs"}
+
+
+def test_missing_data_names_the_plan_and_gives_no_estimate():
+    result = count(planted.planted(samples=planted.samples(3)))
+    assert not result.supported
+    assert "no CPU power. To record it: corewatt sweep quick" in result.warnings[0].message
+
+
+def test_the_json_has_null_where_there_is_no_number():
+    printed = json.loads(json.dumps(count(powered(3)).to_dict(), allow_nan=False))
+    assert (printed["schema_version"], printed["analysis"]) == (1, "count")
+    assert printed["inputs"][0]["simulated"] is True
+    assert printed["results"][0]["r2"] is None
+    assert printed["results"][0]["estimates"] == {
+        "windows": {"value": 3, "low": None, "high": None, "unit": ""}
+    }
+
+
+def test_a_label_stays_text_in_the_notebook_repr():
+    shown = count(powered(3))._repr_html_()
+    assert "&lt;i&gt;all" in shown
+    assert "SIMULATED" in shown
+
+
+@pytest.mark.parametrize("name", studies.names())
+def test_every_analysis_is_a_function_under_its_own_name(name):
+    assert getattr(corewatt.analyze, name.replace("-", "_")).name == name
