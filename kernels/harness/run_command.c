@@ -19,8 +19,11 @@
 
 #ifdef __APPLE__
 #include <crt_externs.h>
-#include <pthread/spawn.h>
 #include <spawn.h>
+#include <sys/qos.h>
+
+// From <pthread/spawn.h>, which the cross-compiler lacks.
+int posix_spawnattr_set_qos_class_np(posix_spawnattr_t *attributes, qos_class_t qos);
 #else
 #include <sys/prctl.h>
 #endif

@@ -1,0 +1,62 @@
+"""What can be proved of the macOS and AArch64 code on a Linux machine."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from corewatt.collector import clock
+from corewatt.collector.loads.channel import Channel
+from tests.support.checksums import CHECKSUMS
+from tests.support.loads import ROOT, require
+
+pytestmark = pytest.mark.ci_only
+
+HARNESS = sorted(ROOT.glob("kernels/harness/*.c"))
+KERNELS = sorted(set(ROOT.glob("kernels/*/*.c")) - set(HARNESS))
+SCANNER = sorted(ROOT.glob("collector/parse/scanner/*.c"))
+#: The magic number and CPU type with which a Mach-O file begins.
+MACH_O = {"aarch64": bytes.fromhex("cffaedfe0c000001"), "x86_64": bytes.fromhex("cffaedfe07000001")}
+
+
+def zig_cc(target, output, *arguments):
+    strict = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-Wunguarded-availability"]
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", target, *strict, *arguments, "-o", output]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return output
+
+
+def test_these_are_all_the_c_files_of_the_product():
+    everywhere = {
+        source for top in ("analysis", "collector", "kernels") for source in ROOT.glob(f"{top}/**/*.c")
+    }
+    assert everywhere == {*HARNESS, *KERNELS, *SCANNER}
+
+
+@pytest.mark.parametrize("architecture", MACH_O)
+def test_all_c_compiles_and_links_for_macos_with_warnings_as_errors(architecture, tmp_path):
+    libraries = [SCANNER, [ROOT / "kernels/harness/platform.c"], *([kernel] for kernel in KERNELS)]
+    for index, arguments in enumerate([HARNESS, *(["-shared", *sources] for sources in libraries)]):
+        built = zig_cc(f"{architecture}-macos.11.0", tmp_path / f"built{index}", *arguments)
+        assert built.read_bytes().startswith(MACH_O[architecture])
+
+
+@pytest.mark.parametrize("source", KERNELS, ids=lambda source: source.stem)
+def test_aarch64_kernels_give_the_right_checksums_under_qemu(source, tmp_path):
+    require(shutil.which("qemu-aarch64"), "qemu-aarch64")
+    support = [ROOT / "tests/support" / name for name in ("static_dl.c", "accelerate_stand_in.c")]
+    renames = ["-Ddlopen=static_dlopen", "-Ddlsym=static_dlsym"]
+    program = zig_cc("aarch64-linux-musl", tmp_path / "harness", *renames, *HARNESS, *support, source)
+    loops = 140_009 if source.stem in ("empty", "int", "neon") else 1009
+    job = ["linked-in", "2", "33", str(loops), "0", "1", "pthread"]
+    with closing(Channel(lambda number: ["qemu-aarch64", str(program), "kernel", number, *job])) as channel:
+        channel.wait_until_ready()
+        channel.order(clock.uptime_ns())
+        while not channel.closed:
+            channel.receive()
+        assert channel.done, channel.failure()
+    assert channel.ready["architecture"] == "aarch64"
+    assert [thread["checksum"] for thread in channel.done["threads"]] == [CHECKSUMS[source.stem](loops)] * 2

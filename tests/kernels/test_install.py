@@ -1,0 +1,92 @@
+"""A wheel builds, and says what it lacks, whatever state the optional compilers are in."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.checksums import CHECKSUMS
+from tests.support.loads import ROOT, require
+
+pytestmark = pytest.mark.ci_only
+
+SWIFT = ("simd-dot", "int-dot", "float-mmul")
+BROKEN_SWIFTC = (
+    "#!/bin/sh\necho '<unknown>:0: error: this SDK is not supported by the compiler' >&2\nexit 1\n"
+)
+
+
+@pytest.fixture
+def source(tmp_path):
+    copy = tmp_path / "a checkout"
+    for folder in ("analysis", "collector", "corewatt", "kernels", "notebooks"):
+        if (ROOT / folder).exists():
+            shutil.copytree(ROOT / folder, copy / folder, symlinks=True)
+    for name in ("CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def install(source, path):
+    """Build with this PATH, unpack the wheel, delete the source, and return a way to run `load` from it."""
+    uv = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
+    require(uv, "uv")
+    site = source.parent / "site"
+    command = [uv, "build", "--wheel", "--python", sys.executable, "-o", source.parent, source]
+    built = subprocess.run(
+        command, env=os.environ | {"PATH": path}, capture_output=True, text=True, check=False
+    )
+    assert built.returncode == 0, built.stderr
+    shutil.rmtree(source)
+    (wheel,) = source.parent.glob("*.whl")
+    subprocess.run(
+        [uv, "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target", site, wheel],
+        check=True,
+    )
+
+    def load(*arguments):
+        # -S leaves out the hook by which the editable install would be imported instead.
+        environment = {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
+        command = [sys.executable, "-S", "-m", "corewatt", "load", *arguments]
+        return subprocess.run(command, env=environment, cwd=site, capture_output=True, text=True, check=False)
+
+    return load
+
+
+def reasons(load):
+    return {each["name"]: each["reason"] for each in json.loads(load("--list", "--json").stdout)["loads"]}
+
+
+def test_the_swift_kernels_run_from_a_wheel_with_no_toolchain_in_reach(source):
+    require(shutil.which("swiftc"), "swiftc")
+    load = install(source, os.environ["PATH"])
+    runs = json.loads(load("--json", *(f"{name}:loops=3001" for name in SWIFT)).stdout)["runs"]
+    assert [run["threads"][0]["checksum"] for run in runs] == [CHECKSUMS[name](3001) for name in SWIFT]
+
+
+def test_a_broken_swiftc_and_an_apple_kernel_that_will_not_compile_cost_only_those_kernels(source, tmp_path):
+    (tmp_path / "swiftc").write_text(BROKEN_SWIFTC)
+    (tmp_path / "swiftc").chmod(0o755)
+    (source / "kernels/accelerate/bnns-mmul.c").write_text("#error BNNS is gone; use [something] else\n")
+    load = install(source, f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    why = reasons(load)
+    assert all("this SDK is not supported" in why[name] for name in SWIFT)
+    assert "BNNS is gone; use [something] else" in why["bnns-mmul"]
+    assert "could not build" not in (why["vdsp-mmul"] or "")
+    assert load("float:loops=10").returncode == 0
+    refused = load("float:loops=10", "simd-dot")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "simd-dot is unavailable: swiftc could not build it" in refused.stderr
+
+
+def test_without_swiftc_the_rest_installs(source, monkeypatch):
+    folders = [folder for folder in os.get_exec_path() if not shutil.which("swiftc", path=folder)]
+    require(shutil.which("cc", path=os.pathsep.join(folders)), "a swiftc that is not beside cc")
+    monkeypatch.setenv("CMAKE_ARGS", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF")
+    why = reasons(install(source, os.pathsep.join(folders)))
+    assert all("no swiftc" in why[name] for name in SWIFT)
+    assert why["neon"] is None
