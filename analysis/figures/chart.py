@@ -43,7 +43,8 @@ class Chart:
                 from matplotlib import pyplot
 
                 return self._fill(pyplot.figure(layout="none"), size, lettering.drawable)
-            self._draw(ax, lettering.drawable)
+            self.draw(ax)
+            layout.finish(ax, self.title, self.caption, lettering.drawable)
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
@@ -90,12 +91,10 @@ class Chart:
         figure.set_size_inches(width_in, plot_in * self.height)
         figure.subplots_adjust(bottom=0, top=1)
         ax = figure.add_subplot()
-        layout.fit_page(ax, self._draw(ax, spell))
-        return ax
-
-    def _draw(self, ax: "Axes", spell: layout.Spelling) -> layout.Margins:
         self.draw(ax)
-        return layout.finish(ax, self.title, self.caption, spell)
+        layout.grow_for_row_labels(ax)
+        layout.fit_page(ax, layout.finish(ax, self.title, self.caption, spell))
+        return ax
 
 
 def format_of(path: Path) -> str:

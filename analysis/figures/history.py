@@ -67,7 +67,7 @@ class History:
             ),
             self._chart(
                 "frequency",
-                "Cluster frequency over active residency",
+                "CPU frequency over active residency",
                 self._frequency_over_bars,
                 [frequency, clusters, total],
                 _BUSY_CORE,
@@ -176,7 +176,7 @@ class History:
     def _stack(self, ax: "Axes", layers: Thinned, looks: Mapping[Any, tuple[str, str]], ylabel: str) -> None:
         tops = layers.mean.cumsum(axis=1)
         if self.bins.thins and not self.total_pct.mean.empty:
-            self.bins.steps(ax, self.total_pct.high.total, 0, color="#CFCFCF", linewidth=0.4, zorder=1)
+            self.bins.steps(ax, self.total_pct.high.total, 0, color="#D6D6D6", linewidth=0.4, zorder=1)
         # Each layer reaches down to zero, behind those below it: no seams, and half the points.
         for rank, name in enumerate(tops.columns):
             label, colour = looks[name]
@@ -213,13 +213,13 @@ class History:
     def _lines(
         self, ax: "Axes", series: Thinned, looks: Mapping[Any, tuple[str, str]], scale: float = 1.0
     ) -> None:
-        width = 0.11 * layout.font_pt(ax) * (1.3 if len(self.bins.windows) < 100 else 0.8)
+        width = 0.11 * layout.font_pt(ax) * (1.3 if len(self.bins.windows) < 100 else 0.9)
         for name in series.mean.columns:
             label, colour = looks[name]
             if self.bins.thins:
                 # The outline keeps a peak one window wide in sight.
                 high, low = series.high[name] * scale, series.low[name] * scale
-                self.bins.steps(ax, high, low, color=colour, alpha=0.22, linewidth=0.4, zorder=2)
+                self.bins.steps(ax, high, low, color=colour, alpha=0.17, linewidth=0.4, zorder=2)
             self.bins.steps(
                 ax, series.mean[name] * scale, color=colour, label=label, linewidth=width, zorder=3
             )
@@ -235,9 +235,11 @@ class History:
 
     def _frequency_over_bars(self, ax: "Axes") -> None:
         if not self.cluster_pct.mean.empty:
-            self._clusters(ax, pale=0.62, label="{} residency")
+            self._clusters(ax, pale=0.66, label="Residency, {}")
+            # Most of each line then runs clear of the bars.
+            ax.set_ylim(top=1.5 * ax.get_ylim()[1])
             ax = ax.twinx()
-        self._frequencies(ax, "{} frequency")
+        self._frequencies(ax, "Frequency, {}")
 
     def _power(self, ax: "Axes") -> None:
         self._lines(ax, self.power_mw, RAILS, 1e-3)

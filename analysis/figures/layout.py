@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Spelling = Callable[[str], str]
 
 _PAGE_MARGINS_PT = 12
+_TALLEST_PLOT_IN = 8.5
+_ROW_LABEL_SHARE = 0.45
+_LINE_SPACING = 1.3
 _QUIET, _ALARM = "#555555", "#B2182B"
 
 
@@ -43,6 +46,7 @@ def finish(ax: "Axes", title: str, caption: str, spell: Spelling) -> Margins:
     for axes in family:
         for axis in (axes.xaxis, axes.yaxis):
             _plain_log_labels(axis)
+        _widen_flat_range(axes)
         _fit_row_labels(axes, room_pt(ax), spell)
         _fit_axis_titles(axes, room_pt(ax))
     for text in (text for axes in family for text in axes.findobj(Text)):
@@ -140,11 +144,38 @@ def _relabel(axis: "Axis", labels: list[str], spell: Spelling) -> None:
         _set_plainly(artist, label, spell)
 
 
+def grow_for_row_labels(ax: "Axes") -> None:
+    """Make a figure of our own tall enough for its rows' labels, which would otherwise be shortened."""
+    labels = _named_ticks(ax.yaxis)
+    size = _row_label_pt(ax, labels) if labels else 1
+    lines = [lettering.wrap(each, _ROW_LABEL_SHARE * room_pt(ax) / size).count("\n") + 1 for each in labels]
+    figure = ax.get_figure(root=True)
+    if figure and max(lines, default=1) > 1:
+        needed_in = (len(labels) + 1) * max(lines) * _LINE_SPACING * size / 72
+        figure.set_figheight(max(figure.get_figheight(), min(needed_in, _TALLEST_PLOT_IN)))
+
+
+def _row_label_pt(ax: "Axes", labels: list[str]) -> float:
+    size = ax.yaxis.get_ticklabels()[0].get_fontproperties().get_size_in_points()
+    too_wide = max(map(lettering.width_em, labels)) * size > _ROW_LABEL_SHARE * room_pt(ax)
+    return min(size, 0.85 * font_pt(ax)) if too_wide else size
+
+
 def _fit_row_labels(ax: "Axes", room: float, spell: Spelling) -> None:
     if labels := _named_ticks(ax.yaxis):
-        size = ax.yaxis.get_ticklabels()[0].get_fontproperties().get_size_in_points()
-        lines = min(max(int(_points(ax, ax.bbox.height) / len(labels) / (1.15 * size)), 1), 3)
-        _relabel(ax.yaxis, [lettering.wrap(each, 0.42 * room / size, lines) for each in labels], spell)
+        size = _row_label_pt(ax, labels)
+        lines = min(max(int(_points(ax, ax.bbox.height) / len(labels) / (_LINE_SPACING * size)), 1), 3)
+        ax.tick_params(axis="y", labelsize=size)
+        _relabel(
+            ax.yaxis, [lettering.wrap(each, _ROW_LABEL_SHARE * room / size, lines) for each in labels], spell
+        )
+
+
+def _widen_flat_range(ax: "Axes") -> None:
+    """A constant with rounding errors would get an axis of 1039.9999999 to 1040.0000001."""
+    low, high = ax.get_ylim()
+    if abs(high - low) < 1e-5 * abs(high):
+        ax.set_ylim(high - 0.05 * abs(high), high + 0.05 * abs(high))
 
 
 def _fit_column_labels(ax: "Axes", width_pt: float, spell: Spelling) -> None:

@@ -33,4 +33,6 @@ def process_chart(recording: Recording, elapsed_s: "pd.Series[float]") -> list[C
 
     table = busiest.rename_axis("name").reset_index(name="cpu_s")
     caption = "Processes of one name are added together."
+    if "DEAD_TASKS" in busiest:
+        caption += " DEAD_TASKS stands for all that ended before they could be sampled."
     return [Chart("processes", "The busiest processes", table, draw, caption, 0.15 + 0.07 * len(busiest))]

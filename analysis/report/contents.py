@@ -12,7 +12,16 @@ from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.recording import Recording
 
 #: The order of reading. An analysis that is not named here follows those that are.
-_ORDER = ["timeline", "measure", "frequency", "per-thread", "energy", "throughput", "contention", "scaling"]
+_ORDER = [
+    "measure",
+    "storage",
+    "timeline",
+    "frequency",
+    "per-thread",
+    "throughput",
+    "contention",
+    "cluster-power",
+]
 _LAST = ["steps", "phases", "published"]
 #: With more recordings than this, each gets only the first of its descriptive figures.
 _MOST_DESCRIBED_IN_FULL = 3

@@ -27,7 +27,13 @@ def render_page(contents: Contents, pictures: Mapping[str, bytes], formats: Sequ
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"prose": _prose, "cells": _cells, "by_code": _by_code, "data_uri": _data_uri}
+    environment.filters |= {
+        "prose": _prose,
+        "cells": _cells,
+        "by_code": _by_code,
+        "data_uri": _data_uri,
+        "split_after": _split_after,
+    }
     page = environment.get_template("page.html").render(
         contents=contents,
         pictures=pictures,
@@ -37,6 +43,11 @@ def render_page(contents: Contents, pictures: Mapping[str, bytes], formats: Sequ
         version=installation.version(),
     )
     return lettering.printable(page)
+
+
+def _split_after(entries: Sequence[object], count: int) -> tuple[Sequence[object], Sequence[object]]:
+    """What is shown and what is folded away. One more entry is not worth a fold."""
+    return (entries, []) if len(entries) <= count + 1 else (entries[:count], entries[count:])
 
 
 def _data_uri(svg: bytes) -> str:

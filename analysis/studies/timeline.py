@@ -16,7 +16,9 @@ from corewatt.analysis.windows import power_problem
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 
-_NO_CLUSTER = "cores"
+#: A rail with less than this share of the largest one's energy is left to the table.
+_NOTABLE_SHARE = 0.02
+_NO_CLUSTER = "all cores"
 _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c")]
 
 
@@ -152,27 +154,18 @@ def _machine_totals(
 def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     value = {name: estimate.value for name, estimate in machine.estimates.items()}
     span = f"Over {number(value['sampled_s'], 3)} s ({machine.n:,} sample{'s' * (machine.n != 1)})"
-    names = {"cpu": "the CPU", "package": "the package", "gpu": "the GPU", "ane": "the Neural Engine"}
+    rails = {"cpu": "CPU", "gpu": "GPU", "ane": "Neural Engine"}
+    if "cpu_energy_j" not in value:
+        rails = {"package": "package", **rails}
+    joules = {rail: value.get(f"{rail}_energy_j", 0) for rail in rails}
     drew = [
-        f"{name} drew {number(value[f'mean_{rail}_power_mw'] / 1000, 3)} W on average and "
-        f"{number(value[f'peak_{rail}_power_mw'] / 1000, 3)} W at most, "
-        f"{number(value[f'{rail}_energy_j'], 3)} J in all"
-        for rail, name in names.items()
-        if value.get(f"peak_{rail}_power_mw")
+        f"the {name} drew {number(value[f'mean_{rail}_power_mw'] / 1000, 3)} W on average "
+        f"({number(joules[rail], 3)} J), with a peak of {number(value[f'peak_{rail}_power_mw'] / 1000, 3)} W"
+        for rail, name in rails.items()
+        if joules[rail] > _NOTABLE_SHARE * max(joules.values())
     ]
-    findings = [f"{span}, {drew[0]}."] if drew else []
-    if drew[1:]:
-        findings.append(f"Meanwhile {'; '.join(drew[1:])}.")
-    busy = [
-        f"{each.estimates['mean_total_active_pct'].value / 100:.2f} {'' if each.group == _NO_CLUSTER else each.group + ' '}cores"
-        + (
-            f" at {each.estimates['mean_freq_mhz'].value:.0f} MHz"
-            if "mean_freq_mhz" in each.estimates
-            else ""
-        )
-        for each in clusters
-        if "mean_total_active_pct" in each.estimates
-    ]
+    findings = [f"{span}, {'; '.join(drew)}."] if drew else []
+    busy = [_busy_cores(each) for each in clusters if "mean_total_active_pct" in each.estimates]
     if busy:
         findings.append(f"Busy on average: {', '.join(busy)}.")
     findings += [
@@ -181,4 +174,11 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
         for name in _TEMPERATURES
         if f"mean_{name}" in value
     ]
-    return findings or [f"{span}, the log reports no CPU residency, power or temperature."]
+    return findings or [f"{span}, there is no usable CPU residency, power or temperature."]
+
+
+def _busy_cores(cluster: GroupResult) -> str:
+    cores = "cores" if cluster.group == _NO_CLUSTER else f"{cluster.group} cores"
+    frequency = cluster.estimates.get("mean_freq_mhz")
+    pace = f" at {frequency.value:.0f} MHz" if frequency else ""
+    return f"{cluster.estimates['mean_total_active_pct'].value / 100:.2f} {cores}{pace}"

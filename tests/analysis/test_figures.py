@@ -81,13 +81,24 @@ def test_long_labels_stay_on_the_page_and_leave_room_for_the_data(kind, size):
     assert page.contains(*drawn.min) and page.contains(*drawn.max)
     assert page.width == style.SIZES_IN[size][0]
     assert ax.get_position().width > 0.45
-    assert ax.bbox.height / figure.dpi == pytest.approx(style.SIZES_IN[size][1], abs=0.02)
+    assert ax.bbox.height / figure.dpi > style.SIZES_IN[size][1] - 0.02
 
 
 def test_the_legend_lies_below_the_axis_title_and_lists_only_labelled_marks():
     (ax,) = lines(["_mine", "other"]).figure().axes
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["_mine", "other"]
     assert ax.get_legend().get_window_extent().y1 < ax.xaxis.get_tightbbox().y0
+
+
+def test_a_figure_grows_so_that_rows_which_differ_in_the_middle_can_be_told_apart():
+    labels = [f"compress at QoS {n} beside float at QoS 25" for n in range(20)]
+    (ax,) = rows(labels).figure("column").axes
+    assert [label.get_text().replace("\n", " ") for label in ax.get_yticklabels()] == labels
+
+
+def test_a_constant_gets_an_axis_that_can_be_read():
+    (ax,) = chart(lambda ax: ax.plot([1040, 1040 + 1e-9])).figure().axes
+    assert "1040" in [label.get_text() for label in ax.get_yticklabels()]
 
 
 def test_a_shortened_label_keeps_both_ends():
