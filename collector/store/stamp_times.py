@@ -24,7 +24,7 @@ class StampTimes:
     def __init__(self) -> None:
         self._total_s = 0.0
         self._last_lag = np.nan
-        self._gap_follows = True
+        self._gap_follows, self._stream = True, 0
         #: For each stretch: its first sample, the sum before it, its least and most lag, and whether
         #: anything but the stamps says that a gap precedes it.
         self._stretches = array("d")
@@ -36,6 +36,7 @@ class StampTimes:
         samples["sum_before_s"] = edges[:-1]
         lag = samples.get("stamp_s", np.nan) - edges[1:]
 
+        self._gap_follows, self._stream = self._gap_follows or stream != self._stream, stream
         unknown_length = np.isnan(elapsed)
         certain = np.concatenate([[self._gap_follows], unknown_length[:-1]]) | (
             samples.get("after_gap", 0) > 0

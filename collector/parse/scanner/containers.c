@@ -14,6 +14,22 @@ void array_grow(Array *array, size_t extra) {
     array->capacity = capacity;
 }
 
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define SANITIZED
+#endif
+#endif
+
+void array_fence(Array *array, int closed) {
+#ifdef SANITIZED
+    (closed ? __asan_poison_memory_region : __asan_unpoison_memory_region)(
+        array->data + array->count * array->item_size, (array->capacity - array->count) * array->item_size);
+#else
+    (void)array, (void)closed;
+#endif
+}
+
 void names_init(Names *names, jmp_buf *on_failure) {
     names->bytes = (Array){.item_size = 1, .on_failure = on_failure};
     names->ends = (Array){.item_size = sizeof(size_t), .on_failure = on_failure};

@@ -14,6 +14,9 @@ typedef struct {
 
 void array_grow(Array *array, size_t extra);
 
+/* Under the address sanitizer, makes any use of the spare capacity an error. */
+void array_fence(Array *array, int closed);
+
 /* Room for `extra` more items, not initialised. Earlier pointers into the array become invalid. */
 static inline void *array_add(Array *array, size_t extra) {
     if (!array->data || extra > array->capacity - array->count) array_grow(array, extra);

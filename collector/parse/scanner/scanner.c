@@ -151,6 +151,7 @@ static void settle_line_ends(Scanner *s) {
 
 static void scan_buffer(Scanner *s) {
     memset(array_add(&s->buffer, PADDING), 0, PADDING);
+    array_fence(&s->buffer, 1);
     s->buffer.count -= PADDING;
     settle_line_ends(s);
     const char *p = s->buffer.data, *next;
@@ -162,6 +163,7 @@ static void scan_buffer(Scanner *s) {
     }
     if (s->is_last && s->prologue_offset >= 0) s->counts[COUNT_CUT_TAIL] = 1;
 
+    array_fence(&s->buffer, 0);
     size_t used = (size_t)(p - s->buffer.data);
     s->buffer_offset += (int64_t)used;
     s->buffer.count -= used;

@@ -1,0 +1,47 @@
+"""docs/format.md says what the code does."""
+
+import re
+from pathlib import Path
+
+from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.store.schema import COLUMNS
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "format.md").read_text(encoding="utf-8")
+
+
+def rows_under(heading):
+    section = PAGE.split(f"\n{heading}\n")[1].split("\n#")[0]
+    return [
+        (name, *rest.split(" | ")) for name, rest in re.findall(r"^\| `(.+?)` \| (.*) \|$", section, re.M)
+    ]
+
+
+def source(*patterns):
+    paths = [path for pattern in patterns for path in (ROOT / "collector").glob(pattern)]
+    return "".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def test_every_table_and_column_is_documented_as_the_schema_has_it():
+    documented = {table: rows_under(f"### `{table}`") for table in re.findall(r"^### `(\w+)`", PAGE, re.M)}
+    assert documented == {
+        table: [(each.name, str(each.type).split("[")[0], each.meaning) for each in columns]
+        for table, columns in COLUMNS.items()
+    }
+
+
+def test_every_key_of_the_manifest_is_documented():
+    assert [row[0] for row in rows_under("## `recording.json`")] == list(Manifest("a", "import").to_dict())
+
+
+def test_every_kind_of_event_is_documented():
+    kinds = set(re.findall(r'"event": "(\w+)"', source("**/*.py")))
+    assert {row[0] for row in rows_under("## `events.jsonl`")} == kinds
+
+
+def test_every_warning_about_a_log_is_documented():
+    readers = source(
+        *(f"parse/{name}.py" for name in ("quality", "identity", "topology", "log_file")), "store/build.py"
+    )
+    codes = set(re.findall(r'(?:Notice|Flag\.\w+: )\(\s*"([a-z-]+)"', readers))
+    assert {row[0] for row in rows_under("## Warning codes")} == codes

@@ -1,0 +1,164 @@
+import gzip
+import os
+import threading
+
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+
+import corewatt
+from corewatt.collector.errors import CorewattError
+from corewatt.collector.importer import import_log
+from corewatt.collector.loads.spec import declared_run
+from corewatt.collector.parse import log_file, powermetrics
+from corewatt.collector.parse.native import Output
+from corewatt.collector.store import folder, raw
+from corewatt.collector.store.build import rebuild
+from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.store.tables import FolderTables
+from tests.support import logs
+
+LOG = logs.log("plist")
+
+
+def imported(tmp_path, data, name="a.cw", **options):
+    (tmp_path / "log").write_bytes(data)
+    import_log(tmp_path / "log", tmp_path / name, **options)
+    return tmp_path / name
+
+
+def tables(path):
+    return {each.stem: pq.read_table(each) for each in path.glob("*.parquet")}
+
+
+def contents(path):
+    return {each: each.is_file() and each.read_bytes() for each in path.rglob("*")}
+
+
+def test_an_import_keeps_the_exact_bytes_and_writes_the_documented_tables(tmp_path):
+    data = b"\xef\xbb\xbfPassword:\r\n" + logs.log("text").replace(b"\n", b"\r\n")
+    path = imported(tmp_path, data)
+    assert b"".join(raw.read_stream(raw.stream_path(path, 0))) == data
+    manifest = Manifest.read(path)
+    assert (manifest.source, manifest.status, manifest.simulated) == ("import", "complete", False)
+    assert tables(path).keys() == {"samples", "clusters", "cores", "dvfs", "tasks", "runs", "threads"}
+    for name, table in tables(path).items():
+        assert table.schema == SCHEMAS[name]
+        assert set(table["recording_id"].to_pylist()) <= {manifest.id}
+
+
+def test_plain_gzip_zstd_and_a_pipe_give_one_id_and_the_same_tables(tmp_path):
+    plain = imported(tmp_path, LOG)
+    os.mkfifo(tmp_path / "pipe")
+    writer = threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[LOG])
+    writer.start()
+    import_log(tmp_path / "pipe", tmp_path / "piped.cw")
+    writer.join()
+    others = [tmp_path / "piped.cw"]
+    for name, compress in (("gzip", gzip.compress), ("zstd", zstandard.compress)):
+        others.append(imported(tmp_path, compress(LOG[:999]) + compress(LOG[999:]), name))
+    for other in others:
+        assert (Manifest.read(other), tables(other)) == (Manifest.read(plain), tables(plain))
+        assert b"".join(raw.read_stream(raw.stream_path(other, 0))) == LOG
+    assert corewatt.open(tmp_path / "log").id == Manifest.read(plain).id
+    assert Manifest.read(imported(tmp_path, LOG + b"\n", "longer.cw")).id != Manifest.read(plain).id
+
+
+def test_the_size_of_the_batches_changes_nothing(tmp_path, monkeypatch):
+    made = logs.samples(7) + logs.samples(6, start=logs.START + 99)
+    made[4].stamp += 5000
+    data = logs.log("text", made) + logs.log("text")
+    whole = imported(tmp_path, data)
+    monkeypatch.setattr(log_file, "CHUNK_BYTES", 1500)
+    monkeypatch.setitem(powermetrics._BATCH_ROWS, Output.SAMPLES, 1)
+    batched = imported(tmp_path, data, "batched.cw")
+    assert pq.ParquetFile(batched / "samples.parquet").num_row_groups > 5
+    assert (Manifest.read(batched), tables(batched)) == (Manifest.read(whole), tables(whole))
+
+
+def test_a_declared_run_spans_the_log_and_survives_a_rebuild(tmp_path):
+    path = imported(tmp_path, LOG, run=declared_run("float:threads=4,qos=background"))
+    recording, before = corewatt.open(path), tables(path)
+    run = recording.runs.iloc[0]
+    assert (run.role, run.kernel, run.threads, run.qos) == ("declared", "float", 4, 9)
+    assert (run.start_s, run.end_s) == pytest.approx(recording.span_s)
+    assert recording.samples.threads.tolist() == [4] * 4
+    for each in path.glob("*.parquet"):
+        each.unlink()
+    assert rebuild(path, recording.manifest, FolderTables(path)) == recording.manifest
+    assert tables(path) == before
+
+
+def test_a_gzip_file_that_was_cut_gives_what_precedes_the_cut(tmp_path):
+    recording = corewatt.open(imported(tmp_path, gzip.compress(logs.log("text", logs.samples(40)))[:-2000]))
+    assert 20 < len(recording.samples) < 40
+    assert "truncated-archive" in logs.codes(recording)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        logs.log("text").replace(b"arguments: ", b"arguments: corewatt-simulated"),
+        LOG.replace(b"<string><", b"<string>corewatt-simulated<"),
+    ],
+    ids=["text", "plist"],
+)
+def test_the_log_of_a_simulation_stays_labelled(tmp_path, data):
+    assert Manifest.read(imported(tmp_path, data)).simulated
+
+
+BAD_LOGS = {
+    "is empty": b"",
+    "is not a powermetrics log": logs.plist({"CFBundleName": "Mail", "items": [1, 2]}),
+    "not a powermetrics log": b"time,watts\n1,2\n",
+    "is UTF-16": logs.log("text").decode().encode("utf-16"),
+    "cannot be decompressed": gzip.compress(LOG)[:40] + bytes(range(256)) * 9,
+    "different machines": LOG + logs.log("plist", model="Mac14,2"),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_LOGS)
+def test_a_failed_import_names_the_cause_and_changes_nothing(tmp_path, cause):
+    imported(tmp_path, LOG, "old.cw")
+    (tmp_path / "log").write_bytes(BAD_LOGS[cause])
+    before = contents(tmp_path)
+    for output in ("old.cw", "new/deeper/a.cw"):
+        with pytest.raises(CorewattError, match=cause):
+            import_log(tmp_path / "log", tmp_path / output, force=True)
+    assert contents(tmp_path) == before
+
+
+def test_an_interrupted_import_leaves_nothing(tmp_path):
+    def interrupt(stage, done, total):
+        if stage == "Parsing":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        imported(tmp_path, LOG, progress=interrupt)
+    assert [each.name for each in tmp_path.iterdir()] == ["log"]
+
+
+def test_force_replaces_a_whole_recording_even_from_its_own_raw_log(tmp_path):
+    path = imported(tmp_path, LOG)
+    with pytest.raises(CorewattError, match="--force"):
+        imported(tmp_path, logs.INTEL_TEXT)
+    with folder.locked(path), pytest.raises(CorewattError, match="being recorded"):
+        imported(tmp_path, logs.INTEL_TEXT, force=True)
+    fresh = imported(tmp_path, logs.INTEL_TEXT, "new/fresh.cw")
+    imported(tmp_path, logs.INTEL_TEXT, force=True)
+    import_log(raw.stream_path(path, 0), path, force=True)
+    assert sorted(os.listdir(path)) == sorted(os.listdir(fresh))  # noqa: PTH208
+    assert tables(path) == tables(fresh)
+
+
+def test_a_recorders_unfinished_sample_raises_no_alarm_and_streams_are_numbered_on(tmp_path):
+    for stream, data in enumerate([LOG[:-500], b"", logs.log("plist", logs.samples(start=logs.START + 3))]):
+        writer = raw.RawWriter(tmp_path, stream)
+        writer.write_frame(data)
+        writer.close()
+    manifest = rebuild(tmp_path, Manifest("x", "powermetrics"), FolderTables(tmp_path))
+    assert tables(tmp_path)["samples"]["sample"].to_pylist() == list(range(7))
+    assert tables(tmp_path)["samples"]["segment"].to_pylist() == [0] * 3 + [1] * 4
+    assert [each.code for each in manifest.warnings] == ["gaps"]
+    assert manifest.machine.chip == "M4 Pro"
