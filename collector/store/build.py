@@ -30,6 +30,7 @@ from corewatt.collector.store.timeaxis import (
     TimeAxis,
     build_axis,
     read_clocks,
+    with_arrivals_packed,
 )
 
 T = TypeVar("T")
@@ -46,7 +47,8 @@ def reader_for(source: str) -> StreamReader:
 def rebuild(folder: Path, manifest: Manifest, tables: Tables) -> Manifest:
     """Write every table from `raw/` and `events.jsonl`. Returns the manifest with what they add."""
     streams = {stream: raw.read_stream(path) for stream, path in raw.stream_paths(folder).items()}
-    return build(reader_for(manifest.source), streams, list(read_events(folder)), manifest, tables)
+    events = with_arrivals_packed(read_events(folder))
+    return build(reader_for(manifest.source), streams, events, manifest, tables)
 
 
 def build(
@@ -100,14 +102,14 @@ class _ArrivalTimes:
 
     def note(self, stream: int, samples: Columns) -> None:
         null = np.full(len(samples["sample"]), np.nan)
-        names = ("elapsed_s", "stamp_s", "offset", "after_gap")
+        names = ("elapsed_s", "offset", "after_gap")
         self._marks[stream].append(np.stack([samples.get(name, null) for name in names]))
 
     def settle(self) -> TimeAxis:
         marks = {}
         for stream, batches in self._marks.items():
-            elapsed_s, stamp_s, offset, after_gap = np.hstack(batches)
-            marks[stream] = SampleMarks(elapsed_s, stamp_s, offset.astype(np.int64), after_gap > 0)
+            elapsed_s, offset, after_gap = np.hstack(batches)
+            marks[stream] = SampleMarks(elapsed_s, offset.astype(np.int64), after_gap > 0)
         self._axis = build_axis(marks, self._clocks)
         return self._axis
 

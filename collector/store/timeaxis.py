@@ -1,13 +1,14 @@
 """One time axis for samples, runs and threads.
 
 Within a segment, time is the sum of measured elapsed times. Each segment is anchored by the arrival
-times of its samples or, in an imported log, by their one-second stamps. Zero is the start of the
-first sample.
+times of its samples (for an imported log, see `stamp_times`). Zero is the start of the first sample.
 """
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,6 @@ from corewatt.collector.store.events import Event
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-#: Stamps are whole seconds, so neighbours may disagree with the elapsed time by one without any gap.
-STAMP_SLACK_S = 1.5
 SLEEP_SLACK_S = 0.05
 #: Late delivery makes up its delay and a gap does not, but it takes this many samples to tell.
 SAMPLES_TO_CONFIRM_A_GAP = 4
@@ -30,8 +29,6 @@ class SampleMarks:
 
     #: NaN where the log does not say.
     elapsed_s: Floats
-    #: The sample's timestamp in Unix seconds, or NaN.
-    stamp_s: Floats
     #: Offset of the sample's first byte in the stream.
     offset: NDArray[np.int64]
     #: True where a sample was lost, or a new log began, just before this one.
@@ -52,6 +49,9 @@ class StreamClock:
         awake = (uptime_ns - self.first_uptime_ns) / 1e9
         reading = np.maximum(np.searchsorted(self.uptime_s, awake, side="right") - 1, 0)
         return np.asarray(awake + self.slept_s[reading])
+
+
+_NO_CLOCK = StreamClock(np.nan, 0, np.array([-1]), np.zeros(1), np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,28 @@ class TimeAxis:
         return int(self.segment[max(int(np.searchsorted(self.start_s, seconds, side="right")) - 1, 0)])
 
 
+def with_arrivals_packed(events: Iterable[Event]) -> list[Event]:
+    """The events, with each stream's arrivals as one array. A day's are too many for Python lists."""
+    others: list[Event] = []
+    packed: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+    for event in events:
+        if event["event"] == "arrivals":
+            packed[event["stream"]].extend(chain.from_iterable(event["rows"]))
+        else:
+            others.append(event)
+    return others + [
+        {"event": "arrivals", "stream": stream, "rows": np.asarray(rows).reshape(-1, 4)}
+        for stream, rows in packed.items()
+    ]
+
+
 def read_clocks(events: Iterable[Event]) -> dict[int, StreamClock]:
     readings: dict[int, list[NDArray[np.int64]]] = {}
     for event in events:
         if event["event"] == "start":
             first = [-1, event["uptime_ns"], event["continuous_ns"], event["wall_ns"]]
             readings[event["stream"]] = [np.array([first], np.int64)]
-        elif event["event"] == "arrivals" and event["rows"] and event["stream"] in readings:
+        elif event["event"] == "arrivals" and len(event["rows"]) and event["stream"] in readings:
             readings[event["stream"]].append(np.array(event["rows"], np.int64))
     return {stream: _clock(np.concatenate(rows)) for stream, rows in readings.items()}
 
@@ -97,80 +112,59 @@ def _clock(rows: NDArray[np.int64]) -> StreamClock:
 
 
 def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamClock]) -> TimeAxis:
-    """Place the samples of every stream. A stream without a clock is an imported log."""
+    """Place the samples of every stream. One whose clock was lost simply follows the one before."""
     segments, starts, ends, unix = [np.empty(0, np.int32)], [np.empty(0)], [np.empty(0)], [np.empty(0)]
     shifts: dict[int, float] = {}
     zero_unix_s: float | None = None
     reached_s = 0.0
     for stream in sorted({*marks, *clocks}):
-        clock, found = clocks.get(stream), marks.get(stream)
+        clock, found = clocks.get(stream, _NO_CLOCK), marks.get(stream)
         pieces = [] if found is None or not len(found.offset) else _anchored_segments(found, clock)
-        if clock is not None:
-            first_s = pieces[0][0] if pieces else 0.0
-            zero_unix_s = clock.wall_s + first_s if zero_unix_s is None else zero_unix_s
+        first_s = pieces[0][0] if pieces else 0.0
+        shifts[stream] = reached_s - first_s
+        if zero_unix_s is not None:
             # The wall clock is all that two recorders share, and it may have been set back.
-            shifts[stream] = max(clock.wall_s - zero_unix_s, reached_s - first_s)
+            shifts[stream] = float(np.fmax(clock.wall_s - zero_unix_s, shifts[stream]))
+        elif clock is not _NO_CLOCK:
+            zero_unix_s = clock.wall_s - shifts[stream]
         for anchor_s, elapsed in pieces:
-            if clock is not None:
-                unix_s, start_s = clock.wall_s + anchor_s, anchor_s + shifts[stream]
-            else:
-                if zero_unix_s is None and np.isfinite(anchor_s):
-                    zero_unix_s = anchor_s - reached_s
-                unix_s, start_s = anchor_s, anchor_s - (zero_unix_s or 0.0)
-                if start_s < reached_s - STAMP_SLACK_S:
-                    # An older log was appended: it goes next, and keeps its own spacing.
-                    zero_unix_s = anchor_s - reached_s
-            start_s = 0.0 if len(starts) == 1 and not reached_s else float(np.fmax(start_s, reached_s))
+            start_s = max(anchor_s + shifts[stream], reached_s)
             edges = np.concatenate([[0.0], np.cumsum(elapsed)])
             segments.append(np.full(len(elapsed), len(segments) - 1, np.int32))
             starts.append(start_s + edges[:-1])
             ends.append(start_s + edges[1:])
-            unix.append(unix_s + edges[:-1])
+            unix.append(clock.wall_s + anchor_s + edges[:-1])
             reached_s = start_s + edges[-1]
     join = np.concatenate
     return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts)
 
 
-def _anchored_segments(marks: SampleMarks, clock: StreamClock | None) -> list[tuple[float, Floats]]:
-    """Each segment's start (on the clock, else in Unix seconds) and its windows' lengths."""
+def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[float, Floats]]:
+    """Each segment's start on the clock, and its windows' lengths."""
     elapsed = np.nan_to_num(marks.elapsed_s)
     total = np.cumsum(elapsed)
-    gaps = marks.after_gap | np.roll(np.isnan(marks.elapsed_s), 1)
-    if clock is None:
-        lag = marks.stamp_s - total
-        gaps = gaps | _gaps_in_stamps(lag)
-    else:
-        reading = np.searchsorted(clock.offsets, marks.offset, side="right") - 1
-        # Bytes are saved before their arrival is, so a killed recorder's last samples may have none.
-        timed = (reading > 0) & (np.diff(reading, prepend=0) > 0)
-        lag = np.where(timed, clock.uptime_s[reading] + clock.slept_s[reading] - total, np.nan)
-        slept = np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]])
-        # Whether a reported length counts sleep is undocumented. A window that does is a segment alone.
-        awake = np.diff(clock.uptime_s[reading], prepend=0.0)
-        gaps = gaps | (slept > 0) | np.roll((slept > 0) & (elapsed > awake + slept / 2), 1)
-        gaps = gaps | _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
+    reading = np.searchsorted(clock.offsets, marks.offset, side="right") - 1
+    # Bytes are saved before their arrival is, so a killed recorder's last samples may have none.
+    timed = (reading > 0) & (np.diff(reading, prepend=0) > 0)
+    lag = np.where(timed, clock.uptime_s[reading] + clock.slept_s[reading] - total, np.nan)
+    slept = np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]])
+    awake = np.diff(clock.uptime_s[reading], prepend=0.0)
+    # Whether a reported length counts sleep is undocumented. A window that does is a segment alone.
+    ends_segment = np.isnan(marks.elapsed_s) | ((slept > 0) & (elapsed > awake + slept / 2))
+    gaps = marks.after_gap | (slept > 0) | np.roll(ends_segment, 1)
+    gaps |= _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
     segments: list[tuple[float, Floats]] = []
+    least_lag = 0.0
     for first, last in _spans(gaps):
-        known = lag[first:last][np.isfinite(lag[first:last])]
-        if not len(known):
-            anchor = np.nan if clock is None else segments[-1][0] if segments else 0.0
-        else:
-            # A sample never arrives before its window ends; a stamp is that end, rounded down.
-            best = (known.max() + known.min() + 1) / 2 if clock is None else known.min()
-            anchor = best + total[first] - elapsed[first]
-        segments.append((float(anchor), elapsed[first:last]))
+        if np.isfinite(lag[first:last]).any():
+            # A sample never arrives before its window ends.
+            least_lag = float(np.nanmin(lag[first:last]))
+        segments.append((float(least_lag + total[first] - elapsed[first]), elapsed[first:last]))
     return segments
 
 
 def _spans(gaps: Flags) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(gaps[1:]) + 1).tolist(), len(gaps)]))
-
-
-def _gaps_in_stamps(lag: Floats) -> Flags:
-    gaps = np.zeros(len(lag), bool)
-    known = np.flatnonzero(np.isfinite(lag))
-    gaps[known[1:]] = np.abs(np.diff(lag[known])) > STAMP_SLACK_S
-    return gaps
 
 
 def _gaps_in_arrivals(lag: Floats, known_gaps: Flags, window_s: float) -> Flags:

@@ -20,9 +20,8 @@ def windows(count, seed=0, first_s=0.4):
     return elapsed, first_s + np.cumsum(elapsed)
 
 
-def marks(elapsed, stamps=None):
-    stamps = np.full(len(elapsed), np.nan) if stamps is None else stamps
-    return SampleMarks(elapsed, stamps, np.arange(len(elapsed)) * 1000 + 1, np.zeros(len(elapsed), bool))
+def marks(elapsed):
+    return SampleMarks(elapsed, np.arange(len(elapsed)) * 1000 + 1, np.zeros(len(elapsed), bool))
 
 
 def clocks(arrivals, slept=None, stream=0, wall_s=WALL_S):
@@ -118,11 +117,11 @@ def test_a_resumed_recording_comes_after_the_first_even_if_the_clock_was_set_bac
     assert axis.place(1, [instant(ends[3]).uptime_ns]) == pytest.approx([axis.end_s[13]], abs=1e-5)
 
 
-def test_one_second_stamps_anchor_an_imported_log_to_a_fraction_of_a_second():
-    elapsed, ends = windows(200)
-    ends[120:] += 30
+def test_a_stream_whose_clock_was_lost_follows_the_one_before_and_has_no_date():
+    elapsed, ends = windows(10)
 
-    axis = build_axis({0: marks(elapsed, np.floor(WALL_S + ends))}, {})
+    axis = build_axis({0: marks(elapsed), 1: marks(elapsed)}, clocks(ends))
 
-    assert axis.segment.tolist() == [0] * 120 + [1] * 80
-    assert np.abs(axis.unix_s - (WALL_S + ends - elapsed)).max() < 0.03
+    assert axis.end_s == pytest.approx(np.cumsum([*elapsed, *elapsed]))
+    assert axis.unix_s[:10] == pytest.approx(WALL_S + ends - elapsed, abs=1e-5)
+    assert np.isnan(axis.unix_s[10:]).all()
