@@ -2,10 +2,9 @@
 
 import os
 import signal
-import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import FrameType
 
 _ENDINGS = (signal.SIGTERM, signal.SIGHUP)
@@ -34,12 +33,16 @@ def _handled(numbers: Iterable[int], handler: Callable[[int, FrameType | None], 
 @contextmanager
 def as_exceptions() -> Iterator[None]:
     """Raise `Terminated` at the first such signal. A program's own handlers, and nohup, are respected."""
-    raised = False
+    raised, owner = False, os.getpid()
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         nonlocal raised
-        if number == signal.SIGHUP:
-            _silence_closed_terminal()
+        if os.getpid() != owner:
+            # A worker that the recorded program forked, and now ends as it always would.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        _silence_if_closed(terminals)
         # A closing terminal sends two, and the second must not cut the clean-up short.
         if not raised:
             raised = True
@@ -62,11 +65,21 @@ def postponed() -> Iterator[None]:
             signal.raise_signal(number)
 
 
-def _silence_closed_terminal() -> None:
+def _silence_if_closed(terminals: Iterable[int]) -> None:
     """Printing to a terminal that has gone raises an error, in the middle of whatever is cleaning up."""
-    for descriptor in (1, 2):
-        with suppress(OSError):
-            if stat.S_ISCHR(os.fstat(descriptor).st_mode) and not os.isatty(descriptor):
-                nowhere = os.open(os.devnull, os.O_WRONLY)
-                os.dup2(nowhere, descriptor)
-                os.close(nowhere)
+    for descriptor in terminals:
+        if not os.isatty(descriptor):
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, descriptor)
+            os.close(nowhere)
+
+
+@contextmanager
+def passed_on() -> Iterator[None]:
+    """In somebody else's program: once corewatt has cleaned up, let the signal do what it would have."""
+    try:
+        yield
+    except Terminated as ending:
+        if signal.getsignal(ending.signal) is signal.SIG_DFL:
+            signal.raise_signal(ending.signal)
+        raise

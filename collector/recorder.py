@@ -158,6 +158,8 @@ class Recorder:
             self.machine.stop()
         with _collected(problems):
             self._spool.flush()
+            if self._spool.failure:
+                raise self._spool.failure
         with suppress(CorewattError):
             for each in problems:
                 if isinstance(each, CorewattError):

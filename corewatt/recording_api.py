@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from corewatt.collector import interrupts
 from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.recorder import Recorder
@@ -116,7 +117,7 @@ def record(
     machine = choose_machine(
         source, powermetrics=_path(powermetrics), sudo=sudo, seed=seed, askpass=_path(askpass)
     )
-    with ExitStack() as stack:
+    with interrupts.passed_on(), ExitStack() as stack:
         folder = _path(path) or Path(stack.enter_context(tempfile.TemporaryDirectory()), "unsaved.cw")
         recorder = Recorder(folder, machine, interval_s=interval_s, force=force, temporary=path is None)
         session = Session(recorder)

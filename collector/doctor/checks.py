@@ -159,7 +159,7 @@ def _loads(machine: Machine) -> Iterator[Check]:
     except CorewattError as error:
         yield Check("loads", "failed", str(error))
         return
-    ready = []
+    ready: list[str] = []
     by_reason: dict[str, list[str]] = {}
     for name, available, _, reason in availability():
         (ready if available else by_reason.setdefault(str(reason), [])).append(name)

@@ -92,6 +92,7 @@ def edge_delays_s(starts: Floats, ends: Floats, level: Floats, spans: Sequence[S
     for start_s, end_s in spans:
         busy |= (starts > start_s + _MARGIN_S) & (ends < end_s - _MARGIN_S)
         idle &= (ends < start_s - _MARGIN_S) | (starts > end_s + _MARGIN_S)
+    busy, idle = busy & np.isfinite(level), idle & np.isfinite(level)
     if not busy.any() or not idle.any():
         return np.empty(0)
     low, high = np.median(level[idle]), np.median(level[busy])
@@ -104,7 +105,7 @@ def edge_delays_s(starts: Floats, ends: Floats, level: Floats, spans: Sequence[S
         if near_start.any() and near_end.any():
             delays.append(ends[near_start].max() - busy_s[near_start].sum() - start_s)
             delays.append(starts[near_end].min() + busy_s[near_end].sum() - end_s)
-    return np.array(delays)
+    return np.array([each for each in delays if np.isfinite(each)])
 
 
 def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, int] | None:
@@ -114,8 +115,8 @@ def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, 
     if len(stamps) < len(samples):
         return None
     votes = {"start": 0, "end": 0}
-    for stamp, began, elapsed_s in zip(stamps, samples.time, samples.elapsed_s, strict=False):
-        stamp_s = datetime.fromisoformat(stamp.decode()).replace(tzinfo=UTC).timestamp()
+    for number, began, elapsed_s in samples[["sample", "time", "elapsed_s"]].dropna().itertuples(index=False):
+        stamp_s = datetime.fromisoformat(stamps[number].decode()).replace(tzinfo=UTC).timestamp()
         start_s = began.timestamp()
         if int(start_s) != int(start_s + elapsed_s):
             votes["start" if stamp_s <= start_s else "end"] += 1

@@ -98,7 +98,7 @@ def _until_interrupted(recorder: "Recorder") -> None:
     except KeyboardInterrupt as ending:
         if getattr(ending, "signal", None) == signal.SIGHUP:
             raise
-        console.note("")
+        console.note("\nWriting the tables.")
 
 
 def _until_done(
@@ -120,6 +120,7 @@ def _until_done(
 
 def _run(recorder: "Recorder", specs: "list[LoadSpec]", duration: float | None) -> "list[RunResult]":
     limit = threading.Timer(min(duration or math.inf, threading.TIMEOUT_MAX), recorder.stop_loads)
+    limit.daemon = True
     limit.start()
     try:
         only_commands = all(spec.kernel == "command" for spec in specs)

@@ -63,6 +63,35 @@ def test_any_ending_keeps_the_samples_and_leaves_no_process(tmp_path, ending):
         assert "Interrupted. What was recorded until then is in" in job.output()
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["sweep", "quick"], ["measure", "sleep 200"], ["watch"]],
+    ids=lambda command: command[0],
+)
+def test_a_closed_terminal_ends_other_commands_that_record(tmp_path, command):
+    arguments = [*command, "--powermetrics", install(tmp_path), "-o", "rec"]
+    with Job(*arguments, terminal=True, cwd=tmp_path) as job:
+        until(lambda: job.output() is None or job.process.poll() or len(read_truth(tmp_path)[1]) >= 8)
+        assert job.process.poll() is None, job.output()
+        job.look()
+        job.hang_up()
+        assert job.finish() in (0, 1)
+    assert (tmp_path / "rec" / "samples.parquet").exists()
+    assert len(corewatt.open(tmp_path / "rec").samples) >= 8
+
+
+def test_sigterm_lets_a_storage_test_remove_its_files(tmp_path):
+    volume = tmp_path / "volume"
+    volume.mkdir()
+    small = ["--test", "speed", "--files", "4", "--largest", "3MB", "--repeats", "2", "--rest", "200"]
+    with Job("storage", volume, *small, "-o", tmp_path / "rec") as job:
+        until(lambda: job.process.poll() or ((tmp_path / "rec").exists() and any(volume.iterdir())))
+        job.process.terminate()
+        assert job.finish() == 1
+    assert "Interrupted." in job.output()
+    assert list(volume.iterdir()) == []
+
+
 def test_a_killed_recorder_takes_even_a_hung_and_deaf_powermetrics_with_it(tmp_path):
     with recording_job(tmp_path, settings={"fault": "hang-deaf", "fault_after": 2}) as job:
         let_it_record(job, tmp_path, 2)

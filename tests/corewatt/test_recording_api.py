@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -80,21 +81,35 @@ def test_python_code_on_a_simulated_machine_gets_a_warning():
     assert "mark-not-simulated" in [each.code for each in r.recording.warnings]
 
 
-def test_sigterm_finishes_a_scripts_recording(tmp_path):
+def test_sigterm_finishes_the_recording_and_then_ends_the_script(tmp_path):
     script = """
 import corewatt, time
-try:
-    with corewatt.record("rec", source="none") as r, r.mark("work"):
-        print("ready", flush=True)
-        time.sleep(100)
-except KeyboardInterrupt:
-    pass
+with corewatt.record("rec", source="none") as r, r.mark("work"):
+    print("ready", flush=True)
+    time.sleep(100)
 """
     with Job("-c", script, launcher=[sys.executable], cwd=tmp_path) as job:
         job.expect("ready")
         job.process.terminate()
-        assert job.finish() == 0
+        assert job.finish() == -signal.SIGTERM
     assert corewatt.open(tmp_path / "rec").runs.label.tolist() == ["work"]
+
+
+def test_a_forked_worker_still_dies_quietly_of_sigterm():
+    script = """
+import corewatt, multiprocessing, time
+fork = multiprocessing.get_context("fork")
+started = fork.Event()
+with corewatt.record(source="none") as r:
+    worker = fork.Process(target=lambda: (started.set(), time.sleep(100)))
+    worker.start()
+    started.wait()
+    worker.terminate()
+    worker.join()
+print(worker.exitcode, r.recording.status)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("-15 complete\n", "")
 
 
 def test_recording_does_not_load_pandas_into_the_measured_program():
