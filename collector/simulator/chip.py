@@ -128,11 +128,12 @@ def load_chip(name: str) -> Chip:
     figures = _merged(_merged(_read(_FOLDER / "assumed.toml"), own["assumed"]), own["published"])
     for by_count in ("staircase_mhz", "background_mhz"):
         figures[by_count] = {int(count): mhz for count, mhz in figures[by_count].items()}
+    figures |= {field: tuple(value) for field, value in figures.items() if isinstance(value, list)}
     figures["kernels"] = {kernel: Kernel(**values) for kernel, values in figures["kernels"].items()}
     return Chip(
         name=key,
         **own["machine"],
-        **{field: tuple(value) if isinstance(value, list) else value for field, value in figures.items()},
+        **figures,
         published=frozenset(dict(_dotted(own["published"]))),
     )
 

@@ -82,7 +82,8 @@ class Trial:
     def _apply_changes(self) -> bool:
         due = bool(self._changes) and self._changes[0][0] <= self._now_s
         while self._changes and self._changes[0][0] <= self._now_s:
-            _, load, load.qos = self._changes.popleft()
+            _, load, qos = self._changes.popleft()
+            load.qos = qos
             if load in self._unfinished and load not in self._running:
                 self._running.append(load)
                 self._burst_ends_s = self._now_s

@@ -1,0 +1,155 @@
+"""The same workload on each side, with its difference from the first side that ran it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from corewatt.analysis import fitting
+from corewatt.analysis.comparison.sides import LEVELS, Side
+from corewatt.analysis.result import Estimate, GroupResult
+from corewatt.collector.errors import Notice
+
+#: What each quantity is called, and its unit. That of `rate` depends on the workload.
+QUANTITIES = {
+    "seconds": ("time", "s"),
+    "rate": ("work rate", "loops/s"),
+    "power_mw": ("power", "mW"),
+    "energy_j": ("energy", "J"),
+    "cpu_power_mw": ("CPU power", "mW"),
+    "gpu_power_mw": ("GPU power", "mW"),
+    "freq_mhz": ("fast-core frequency", "MHz"),
+    "total_active_pct": ("total active residency", "%"),
+}
+WHOLE, UNDER_LOAD = "whole recording", "under load"
+_FOR_TRIALS = ["seconds", "rate", "power_mw", "energy_j", "freq_mhz"]
+_FEWEST_WINDOWS_FOR_AN_INTERVAL = 12
+
+_ONE_RUN = Notice(
+    "one-run",
+    "A workload that ran only once on a side has no interval there, and nor has its difference. "
+    "Record with repeats.",
+)
+_WITHIN_A_LOG = Notice(
+    "unmatched-work",
+    "An input shares no workload with the others, so wholes are compared. The intervals cover variation "
+    "within each, not between runs, and a difference may lie in the work, not the machine. For like with "
+    "like, run one plan on each machine, or label logs with `corewatt import --run`.",
+)
+
+
+@dataclass
+class Cell:
+    """One workload on one side."""
+
+    workload: str
+    side: Side
+    n: int
+    levels: dict[str, Estimate]
+    reference: "Cell | None" = None
+    differences: dict[str, Estimate] = field(default_factory=dict)
+    ratios: dict[str, Estimate] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+    def result(self) -> GroupResult:
+        estimates: dict[str, Estimate] = {}
+        for name, level in self.levels.items():
+            beside = {"": level, "_difference": self.differences.get(name), "_ratio": self.ratios.get(name)}
+            estimates |= {name + ending: each for ending, each in beside.items() if each}
+        details = {
+            "side": self.side.name,
+            "workload": self.workload,
+            "reference": self.reference.side.name if self.reference else None,
+        }
+        return GroupResult(
+            f"{self.side.name}: {self.workload}", self.n, None, estimates, self.warnings, details
+        )
+
+
+def contrast(sides: Sequence[Side]) -> list[Cell]:
+    """Workloads that two or more sides ran. A side that shares none is compared as a whole."""
+    labelled = [side.trials[side.trials.role != "detected"].dropna(subset="workload") for side in sides]
+    counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
+    shared = sorted(workload for workload, count in counts.items() if count > 1)
+    by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
+    unmatched = False
+    for side, trials in zip(sides, labelled, strict=True):
+        matched = trials[trials.workload.isin(shared)]
+        unmatched |= matched.empty
+        for workload, rows in matched.groupby("workload", sort=False):
+            by_workload[str(workload)].append(_from_trials(str(workload), side, rows))
+    groups = list(by_workload.values())
+    if unmatched:
+        wholes = [side for side in sides if side.whole and len(side.windows)]
+        any_rest = any(side.windows.quiet.any() for side in wholes)
+        for workload in (UNDER_LOAD, WHOLE) if any_rest else (WHOLE,):
+            groups.append(
+                [
+                    _from_windows(workload, side, _windows_of(side, workload), [_WITHIN_A_LOG])
+                    for side in wholes
+                ]
+            )
+    cells = []
+    for group in groups:
+        known = [cell for cell in group if cell.levels]
+        for cell in known[1:]:
+            _set_against(cell, known[0])
+        cells += known if len(known) > 1 else []
+    return cells
+
+
+def _windows_of(side: Side, workload: str) -> pd.DataFrame:
+    windows = side.windows
+    return windows if workload == WHOLE else windows[~windows.quiet & windows.total_active_pct.notna()]
+
+
+def _from_trials(workload: str, side: Side, rows: pd.DataFrame) -> Cell:
+    if (rows.role == "declared").all():
+        steady = side.windows.iloc[rows["first"].iloc[0] : rows["stop"].iloc[0]]
+        within = Notice(
+            "one-run", "An imported log is one run: its intervals leave out run-to-run variation."
+        )
+        return _from_windows(workload, side, steady, [within])
+    units = {name: unit for name, (_, unit) in QUANTITIES.items()}
+    if rows.bytes.notna().any():
+        units["rate"] = "bytes/s"
+    known = {name: rows[name].dropna() for name in _FOR_TRIALS}
+    levels = {name: fitting.mean(values, units[name]) for name, values in known.items() if len(values)}
+    return Cell(workload, side, len(rows), levels, warnings=[_ONE_RUN] if len(rows) == 1 else [])
+
+
+def _from_windows(workload: str, side: Side, windows: pd.DataFrame, warnings: list[Notice]) -> Cell:
+    names = [name for name in LEVELS if name in QUANTITIES and windows[name].notna().any()]
+    if side.power_scope == "package" and "cpu_power_mw" in names:
+        names.remove("cpu_power_mw")
+    levels = {name: window_mean(windows[name], QUANTITIES[name][1]) for name in names}
+    return Cell(workload, side, len(windows), levels, warnings=list(warnings))
+
+
+def window_mean(values: "pd.Series[float]", unit: str) -> Estimate:
+    """The mean of the known values. A few correlated windows cannot support an interval."""
+    known = values.dropna()
+    if len(known) < _FEWEST_WINDOWS_FOR_AN_INTERVAL:
+        return Estimate(known.mean(), unit=unit)
+    return fitting.serial_mean(known, unit)
+
+
+def _set_against(cell: Cell, reference: Cell) -> None:
+    cell.reference = reference
+    names = [name for name in cell.levels if name in reference.levels]
+    ours, theirs = cell.side, reference.side
+    if "power_mw" in names and ours.power_scope != theirs.power_scope:
+        names = [name for name in names if name not in ("power_mw", "energy_j")]
+        cell.warnings.append(
+            Notice(
+                "unlike-power",
+                f"Power covers {ours.power_scope} in {ours.name} but {theirs.power_scope} in {theirs.name}, "
+                "so the totals are not compared.",
+            )
+        )
+    for name in names:
+        level, base = cell.levels[name], reference.levels[name]
+        cell.differences[name] = fitting.difference(level, base)
+        if base.value > 0:
+            cell.ratios[name] = fitting.ratio(level, base, "×")

@@ -1,0 +1,174 @@
+import json
+
+import numpy as np
+import pytest
+
+import corewatt
+from corewatt.analysis.studies.compare import compare
+from corewatt.collector.store import raw
+from tests.support import planted as direct
+from tests.support.simulated import LINEAR_POWER, plant, record_trials, truth
+
+WORK = "float:threads=4,loops=2e8"
+
+
+def codes(result):
+    return {each.code for each in result.warnings}
+
+
+def covers(estimate, value):
+    return estimate.low <= value <= estimate.high
+
+
+def as_log(recording):
+    path = recording.path.with_suffix(".plist")
+    path.write_bytes(b"".join(raw.read_stream(raw.stream_path(recording.path, 0))))
+    return corewatt.open(path)
+
+
+@pytest.fixture(scope="module")
+def modes(tmp_path_factory):
+    trials = ["neon:threads=10,seconds=1", "gpu:seconds=1", ["neon:threads=10,seconds=1", "gpu:seconds=1"]]
+    path = tmp_path_factory.mktemp("compare") / "modes.cw"
+    return compare(record_trials(path, trials, repeats=3, power_modes=["low", "automatic", "high"]))
+
+
+def test_planted_differences_between_two_machines_lie_within_their_intervals(tmp_path):
+    chips = [
+        plant("m1", **LINEAR_POWER, kernels={"float": {"p_mw": mw, "p_cycles": cycles}})
+        for mw, cycles in [(1000, 20), (1500, 16)]
+    ]
+    old, new = (
+        record_trials(tmp_path / f"{seed}.cw", [WORK], chip, seed=seed, repeats=6)
+        for seed, chip in enumerate(chips)
+    )
+    found = compare(old, new)[f"1.cw: {WORK}"].estimates
+    assert covers(found["power_mw_difference"], 2000) and found["power_mw_difference"].low > 1800
+    assert covers(found["rate_ratio"], 1.25) and covers(found["seconds_ratio"], 0.8)
+    assert covers(
+        found["energy_j_difference"], truth(WORK, chips[1]).energy_j - truth(WORK, chips[0]).energy_j
+    )
+
+
+def test_power_modes_in_one_recording_are_set_against_automatic(modes):
+    low, high = (modes[f"{side} Power mode: neon:threads=10,seconds=1"] for side in ("Low", "High"))
+    assert low.details["reference"] == "Automatic mode"
+    assert low.estimates["rate_ratio"].value == pytest.approx(1 / 1.35, rel=0.02)
+    assert covers(high.estimates["power_mw_difference"], 0)
+    assert modes.findings[0].startswith("Low Power mode against Automatic mode")
+
+
+def test_a_power_cap_is_found_only_in_the_mode_that_has_one(modes):
+    assert modes["Low Power mode: limits"].estimates["power_cap_mw"].value == pytest.approx(13000, rel=0.02)
+    assert not modes["Automatic mode: limits"].warnings
+
+
+def test_the_gpu_slows_the_cpu_only_under_a_cap(modes):
+    usual, low, _ = (each.estimates for each in modes.results if "together" in each.group)
+    assert usual["cpu_speed_ratio"].value == pytest.approx(1, abs=0.02)
+    assert usual["gpu_power_mw"].value == pytest.approx(20000, rel=0.03)
+    assert low["cpu_speed_ratio"].high < 0.7
+
+
+def test_every_chart_draws(modes):
+    assert [each.name for each in modes.charts] == [
+        "power",
+        "speed",
+        "seconds",
+        "energy",
+        "frequency",
+        "cpu-gpu",
+    ]
+    assert all(each.figure().axes[0].patches for each in modes.charts)
+
+
+@pytest.mark.parametrize("opened", [lambda recording: recording, as_log], ids=["recording", "raw log"])
+def test_planted_throttling_is_found_with_its_size_and_time(tmp_path, opened):
+    chip = plant(throttle_after_s=3, throttle_mhz=3300)
+    recording = record_trials(tmp_path / "hot.cw", ["neon:threads=10,seconds=8"], chip)
+    result = compare(opened(recording))
+    found = result.results[-1].estimates
+    assert codes(result) >= {"throttling", "thermal-pressure"}
+    assert found["frequency_fall_mhz"].value == pytest.approx(3852 - 3300, abs=25)
+    assert found["fall_at_s"].value == pytest.approx(recording.runs.start_s[1] + 3, abs=0.2)
+
+
+def test_staircases_bursts_and_mountains_are_no_throttling_or_cap(tmp_path):
+    mountain = [f"float:seconds=3.5,start={start}" for start in (0, 1.5, 3)]
+    trials = [
+        *(f"float:threads={n}" for n in (2, 3)),
+        "compress:seconds=3",
+        "compress:threads=2,seconds=3",
+        mountain,
+    ]
+    recording = record_trials(tmp_path / "a.cw", trials, repeats=3)
+    for result in (compare(recording), compare(as_log(recording))):
+        assert not result.warnings and "no sign of throttling" in result.findings[0]
+
+
+def test_a_cap_shows_across_thread_counts_and_one_slow_load_is_only_called_held(tmp_path):
+    chip, trials = plant(power_cap_mw=9000), [f"neon:threads={n},seconds=1" for n in (1, 6, 8, 10)]
+    several = compare(record_trials(tmp_path / "a.cw", trials, chip))
+    assert several["a.cw: limits"].estimates["power_cap_mw"].value == pytest.approx(9000, rel=0.02)
+    assert codes(compare(record_trials(tmp_path / "b.cw", trials[-1:], chip))) == {"frequency-held"}
+
+
+def timings(seconds, spec="compress:threads=2"):
+    rows = [
+        {"spec": spec, "bytes": 10**9, "start_s": 20.0 * n, "end_s": 20 * n + each}
+        for n, each in enumerate(seconds)
+    ]
+    return direct.planted(topology=[], runs=direct.runs(*rows))
+
+
+def test_timings_alone_compare_a_guest_with_its_host():
+    result = compare(timings([9.9, 10, 10.1]), timings([11.9, 12, 12.1]))
+    slower = result["planted #2: compress:threads=2"].estimates["seconds_difference"]
+    margin = np.sqrt(2) * 4.3027 * 0.1 / np.sqrt(3)
+    assert (slower.value, slower.low) == pytest.approx((2, 2 - margin), abs=1e-3)
+    assert not result.warnings
+
+
+def test_a_single_run_on_a_side_gives_no_interval():
+    result = compare(timings([10]), timings([12]))
+    assert result.results[1].estimates["seconds_ratio"].low is None and codes(result) == {"one-run"}
+
+
+def test_specs_that_differ_only_far_down_their_loop_counts_are_not_matched():
+    specs = [f"float:threads=1,qos=33,loops={count}" for count in (3500000000, 3500010000, 3500000000)]
+    result = compare([timings([10, 11], spec) for spec in specs])
+    assert [each.group for each in result.results] == [
+        f"planted #{n}: float:threads=1,loops=3.5e9" for n in (1, 3)
+    ]
+
+
+def test_timings_with_nothing_in_common_get_a_reason():
+    result = compare(timings([10]), timings([12], "hash"))
+    assert not result.supported and "nor a workload in common" in result.warnings[0].message
+
+
+def test_power_that_covers_unlike_things_is_not_compared():
+    package, cpu = (
+        direct.planted(samples=direct.samples(20, **{name: 900.0}))
+        for name in ("package_power_mw", "cpu_power_mw")
+    )
+    result = compare(package, cpu)
+    assert "unlike-power" in codes(result) and "power_mw_ratio" not in set(result.estimates.estimate)
+
+
+def test_two_real_logs_are_compared_as_wholes(captures):
+    logs = [
+        corewatt.open(captures / f"m4pro-macos26-text-1000ms-{name}.txt") for name in ("resnet18", "tinyvit")
+    ]
+    result = compare(logs)
+    means = [each.samples.combined_power_mw.mean() for each in logs]
+    found = result[f"{logs[1].name}: whole recording"].estimates["power_mw_difference"]
+    assert found.value == pytest.approx(means[1] - means[0]) and found.low < found.high
+    assert "unmatched-work" in codes(result)
+
+
+def test_every_capture_gets_a_result_or_a_reason_from_compare_and_published(capture):
+    log = corewatt.open(capture)
+    for result in (compare(log), corewatt.analyze.published(log)):
+        assert result.supported or result.warnings
+        assert "nan" not in json.dumps(result.to_dict(), allow_nan=False).lower().split()
