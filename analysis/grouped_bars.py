@@ -16,8 +16,13 @@ if TYPE_CHECKING:
 
 #: The row that it stands in, the series that colours it, and its length.
 Bar = tuple[str, str, Estimate]
+#: By series: a colour, or one with its opacity.
+Colours = Mapping[str, str | tuple[str, float]]
 
 _MOST_BARS = 60
+#: Blue and orange are left to the kinds of core.
+_COLOURS = ["#009E73", "#999999", "#CC79A7", "#444444", "#7FCEB9", "#F0E442"]
+_BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
 def bar_chart(
@@ -26,7 +31,7 @@ def bar_chart(
     axis: str,
     bars: Iterable[Bar],
     *,
-    colours: Mapping[str, str] | None = None,
+    colours: Colours | None = None,
     mark: float | None = None,
     caption: str = "",
 ) -> list[Chart]:
@@ -50,19 +55,26 @@ def bar_chart(
     return [Chart(name, title, table, draw, " ".join(filter(None, notes)), height)]
 
 
-def _draw(table: pd.DataFrame, axis: str, colours: Mapping[str, str], mark: float | None, ax: "Axes") -> None:
+def _draw(table: pd.DataFrame, axis: str, colours: Colours, mark: float | None, ax: "Axes") -> None:
     row, series = pd.factorize(table.group)[0], pd.factorize(table.series)[0]
     order = np.lexsort((series, row))
     table = table.iloc[order].assign(y=np.arange(len(table)) + 0.6 * row[order], shade=series[order])
     # One wild interval must not shrink every bar.
     reach = np.minimum(table.high.fillna(table.value), 1.5 * table.value.max())
     for (shade, label), own in table.groupby(["shade", "series"]):
-        colour = colours.get(str(label), style.SERIES[int(str(shade)) % len(style.SERIES)])
+        colour = colours.get(str(label), _COLOURS[int(str(shade)) % len(_COLOURS)])
         ax.barh(own.y, own.value, 0.9, color=colour, label=label)
     ax.hlines(table.y, table.low, table.high, color="black", linewidth=0.9)
     for y, value, end in zip(table.y, table.value, reach, strict=True):
-        placed = {"xytext": (3, 0), "textcoords": "offset points", "va": "center", "fontsize": "small"}
-        ax.annotate(number(value, 3), (max(end, 0), y), **placed)
+        ax.annotate(
+            number(value, 3),
+            (max(end, 0), y),
+            (3, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize="small",
+            bbox=_BEHIND_A_LABEL,
+        )
     if mark is not None:
         ax.axvline(mark, color="#555555", linewidth=0.8, linestyle="--", zorder=0.9)
     middles = table.groupby("group", sort=False).y.mean()

@@ -61,7 +61,7 @@ def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFr
     visits = visits.assign(
         track=visits.groupby(["run", "thread"]).ngroup(), seconds=visits.end_s - visits.start_s
     )
-    home = visits.groupby(["track", "tier"], as_index=False).seconds.sum().sort_values("seconds")
+    home = visits.groupby(["track", "tier"]).seconds.sum().sort_values().reset_index()
     visits["tier"] = visits.track.map(home.drop_duplicates("track", keep="last").set_index("track").tier)
     visits = visits.assign(
         threads=visits.groupby(["run", "tier"]).track.transform("nunique"),

@@ -16,6 +16,7 @@ from corewatt.analysis.result import Estimate
 from corewatt.collector.store.recording import Recording
 
 _FEWEST_WHOLE_STAYS = 3
+_TAIL_FROM = 0.7
 _FEWEST_UNITS, _MOST_UNITS = 3, 16
 
 
@@ -51,17 +52,20 @@ def mean_dwell(stays: pd.DataFrame) -> Estimate | None:
 
     A plain mean of whole stays would read low, because long ones are more often cut short.
     """
-    begun = stays[stays.arrived].sort_values(["seconds", "moved"], ascending=[True, False])
+    # Of equal stays, one that was cut short comes first: it may have been about to end.
+    begun = stays[stays.arrived].sort_values(["seconds", "moved"])
     if begun.moved.sum() < _FEWEST_WHOLE_STAYS:
         return None
     all_moved, all_seconds = begun.moved.to_numpy(), begun.seconds.to_numpy()
+    # The curve's end rests on a few stays, so past this a steady rate of moving takes its place.
+    tail_s = np.quantile(all_seconds[all_moved], _TAIL_FROM)
 
     def area(kept: NDArray[np.bool_]) -> float:
         moved, seconds = all_moved[kept], all_seconds[kept]
-        staying = np.cumprod(np.append(1, 1 - moved / np.arange(len(moved), 0, -1)))
-        # Past the longest stay, moves are taken to go on at their overall rate.
-        tail = staying[-1] * seconds.sum() / max(moved.sum(), 1)
-        return float(staying[:-1] @ np.diff(seconds, prepend=0) + tail)
+        early = seconds <= tail_s
+        staying = np.cumprod(np.append(1, 1 - (moved / np.arange(len(moved), 0, -1))[early]))
+        tail = (seconds[~early] - tail_s).sum() / max(moved[~early].sum(), 1)
+        return float(staying @ np.diff(seconds[early], prepend=0, append=tail_s) + staying[-1] * tail)
 
     return _jackknife(begun, area, "s")
 
@@ -91,7 +95,7 @@ def _jackknife(stays: pd.DataFrame, statistic: Callable[[NDArray[np.bool_]], flo
     value = statistic(np.ones(len(stays), bool))
     units = pd.factorize(stays.stretch)[0] % _MOST_UNITS
     if units.max() + 1 < _FEWEST_UNITS:
-        units = fitting.blocks(len(stays))[stays.start_s.rank(method="min").to_numpy(int) - 1]
+        units = fitting.blocks(len(stays))[stays.start_s.rank(method="min").to_numpy().astype(np.int64) - 1]
     labels = np.unique(units)
     if len(labels) < _FEWEST_UNITS:
         return Estimate(value, unit=unit)

@@ -106,5 +106,5 @@ def write_cache(stretches: pd.DataFrame) -> WriteCache | None:
 
 def _as_rate(seconds_per_gb: Estimate) -> Estimate:
     low, high = seconds_per_gb.low, seconds_per_gb.high
-    bounds = (1 / high, 1 / low) if low and high and low > 0 else (None, None)
-    return Estimate(1 / seconds_per_gb.value, *bounds, "GB/s")
+    slow, fast = (1 / high, 1 / low) if low and high and low > 0 else (None, None)
+    return Estimate(1 / seconds_per_gb.value, slow, fast, "GB/s")

@@ -1,5 +1,6 @@
 """Activity Monitor's %CPU, beside the same figure weighted by frequency."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,10 +29,13 @@ _MOST_POINTS = 600
 _LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted by frequency"}
 
 
+_CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.topology))
+
+
 @analysis(
     "capacity",
     "%CPU against capacity",
-    needs=[needs.CORE_RESIDENCY],
+    needs=[needs.CORE_RESIDENCY, _CLUSTERS],
     record_with="corewatt sweep qos -o REC",
     method=(
         "%CPU is active residency summed over cores, whatever their frequency. The weighted figure "
@@ -56,6 +60,7 @@ def capacity(recordings: list[Recording]) -> Result:
         {"load": load, "kind": kinds[int(str(tier))], **_means(own)}
         for (load, tier), own in loads.groupby(["load", "tier"])
     ]
+    by_load.sort(key=lambda row: re.sub(r"\d+", lambda digits: digits[0].zfill(4), str(row["load"])))
     whole = [
         {"load": "whole recording", "kind": kinds[int(str(tier))], **_means(own)}
         for tier, own in windows.groupby("tier")

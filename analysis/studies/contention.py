@@ -1,6 +1,6 @@
 """How much a load is slowed, or sped up, by others that run beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -118,7 +118,9 @@ def _with_telemetry(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     )
 
 
-def _group(together: pd.DataFrame, solo: dict[object, pd.DataFrame], cores: list[int]) -> GroupResult:
+def _group(
+    together: pd.DataFrame, solo: dict[tuple[Hashable, ...], pd.DataFrame], cores: list[int]
+) -> GroupResult:
     first = together.iloc[0]
     order = int(np.sign(first.priority - first.rival_qos))
     background = first.priority == BACKGROUND

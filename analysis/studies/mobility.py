@@ -26,8 +26,11 @@ _MEASURES = {
 _FEWEST_WINDOWS, _FEWEST_WINDOWS_IN_A_STAY = 10, 2.5
 
 _FOLLOWABLE = needs.Need(
-    "active residency for each core, nor threads that noted their cores",
-    lambda recording: recording.count("placements") > 0 or needs.CORE_RESIDENCY.met(recording),
+    "residency for each core of a cluster, nor threads that noted their cores",
+    lambda recording: (
+        recording.count("placements") > 0
+        or (bool(recording.topology) and needs.CORE_RESIDENCY.met(recording))
+    ),
 )
 
 

@@ -37,6 +37,8 @@ class _Series:
     rate_unit: str
     #: Cores of the fastest kind, where there are others too.
     fast_cores: int | None
+    #: Runs with more threads than that, which are not in `runs`.
+    left_out: int
 
 
 @analysis(
@@ -53,7 +55,7 @@ class _Series:
     options=[
         Option("gigabytes", float, "The data that each row of a CSV processed, for rates in GB/s."),
         Option("predict", int, "Also give each model's value at this number of threads."),
-        Option("max_threads", int, "Fit only runs with at most this many threads."),
+        Option("max_threads", int, "Fit runs of up to this many threads. Default: the fastest cores."),
     ],
     pools=False,
     opener=open_timings,
@@ -106,6 +108,10 @@ def _series(recordings: list[Recording], gigabytes: float | None, most: int | No
         fastest, *slower = cores_by_tier(recording).values() or [0]
         for name, rows in own.groupby(names, sort=not from_csv):
             factor, unit = _RATE_UNITS[rows.work_unit.iloc[0]]
+            on_fastest = rows[rows.threads <= fastest]
+            left_out = 0
+            if slower and most is None and on_fastest.threads.nunique() >= _FEWEST_COUNTS:
+                rows, left_out = on_fastest, len(rows) - len(on_fastest)
             rate = rows.work / rows.seconds
             same_work = rows.work[rows.threads == rows.threads.min()].median()
             yield _Series(
@@ -115,6 +121,7 @@ def _series(recordings: list[Recording], gigabytes: float | None, most: int | No
                 ),
                 unit,
                 fastest if slower else None,
+                left_out,
             )
 
 
@@ -208,14 +215,21 @@ def _warnings(
         yield Notice(
             "spans-core-kinds",
             f"Past {series.fast_cores} threads the work spills to slower cores, which one curve cannot "
-            f"follow. To fit the fastest cores alone, add --max-threads {series.fast_cores}.",
+            "follow. Quote the table, or fit the fastest cores alone.",
+        )
+    if series.left_out:
+        yield Notice(
+            "slower-cores-left-out",
+            f"Runs on more than {series.fast_cores} threads spill to slower cores, and are left out. "
+            "To fit them too, raise --max-threads.",
         )
     misses = (table.power_law_s / table.seconds - 1).abs()
     if misses.max() > _POOR_FIT:
         yield Notice(
             "poor-fit",
             f"The power law misses the time of {series.name} by {misses.max():.0%} at "
-            f"{counted(table.threads[misses.idxmax()], 'thread')}. Quote the table, or fit a narrower range.",
+            f"{counted(table.threads.iloc[int(misses.argmax())], 'thread')}. Quote the table, or fit a "
+            "narrower range.",
         )
     serial = estimates.get("amdahl_serial_pct")
     if serial is None or not -0.5 <= serial.value <= 100.5:
@@ -243,7 +257,7 @@ def _findings(group: GroupResult) -> Iterator[str]:
         f"{group.group}: on T = {fewest} to {most} threads, the time is {time} s and the rate is {rate} "
         f"{found['rate_intercept'].unit}."
         + (
-            f" Amdahl's law makes {number(serial.value, 3)}% of it serial."
+            f" It scales as if {number(serial.value, 3)}% were serial."
             if serial and 0 <= serial.value <= 100
             else ""
         )

@@ -73,8 +73,8 @@ def steps(recordings: list[Recording]) -> Result:
 
 def _table(recordings: list[Recording]) -> pd.DataFrame:
     """One row for each cluster and step."""
-    seconds = pd.concat(part for recording in recordings for part in _seconds_at_steps(recording))
-    seconds = seconds.groupby(["cluster", "freq_mhz"], as_index=False).active_s.sum()
+    parts = pd.concat(part for recording in recordings for part in _seconds_at_steps(recording))
+    seconds = parts.groupby(["cluster", "freq_mhz"]).active_s.sum().reset_index()
     rows = []
     for cluster in sorted(recordings[0].topology, key=lambda each: each.tier):
         if len(mhz := np.unique(cluster.steps_mhz)):
@@ -94,7 +94,7 @@ def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
     elapsed_s = recording.read("samples", ["sample", "elapsed_s"]).set_index("sample").elapsed_s
     clusters = recording.read("clusters", ["sample", "cluster", "active_pct", "suspect"])
     clusters = clusters[~clusters.suspect.eq(True) & clusters.cluster.isin(names)]
-    active_s = np.zeros((int(np.max(elapsed_s.index, initial=0)) + 1, len(names)))
+    active_s = np.zeros((elapsed_s.index.to_numpy().max(initial=0) + 1, len(names)))
     active_s[clusters["sample"], pd.Index(names).get_indexer(pd.Index(clusters.cluster))] = (
         clusters["sample"].map(elapsed_s) * clusters.active_pct / 100
     ).fillna(0)
@@ -108,7 +108,7 @@ def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
 
 def _fastest_cluster(table: pd.DataFrame) -> pd.DataFrame:
     """Clusters of one kind seldom differ. Where they do, this one stands for the kind."""
-    return table[table.cluster == table.cluster.iloc[int(table.freq_mhz.argmax())]]
+    return table[table.cluster == str(table.cluster.iloc[int(table.freq_mhz.argmax())])]
 
 
 def _group(table: pd.DataFrame) -> GroupResult:
@@ -123,14 +123,16 @@ def _group(table: pd.DataFrame) -> GroupResult:
         "steps": Estimate(len(curve)),
         "lowest_freq": Estimate(curve.freq_mhz.min(), unit="MHz"),
         "top_freq": Estimate(curve.freq_mhz.max(), unit="MHz"),
-        "bow": Estimate(np.trapezoid(curve.normalised - curve["rank"], curve["rank"])),
+        "bow": Estimate(float(np.trapezoid(curve.normalised - curve["rank"], curve["rank"]))),
         "summed_top_freq": Estimate((tops.mhz * tops.cores).sum(), unit="MHz"),
     }
     if (total_s := table.active_s.sum()) > 0:
         at_top = table.freq_mhz == table.cluster.map(tops.mhz)
         group.estimates |= {
             "mean_freq": Estimate(np.average(table.freq_mhz, weights=table.active_s), unit="MHz"),
-            "commonest_freq": Estimate(float(table.groupby("freq_mhz").active_s.sum().idxmax()), unit="MHz"),
+            "commonest_freq": Estimate(
+                table.groupby("freq_mhz").active_s.sum().sort_values().index[-1], unit="MHz"
+            ),
             "top_step_pct": Estimate(100 * table.active_s[at_top].sum() / total_s, unit="%"),
         }
     else:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from corewatt.analysis import fitting, needs
 from corewatt.analysis.definition import Option, analysis, hardware
+from corewatt.analysis.figures import style
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, counted, steady_kernels, timed_runs
@@ -32,6 +33,7 @@ class _Cell:
     power_mode: str
     #: Is equal on two machines that name their cores differently, or have different numbers of them.
     setting: str
+    kind: str
     label: str
     runs: int
     gross: Estimate
@@ -71,6 +73,7 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
         chosen = [each for each in groups if name in each.estimates and each.details["kernel"] != "empty"]
         return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
 
+    colours = _colours(cells)
     against = f"Reference: {_named(others)}." if others else ""
     charts = [
         *bar_chart(
@@ -78,6 +81,7 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
             "Throughput against the reference",
             "Of one thread on the reference's fastest core (%)",
             bars("of_reference_core_pct"),
+            colours=colours,
             mark=100,
             caption=against,
         ),
@@ -86,9 +90,19 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
             "Throughput of each kind of core",
             "Of one thread on the fastest core (%)",
             bars("of_fastest_pct"),
+            colours=colours,
         ),
-    ] or bar_chart("rates", "Throughput", f"Rate for each thread ({_UNIT})", bars("gross_rate"))
+    ] or bar_chart(
+        "rates", "Throughput", f"Rate for each thread ({_UNIT})", bars("gross_rate"), colours=colours
+    )
     return Result(groups, table, charts, list(_findings(groups, others)))
+
+
+def _colours(cells: list[_Cell]) -> dict[str, tuple[str, float]]:
+    """Each kind of core keeps its colour, paler for each further setting."""
+    kinds = {cell.label: cell.kind for cell in cells}
+    earlier = {label: list(kinds.values())[:index].count(kinds[label]) for index, label in enumerate(kinds)}
+    return {label: (style.cluster_colour(kind), 0.55 ** earlier[label]) for label, kind in kinds.items()}
 
 
 def _named(recordings: list[Recording]) -> str:
@@ -131,16 +145,16 @@ def _cells(recordings: list[Recording]) -> list[_Cell]:
 
 
 def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recording) -> Iterator[_Cell]:
-    def each_thread(setting: str, label: str, own: pd.DataFrame, cores: int) -> Iterator[_Cell]:
+    def each_thread(setting: str, kind: str, label: str, own: pd.DataFrame, cores: int) -> Iterator[_Cell]:
         for count, suffix in sorted({cores: "all", 1: "one"}.items()):
             if len(chosen := own[own.threads == count]):
                 name = f"{label}, {counted(count, 'thread')}"
                 gross = fitting.mean(chosen.rate / count, _UNIT)
-                yield _Cell(kernel, mode, f"{setting}, {suffix}", name, len(chosen), gross)
+                yield _Cell(kernel, mode, f"{setting}, {suffix}", kind, name, len(chosen), gross)
 
     kinds, cores = list(recording.kinds.values()) or ["CPU"], list(cores_by_tier(recording).values()) or [1]
     ahead, behind = runs[runs.qos != BACKGROUND], runs[runs.qos == BACKGROUND]
-    yield from each_thread("fastest", kinds[0], ahead, cores[0])
+    yield from each_thread("fastest", kinds[0], kinds[0], ahead, cores[0])
     for position in range(1, len(cores)):
         faster = sum(cores[:position])
         full = ahead[ahead.threads == faster]
@@ -151,9 +165,18 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
             gross = fitting.scaled(added, 1 / (spilt.threads.iloc[0] - faster), _UNIT)
             setting = f"spilt, {len(cores) - 1 - position} from the slowest"
             uneven = bool(spilt.uneven.any())
-            yield _Cell(kernel, mode, setting, f"fast {kinds[position]}", len(spilt), gross, uneven=uneven)
+            yield _Cell(
+                kernel,
+                mode,
+                setting,
+                kinds[position],
+                f"fast {kinds[position]}",
+                len(spilt),
+                gross,
+                uneven=uneven,
+            )
     yield from each_thread(
-        "background", f"slow {kinds[-1]}" if len(kinds) > 1 else "background", behind, cores[-1]
+        "background", kinds[-1], f"slow {kinds[-1]}" if len(kinds) > 1 else "background", behind, cores[-1]
     )
 
 
@@ -239,6 +262,12 @@ def _warnings(
         )
 
 
+def _in_words(label: str) -> str:
+    """`P (10 threads)`, which reads better within a list."""
+    cores, _, threads = label.partition(", ")
+    return f"{cores} ({threads})" if threads else cores
+
+
 def _findings(groups: list[GroupResult], reference: list[Recording]) -> Iterator[str]:
     working = [group for group in groups if group.details["kernel"] != "empty" and group.estimates]
     for name, whole in (
@@ -250,15 +279,17 @@ def _findings(groups: list[GroupResult], reference: list[Recording]) -> Iterator
             if name in group.estimates:
                 shares.setdefault(group.details["cores"], []).append(round(group.estimates[name].value))
         spans = [
-            f"{cores}: {' to '.join(map(str, dict.fromkeys([min(each), max(each)])))}%"
+            f"{' to '.join(map(str, dict.fromkeys([min(each), max(each)])))}% on {_in_words(cores)}"
             for cores, each in list(shares.items())[name == "of_fastest_pct" :]
         ]
         if spans:
-            yield f"A thread's throughput against {whole}, over the kernels. {'; '.join(spans)}."
+            yield f"Against {whole}, each thread ran at {', '.join(spans)}."
     rates: dict[str, list[str]] = {}
     for group in working:
         rate = number((group.estimates.get("rate") or group.estimates["gross_rate"]).value, 3)
         gross = "" if "rate" in group.estimates else " gross"
-        rates.setdefault(group.details["workload"], []).append(f"{rate}{gross} on {group.details['cores']}")
+        rates.setdefault(group.details["workload"], []).append(
+            f"{rate}{gross} on {_in_words(group.details['cores'])}"
+        )
     for workload, each in rates.items():
         yield f"{workload}, in million loops a second for each thread: {'; '.join(each)}."

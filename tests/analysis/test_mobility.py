@@ -33,7 +33,7 @@ def test_residency_alone_gives_dwell_times_and_power_by_cluster():
 
 def test_a_change_of_core_across_a_gap_is_no_move():
     part = np.arange(100) // 25
-    result = analyze.mobility(log_of(part, segment=part))
+    result = analyze.mobility(log_of(part, np.nan, segment=part))
     assert values(result["S, 1 thread"]) == {"core_moves": 0, "cluster_moves": 0}
     assert "no move between cores" in result.findings[0]
 

@@ -95,8 +95,9 @@ def test_a_sweep_gives_back_the_planted_serial_share(tmp_path, amount):
     chip = plant(kernels={"compress": {"serial_share": 0.25, "helpers": 0, "p_cycles": 10}}, **STEADY)
     trials = [f"compress:threads={threads},{amount}" for threads in (1, 2, 4, 8, 12)]
     recording = record_trials(tmp_path / "a.cw", [*trials, trials[:2]], chip, idle_s=0)
-    assert "spans-core-kinds" in codes(analyze.scaling(recording))
-    result = analyze.scaling(recording, recording, max_threads=10, predict=1)
+    assert "spans-core-kinds" in codes(analyze.scaling(recording, max_threads=14))
+    result = analyze.scaling(recording, recording)
+    assert "slower-cores-left-out" in codes(result)
     assert result["compress"].n == 4
     assert values(result["compress"])["amdahl_serial_pct"] == pytest.approx(25, abs=0.1)
     assert result.table.rate[0] == pytest.approx(0.4, rel=1e-3)
