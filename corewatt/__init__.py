@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from corewatt.collector.store.inputs import open_all as open_all
     from corewatt.collector.store.inputs import open_recording
     from corewatt.collector.store.recording import Recording as Recording
+    from corewatt.recording_api import record as record
+    from corewatt.sweep_api import sweep as sweep
 
     open = open_recording
 
@@ -21,6 +23,7 @@ _PUBLIC = {
     "open": "collector.store.inputs:open_recording",
     "open_all": "collector.store.inputs:open_all",
     "record": "recording_api:record",
+    "sweep": "sweep_api:sweep",
 }
 
 
