@@ -79,6 +79,11 @@ class Child:
             user=self._user,
         )
 
+    def _dismiss_guard(self) -> None:
+        guard, self._guard = self._guard, None
+        if guard:
+            guard.communicate(b"\n")
+
     def said(self) -> str:
         """The end of its standard error."""
         descriptor = self._stderr.fileno()
@@ -90,6 +95,8 @@ class Child:
             status = self.process.wait(POLITE_S)
         except subprocess.TimeoutExpired:
             return "closed its output"
+        # Its pid is free now, and may be another process's by the time that corewatt ends.
+        self._dismiss_guard()
         return f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
 
     def stop(self, after_asking: Callable[[], None] = lambda: None) -> None:
@@ -112,8 +119,7 @@ class Child:
             self.process.wait()
         finally:
             self._stderr.close()
-            if self._guard:
-                self._guard.communicate(b"\n")
+            self._dismiss_guard()
 
     def _send(self, number: signal.Signals) -> None:
         with suppress(PermissionError, ProcessLookupError):

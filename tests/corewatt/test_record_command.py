@@ -44,12 +44,7 @@ def test_any_ending_keeps_the_samples_and_leaves_no_process(tmp_path, ending):
         let_it_record(job, tmp_path, 15)
         assert len(job.family) >= 3
         ended_ns = uptime_ns()
-        {
-            "ctrl-c": lambda: job.type(b"\x03"),
-            "sigterm": job.process.terminate,
-            "closed terminal": job.hang_up,
-            "kill -9": job.process.kill,
-        }[ending]()
+        job.end(ending)
         status = job.finish()
     recording = corewatt.open(tmp_path / "rec")
     due = [each for each in read_truth(tmp_path)[1] if each["written_ns"] < ended_ns - 1e9]
@@ -103,7 +98,7 @@ def test_a_killed_recorder_takes_even_a_hung_and_deaf_powermetrics_with_it(tmp_p
 def test_ctrl_c_is_the_normal_end_of_an_open_ended_recording(tmp_path):
     with recording_job(tmp_path, terminal=True) as job:
         let_it_record(job, tmp_path, 3)
-        job.type(b"\x03")
+        job.end("ctrl-c")
         assert job.finish() == 0
     assert corewatt.open(tmp_path / "rec").status == "complete"
 
@@ -112,7 +107,7 @@ def test_ctrl_c_before_the_first_sample_leaves_nothing(tmp_path):
     with recording_job(tmp_path, settings={"start_delay_s": 100}, terminal=True) as job:
         until(lambda: read_truth(tmp_path)[0])
         job.look()
-        job.type(b"\x03")
+        job.end("ctrl-c")
         assert job.finish() == 1
     assert not (tmp_path / "rec").exists()
 

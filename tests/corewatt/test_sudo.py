@@ -81,12 +81,7 @@ def test_any_ending_keeps_the_samples_and_leaves_no_root_process(either_desk, en
         assert started["pid"] in [each.pid for each in job.family]
         assert termios.tcgetattr(job.terminal)[3] & termios.ECHO
         ended_ns = uptime_ns()
-        {
-            "ctrl-c": lambda: job.type(b"\x03"),
-            "sigterm": job.process.terminate,
-            "closed terminal": job.hang_up,
-            "kill -9": job.process.kill,
-        }[ending]()
+        job.end(ending)
         job.finish()
     assert job.output().count(PROMPT) == 1
     recording = corewatt.open(desk.rec)
@@ -103,10 +98,8 @@ def test_a_hung_root_process_that_ignores_signals_is_still_ended(either_desk, en
         desk.give_password(job)
         desk.let_it_record(job, 2)
         until(lambda: len(corewatt.open(desk.rec).samples) == 2)
-        if ending == "ctrl-c":
-            job.type(b"\x03")
-        elif ending == "kill -9":
-            job.process.kill()
+        if ending != "noticed":
+            job.end(ending)
         assert job.finish() == {"ctrl-c": 0, "kill -9": -9, "noticed": 1}[ending]
     assert ("stopped answering" in job.output()) == (ending == "noticed")
     assert len(corewatt.open(desk.rec).samples) == 2
@@ -128,7 +121,7 @@ def test_a_hung_root_process_whose_sudo_was_killed_is_named_with_the_remedy(desk
         desk.let_it_record(job, 2)
         pid = read_truth(desk.tools)[0][0]["pid"]
         psutil.Process(pid).parent().kill()
-        job.type(b"\x03")
+        job.end("ctrl-c")
         job.expect(f"sudo kill -9 {pid}")
         assert job.process.wait(60) == 1
     assert len(corewatt.open(desk.rec).samples) == 2
@@ -245,9 +238,7 @@ except KeyboardInterrupt:
         job.expect("switched")
         assert mode.read_text() == "powermode 1\n"
         job.look()
-        {"ctrl-c": lambda: job.type(b"\x03"), "closed terminal": job.hang_up, "kill -9": job.process.kill}[
-            ending
-        ]()
+        job.end(ending)
         job.finish()
     assert mode.read_text() == "powermode 0\n"
 

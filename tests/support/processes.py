@@ -99,6 +99,14 @@ class Job:
             os.close(self.terminal)
             self.terminal = None
 
+    def end(self, how):
+        {
+            "ctrl-c": lambda: self.type(b"\x03"),
+            "sigterm": self.process.terminate,
+            "closed terminal": self.hang_up,
+            "kill -9": self.process.kill,
+        }[how]()
+
     def finish(self):
         """Its exit status, once it and everything that it started are gone."""
         until(lambda: self.output() is None or self.process.poll() is not None)
