@@ -41,16 +41,14 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
             background=own.qos.to_numpy() == BACKGROUND,
             workload=own.workload.to_numpy(),
         )
-        active = active[position]
+        windows, active = windows.reset_index(drop=True), active[position]
     for tier in recording.kinds:
         clusters = [cluster for cluster in recording.topology if cluster.tier == tier and cluster.cpus]
         grid = active[:, [cpu for cluster in clusters for cpu in cluster.cpus]]
-        loaded, grid, busy = _loaded(windows, grid)
-        if len(loaded):
-            loaded = loaded.assign(tier=tier)
-            yield from _core_stays(loaded, busy)
-            if len(clusters) > 1:
-                yield _cluster_stays(loaded, grid, clusters)
+        loaded, grid = _loaded(windows.assign(tier=tier), grid)
+        yield from _core_stays(loaded, grid)
+        if len(clusters) > 1:
+            yield _cluster_stays(loaded, grid, clusters)
 
 
 def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -79,29 +77,25 @@ def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.Data
     return stays.assign(**carried, measure=measure)
 
 
-def _loaded(windows: pd.DataFrame, grid: Grid) -> tuple[pd.DataFrame, Grid, Grid]:
-    """The windows in stretches of N cores' worth of load, their residency, and their N busiest cores."""
-    grid = np.where(np.isnan(grid).any(axis=1, keepdims=True), 0, grid)
-    total = grid.sum(axis=1)
-    threads = np.rint(total / 100).astype(int)
-    rank = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1).astype(np.int16)
-    busy = rank < threads[:, None]
+def _loaded(windows: pd.DataFrame, grid: Grid) -> tuple[pd.DataFrame, Grid]:
+    """The windows in stretches of a constant number of cores' worth of load, and their residency."""
+    load = pd.Series(np.rint(np.nan_to_num(grid.sum(axis=1)) / 100), windows.index)
+    # One window of other activity does not end a stretch.
+    threads = load.rolling(3, center=True).median().fillna(load).where(load > 0, 0).astype(int)
     labels = windows[["segment", "run"]].assign(threads=threads)
-    stretch = np.cumsum(
-        (labels.diff() != 0).any(axis=1).to_numpy() | (windows["sample"].diff() != 1).to_numpy()
-    )
-    gathered = np.bincount(stretch, (grid * busy).sum(axis=1)) > _GATHERED_ON_CORES * np.bincount(
-        stretch, total
-    )
-    kept = (gathered & (np.bincount(stretch) >= _SHORTEST_STRETCH))[stretch]
-    return windows.assign(threads=threads, stretch=stretch)[kept], grid[kept], busy[kept]
+    stretch = np.cumsum(((labels.diff() != 0).any(axis=1) | (windows["sample"].diff() != 1)).to_numpy())
+    kept = (threads.to_numpy() > 0) & (np.bincount(stretch)[stretch] >= _SHORTEST_STRETCH)
+    return windows.assign(threads=threads, stretch=stretch)[kept], grid[kept]
 
 
-def _core_stays(windows: pd.DataFrame, busy: Grid) -> Iterator[pd.DataFrame]:
+def _core_stays(windows: pd.DataFrame, grid: Grid) -> Iterator[pd.DataFrame]:
+    threads, stretch = windows.threads.to_numpy(), windows.stretch.to_numpy()
+    busy = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1) < threads[:, None]
+    on_busiest, on_all = (np.bincount(stretch, each.sum(axis=1))[stretch] for each in (grid * busy, grid))
     # With every core busy, residency shows no move.
-    has_room = (windows.threads < busy.shape[1]).to_numpy()
-    windows = windows[has_room]
-    for core in busy[has_room].T:
+    kept = (on_busiest > _GATHERED_ON_CORES * on_all) & (threads < grid.shape[1])
+    windows = windows[kept]
+    for core in busy[kept].T:
         stays = find_stays(windows.stretch, core, windows.start_s, windows.elapsed_s)
         yield _described(stays[stays.place].assign(place=0), windows, "core")
 

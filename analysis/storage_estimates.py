@@ -77,7 +77,7 @@ def trimmed_mean(rates: fitting.Floats) -> Estimate:
         return Estimate(kept.mean(), unit="GB/s")
     winsorised = ordered.clip(kept[0], kept[-1])
     half = fitting.t_quantile(len(kept) - 1) * winsorised.std(ddof=1) * np.sqrt(len(rates)) / len(kept)
-    return Estimate(kept.mean(), kept.mean() - half, kept.mean() + half, "GB/s")
+    return Estimate(kept.mean(), max(kept.mean() - half, 0), kept.mean() + half, "GB/s")
 
 
 def write_cache(stretches: pd.DataFrame) -> WriteCache | None:

@@ -70,8 +70,15 @@ def read_timings(path: Path) -> Recording:
             f"{path} has no timings under its header. Add a row for each run, such as 2,26.74."
         )
     mark = _decimal_mark(rows, separator)
+    first_spelling = {row.series.casefold(): row.series or None for row in reversed(rows)}
     runs = [
-        {"run": number, "trial": number, "role": "load", "label": row.series or None, "interrupted": False}
+        {
+            "run": number,
+            "trial": number,
+            "role": "load",
+            "label": first_spelling[row.series.casefold()],
+            "interrupted": False,
+        }
         | {"threads": _threads(row), "start_s": 0.0, "end_s": _seconds(row, mark)}
         for number, row in enumerate(rows)
     ]
@@ -111,14 +118,21 @@ def _rows(path: Path, lines: list[str], header_line: int, separator: str) -> Ite
     for raw in reader:
         place, cells = f"{path}, line {last_line + 1}", [cell.strip() for cell in raw]
         last_line = header_line + reader.line_num
-        if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == headings:
+        is_comment = bool(cells) and cells[0].startswith("#") and not any(map(_NUMBER.fullmatch, cells))
+        if not any(cells) or is_comment or list(map(_heading, cells)) == headings:
             continue
         if any(cells[width:]):
             raise CorewattError(
                 f"{place}: the row has more values than the header has columns. Name every column, and "
                 "write decimals with a point, or separate the columns with semicolons."
             )
+        if cells[0].casefold().rstrip(":") in ("total", "grand total", "sum", "average"):
+            raise CorewattError(
+                f"{place}: {cells[0]!r} sums up other rows, and is not a run. Remove the row."
+            )
         named = {name: cell for name, cell in zip(headings, cells, strict=False) if name}
+        if "series" in headings and not named.get("series"):
+            raise CorewattError(f"{place}: series is empty. Name the series on every row.")
         yield _Row(place, named.get("threads", ""), named.get("seconds", ""), named.get("series", ""))
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 #: A cluster that was idle for longer reports a blend of its idle and working frequencies.
 _BUSY_PCT = 90
-_MOST_POINTS = 600
+_MOST_POINTS, _MOST_LOADS = 600, 12
 _LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted by frequency"}
 
 
@@ -67,6 +67,7 @@ def capacity(recordings: list[Recording]) -> Result:
     ]
     table = pd.DataFrame([*whole, *by_load])
     working = pd.DataFrame(by_load, columns=table.columns).query("cpu_pct >= 50 and weighted_pct >= 0")
+    overstated = (working.weighted_pct / working.cpu_pct).sort_values().index[:_MOST_LOADS]
     charts = [
         *bar_chart(
             "kinds",
@@ -86,9 +87,10 @@ def capacity(recordings: list[Recording]) -> Result:
             "Mean during the load (% of one core)",
             [
                 (f"{row['load']}, on {row['kind']}", label, Estimate(row[name], unit="%"))
-                for row in working.to_dict("records")
+                for row in working.loc[overstated.sort_values()].to_dict("records")
                 for name, label in _LABELS.items()
             ],
+            caption=f"The {_MOST_LOADS} that %CPU overstates most." if len(working) > _MOST_LOADS else "",
         ),
     ]
     return Result(groups, table, charts, list(_findings(groups, working)))

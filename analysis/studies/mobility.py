@@ -90,8 +90,9 @@ def mobility(recordings: list[Recording]) -> Result:
             "power", "Power by active cluster", "CPU power (mW)", _power_bars(groups), colours=colours
         ),
     ]
-    longest = sorted(groups, key=lambda group: -group.details["followed_s"])
-    return Result(groups, table, charts, [_finding(group) for group in longest])
+    # The study's finding is the move between clusters, so groups that show it come first.
+    leading = sorted(groups, key=lambda group: not any("cluster_dwell" in name for name in group.estimates))
+    return Result(groups, table, charts, [_finding(group) for group in leading])
 
 
 def _stays(recording: Recording, index: int) -> Iterator[pd.DataFrame]:
@@ -127,6 +128,9 @@ def _group(stays: pd.DataFrame, kinds: dict[int, str]) -> GroupResult:
         group.n = max(group.n, len(own))
         if measure == "cluster":
             _add_power(group, own)
+    if first.threads > 1 and "core_moves" in group.estimates and "thread_core_moves" not in group.estimates:
+        message = "Residency cannot show threads that swap cores with one another, so with several threads it misses moves between cores. The threads of `corewatt sweep mobility` note their own."
+        group.warnings.append(Notice("swaps-unseen", message))
     return group
 
 

@@ -74,6 +74,8 @@ def scaling(
             raise UsageError(f"{flag} is {count}. Give a number of threads from 1 to {MAX_THREADS:,}.")
     found = list(_series(recordings, gigabytes, max_threads))
     fitted = [each for each in found if each.runs.threads.nunique() >= _FEWEST_COUNTS]
+    # Real workloads come before loops.
+    fitted.sort(key=lambda each: each.rate_unit == _RATE_UNITS["loops"][1])
     if not fitted:
         lacking = scaling.lacking("No workload was timed alone at three or more thread counts.")
         return Result([GroupResult("all", warnings=[lacking])])
@@ -94,7 +96,12 @@ def scaling(
 def _series(recordings: list[Recording], gigabytes: float | None, most: int | None) -> Iterator[_Series]:
     recordings = list({(each.id, each.span_s): each for each in recordings}.values())
     runs = timed_runs(recordings)
-    runs = runs[runs.alone & runs.demote_s.isna() & (runs.threads <= (most or MAX_THREADS))]
+    runs = runs[
+        runs.alone
+        & ~runs.kernel.isin(["empty"])
+        & runs.demote_s.isna()
+        & (runs.threads <= (most or MAX_THREADS))
+    ]
     origins = _origins(recordings)
     runs = runs.assign(origin=runs.input.map(dict(enumerate(origins))))
     for origin, own in runs.groupby("origin", sort=False):

@@ -26,6 +26,7 @@ _CAVEATS = ("cache-not-bypassed", "drive-not-flushed", "io-policy-mapped", "io-p
 _BUSY_SHARE_PCT = 50
 #: A task within this much of its best rate on any volume was not held back.
 _NEAR_BEST = 0.9
+_TRUSTED_R2 = 0.8
 _MOST_MARKS = 3000
 _VERDICTS = {
     "volume": "the volume probably limits it",
@@ -127,7 +128,11 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
     )
     if "rate" in estimates:
         group.r2 = float(np.corrcoef(files.gb, files.seconds)[0, 1] ** 2)
-        finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
+        if group.r2 >= _TRUSTED_R2 and estimates["latency"].value >= 0:
+            finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
+        elif group.r2 < _TRUSTED_R2:
+            message = f"The {operation} times of {volume} stray far from a line (R² {group.r2:.2f}). Quote the trimmed mean or the Theil-Sen rate, not rate and latency."
+            group.warnings.append(Notice("poor-fit", message))
     else:
         message = (
             f"The {operation} times of {volume} give no rate and latency: they need five files of three "

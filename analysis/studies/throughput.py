@@ -74,6 +74,7 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
         return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
 
     colours = _colours(cells)
+    wholes = {cell.label for cell in cells if cell.setting == _ONE_FAST_THREAD}
     against = f"Reference: {_named(others)}." if others else ""
     charts = [
         *bar_chart(
@@ -89,7 +90,7 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
             "relative",
             "Throughput of each kind of core",
             "Of one thread on the fastest core (%)",
-            bars("of_fastest_pct"),
+            [bar for bar in bars("of_fastest_pct") if bar[1] not in wholes],
             colours=colours,
         ),
     ] or bar_chart(

@@ -53,7 +53,7 @@ def test_runs_of_only_a_few_stays_do_not_bias_the_dwell(shape):
     run, place = np.nonzero(seconds)
     stays = find_stays(run, place, (ends - seconds)[run, place], seconds[run, place])
     dwell = mean_dwell(stays.assign(stretch=run[stays.row]))
-    assert dwell.low < 4 < dwell.high
+    assert dwell.value == pytest.approx(4, rel=0.05)
     assert dwell.high - dwell.low < 0.5
 
 
@@ -74,6 +74,14 @@ def test_planted_dwell_times_come_back_from_both_records(tmp_path, core_s, sever
     )
     assert four["power_P0"] / four["power_P1"] == pytest.approx(1.1 / 0.9, rel=0.02)
     assert_sound(result, draw=False)
+
+
+def test_windows_too_long_to_follow_cores_still_follow_clusters(tmp_path):
+    chip = plant(lone_cluster_dwell_s=6, core_dwell_s=0.1)
+    recording = record_trials(tmp_path / "a.cw", ["float:seconds=150"], chip, interval_s=1)
+    found = values(analyze.mobility(recording)["P, 1 thread"])
+    assert found["cluster_dwell"] == pytest.approx(6, rel=0.1)
+    assert "core_dwell" not in found
 
 
 def test_threads_that_noted_their_cores_need_no_telemetry():

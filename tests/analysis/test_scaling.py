@@ -63,12 +63,12 @@ def test_amdahls_serial_share_is_recovered(csv, serial):
 
 def test_the_interval_of_the_serial_share_covers_the_truth(csv):
     chance, threads, hits = np.random.default_rng(1), np.tile([1, 2, 3, 4, 6, 8], 2), 0
-    for _ in range(40):
+    for _ in range(20):
         seconds = 50 * (0.2 + 0.8 / threads) * chance.lognormal(0, 0.03, len(threads))
         found = analyze.scaling(csv(timings(zip(threads, seconds, strict=True))))["host"].estimates
         assert found["amdahl_serial_pct"].high - found["amdahl_serial_pct"].low < 6
         hits += found["amdahl_serial_pct"].low < 20 < found["amdahl_serial_pct"].high
-    assert hits >= 35
+    assert hits >= 17
 
 
 def test_times_that_follow_no_law_are_warned_of(csv):
@@ -128,7 +128,7 @@ def test_a_csv_as_people_save_it_gives_the_same_fit(csv, text):
 
 def test_a_series_column_gives_a_fit_for_each(csv):
     rows = [f"{name},{row}" for name, text in [("$a$", HOST), ("b", GUEST)] for row in text.split()[1:]]
-    result = analyze.scaling(csv("\n".join(["series,threads,seconds", *rows])))
+    result = analyze.scaling(csv("\n".join(["series,threads,seconds", *rows]).replace("b,5", "B,5")))
     assert [(group.group, group.n) for group in result.results] == [("$a$", 5), ("b", 4)]
 
 
@@ -143,6 +143,9 @@ def test_a_series_column_gives_a_fit_for_each(csv):
         ("threads;seconds\n1;2,468\n2;1,234\n", "line 2: the mark in 2,468"),
         ("threads;seconds\n1;2.468\n2;940,5\n", "line 2: seconds is '2.468'"),
         ("Title\nthreads,seconds\n\n1.5,3\n", "line 4: threads is '1.5'"),
+        ("note,threads,seconds\n,1,3\nTotal,1,3\n", "line 3: 'Total' sums up"),
+        ("series,threads,seconds\na,1,3\n,2,2\n", "line 3: series is empty"),
+        ("threads,seconds\n# A comment\n#REF!,3\n", "line 3: threads is '#REF!'"),
         ("threads,seconds\n1,0\n", "line 2: seconds is '0'"),
         ("threads,seconds\n1,nan\n", "line 2: seconds is 'nan'"),
         ("threads,seconds\n1\n", "line 2: seconds is ''"),

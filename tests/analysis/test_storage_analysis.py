@@ -53,7 +53,9 @@ def test_rate_and_latency_are_recovered(rate, latency_ms):
 def test_stalls_move_least_squares_but_not_the_robust_figures():
     seconds = SIZES_GB / 4
     seconds[[5, 30, 38]] += 2
-    found = values(analyze.storage(recording(timed(SIZES_GB, seconds)))["/A write"])
+    result = analyze.storage(recording(timed(SIZES_GB, seconds)))
+    assert codes(result) == ["poor-fit"]
+    found = values(result["/A write"])
     assert (found["trimmed_mean"], found["theil_sen_rate"]) == pytest.approx((4, 4))
     assert found["rate"] < 3
 
