@@ -38,6 +38,9 @@ class Identity:
         self._refuse_a_second_machine()
 
     def machine(self) -> MachineInfo:
+        if len(self._models) == self._models.total() == 2 and all(map(chip_name, self._models)):
+            # With a sample each, neither can outvote the other.
+            raise different_machines(" and ".join(map(_describe, self._models)))
         model = _commonest(self._models)
         return MachineInfo(model, chip_name(model), _commonest(self._builds))
 

@@ -16,6 +16,7 @@ _BATCH_ROWS = {
     Output.TASKS: 20_000,
     Output.CORES: 50_000,
     Output.SAMPLES: 10_000,
+    Output.MACHINES: 50_000,
 }
 
 

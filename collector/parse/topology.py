@@ -86,10 +86,16 @@ class Topology:
         }
 
     def _refuse_a_second_chip(self, usual: dict[str, Layout]) -> None:
-        """Text logs that lost their headers name no model."""
+        """A log that lost its headers names no model, and one model may come with more or fewer cores."""
         for name, layout in usual.items():
             for other, votes in self._votes[name].items():
-                if votes >= SAMPLES_OF_ANOTHER_CHIP and other.steps_mhz and layout.steps_mhz:
+                if votes < SAMPLES_OF_ANOTHER_CHIP:
+                    continue
+                ours, theirs = set(layout.cpus), set(other.cpus)
+                # Damage loses cores; it does not renumber them.
+                if ours - theirs and theirs - ours:
+                    raise different_machines(f"cluster {name} has CPUs {layout.cpus} and {other.cpus}")
+                if other.steps_mhz and layout.steps_mhz:
                     low, high = sorted([max(other.steps_mhz), max(layout.steps_mhz)])
                     if low < high * (1 - SAME_TIER):
                         raise different_machines(f"cluster {name} ends at {low:g} MHz and at {high:g} MHz")

@@ -46,7 +46,7 @@ def _array(values: NDArray[Any] | Coded, kind: pa.DataType) -> pa.Array:
     dtype = np.dtype(np.float64 if kind == pa.float64() else f"int{kind.bit_width}")
     valid = None
     if values.dtype.kind == "f":
-        valid = np.isfinite(values) if dtype.kind == "f" else np.abs(values) < np.iinfo(dtype).max
+        valid = np.isfinite(values) if dtype.kind == "f" else np.abs(values) < 2.0 ** (kind.bit_width - 1) - 1
         if dtype.kind == "i":
             values = np.where(valid, values, 0).round()
     validity = None if valid is None or valid.all() else _bits(valid)

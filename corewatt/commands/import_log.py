@@ -57,7 +57,7 @@ def _progress_bar() -> Iterator["Progress | None"]:
     from rich import progress
     from rich.console import Console
 
-    columns = ["{task.description}", progress.BarColumn(), progress.DownloadColumn()]
+    columns = ("{task.description}", progress.BarColumn(), progress.DownloadColumn())
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Reading", total=None)
         yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)

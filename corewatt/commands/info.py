@@ -30,7 +30,7 @@ def command(inputs: tuple[Path, ...], as_json: bool) -> None:
     """Describe recordings, folders of recordings or raw logs, and their data quality."""
     from corewatt.collector.store.inputs import open_all
 
-    described = []
+    described: list[dict[str, Any]] = []
     for path in inputs:
         for recording in open_all(path):
             facts = _facts(recording)

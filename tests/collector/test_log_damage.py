@@ -183,6 +183,11 @@ def test_one_damaged_stamp_moves_no_sample(tmp_path, form):
     assert abs(damaged.time - clean.time).max().total_seconds() < 0.1
 
 
+def test_one_damaged_frequency_step_changes_no_tier(tmp_path):
+    found = opened(tmp_path, logs.log("text", logs.samples(2)).replace(b"2100 MHz:", b"9100 MHz:", 1))
+    assert found.clusters.tier.tolist() == [1, 0, 0] * 2
+
+
 def test_one_damaged_model_name_is_not_a_second_machine(tmp_path):
     found = opened(tmp_path, logs.log("plist").replace(b"Mac16,11", b"Mac16,10", 1))
     assert (found.machine.model, codes(found)) == ("Mac16,11", {"mixed-system"})

@@ -410,6 +410,31 @@ def test_two_machines_are_told_apart_by_their_steps_when_the_headers_are_gone(tm
         opened(tmp_path, b"".join(map(logs.text_sample, logs.samples() + other)))
 
 
+def test_one_model_with_two_core_counts_is_two_machines(tmp_path):
+    binned = logs.samples(layout=[logs.LAYOUT[0], ("P0", (2, 3), FAST), ("P1", (4, 5), FAST)])
+    with pytest.raises(CorewattError, match=r"different machines \(cluster P1 has CPUs"):
+        opened(tmp_path, logs.log("text") + logs.log("text", binned))
+
+
+def test_two_lone_samples_of_different_macs_are_refused(tmp_path):
+    with pytest.raises(CorewattError, match="different machines"):
+        opened(
+            tmp_path, b"".join(logs.log("plist", logs.samples(1), model) for model in ("Mac16,1", "Mac14,2"))
+        )
+
+
+def test_power_averages_between_samples_are_passed_over_without_a_gap(tmp_path):
+    title = "Average cumulatively decayed power score"
+    extras = {
+        "text": f"{title}\nName   ID   15 sec\n[31]Mail 2.5\n".encode(),
+        "plist": b"\0" + logs.plist({"avg": 1}),
+    }
+    for form, passed_over in (("text", title), ("plist", "avg")):
+        pieces = logs.pieces(form, logs.samples())
+        found = opened(tmp_path, b"".join([*pieces[:3], extras[form], *pieces[3:]]))
+        assert (len(found.tasks), found.manifest.passed_over, found.warnings) == (8, [passed_over], [])
+
+
 def test_a_model_newer_than_the_table_is_no_error(tmp_path):
     assert (chip_name("Mac17,9"), chip_name("Mac99,1")) == ("M5 Pro", None)
     assert opened(tmp_path, logs.log("text", model="Mac99,1")).machine.model == "Mac99,1"

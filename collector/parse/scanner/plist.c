@@ -257,7 +257,7 @@ Outcome read_plist(Scanner *s, const char **cursor) {
         if ((size_t)(plist.broke_at - *cursor) > MAX_SAMPLE_BYTES) longjmp(s->on_failure, SCAN_TOO_LARGE);
         /* The next sample may begin inside the value at which this one was cut. */
         *cursor += strlen("<plist");
-        return plist.recognised ? READ_BROKEN : READ_FOREIGN;
+        return plist.recognised ? READ_BROKEN : READ_UNREADABLE;
     }
     *cursor = p;
     if (!plist.recognised) return READ_FOREIGN;

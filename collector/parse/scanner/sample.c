@@ -109,10 +109,26 @@ static void add_core(Scanner *s, Unit *core, double cluster) {
     if (core->step_count) add_steps(s, core, cpu_unit(s, (int)core->id));
 }
 
+static bool same_steps(const Sample *sample, const Unit *one, const Unit *other) {
+    bool same = one->step_count == other->step_count;
+    for (size_t i = 0; same && i < one->step_count; i++)
+        same = AT(sample->steps, Step, one->first_step + i).freq_mhz ==
+               AT(sample->steps, Step, other->first_step + i).freq_mhz;
+    return same;
+}
+
+/* Tiers rest on these steps, so two cores that agree outvote their cluster's own, perhaps damaged, list. */
+static const Unit *witness_of_steps(const Sample *sample, const Unit *cluster, size_t first_core, size_t count) {
+    if (!count) return cluster;
+    const Unit *first = &AT(sample->cores, Unit, first_core);
+    bool agree = count > 1 && first->step_count && same_steps(sample, first, first + count - 1);
+    return agree || !cluster->step_count ? first : cluster;
+}
+
 /* As doubles: the name's position, the number of CPUs, the CPUs, then the frequency steps. */
 static double add_layout(Scanner *s, const Unit *cluster, size_t first_core, size_t core_count) {
     const Sample *sample = &s->sample;
-    const Unit *stepped = cluster->step_count || !core_count ? cluster : &AT(sample->cores, Unit, first_core);
+    const Unit *stepped = witness_of_steps(sample, cluster, first_core, core_count);
     s->scratch.count = 0;
     double *layout = array_add(&s->scratch, (2 + core_count + stepped->step_count) * sizeof(double));
     *layout++ = cluster->id;

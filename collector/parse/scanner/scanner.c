@@ -50,10 +50,10 @@ static const char *take_sample(Scanner *s, const char *start, bool is_plist) {
         sample_keep(s, offset);
         s->run_has_samples = true;
     }
-    s->counts[COUNT_RECOGNISED] += outcome != READ_FOREIGN;
+    s->counts[COUNT_RECOGNISED] += outcome != READ_FOREIGN && outcome != READ_UNREADABLE;
     s->counts[COUNT_SUMMARIES] += outcome == READ_SUMMARY;
-    s->counts[COUNT_CUT_TAIL] = outcome == READ_BROKEN || (outcome == READ_FOREIGN && s->run_has_samples);
-    s->after_gap = s->in_rubble = outcome != READ_WHOLE;
+    s->counts[COUNT_CUT_TAIL] = outcome == READ_BROKEN || outcome == READ_UNREADABLE;
+    if (outcome != READ_FOREIGN) s->after_gap = s->in_rubble = outcome != READ_WHOLE;
     s->nul_before = false;
     s->prologue_offset = -1;
     s->last_mark_offset = offset_of(s, p);

@@ -45,7 +45,8 @@ typedef enum {
     READ_WHOLE,
     READ_SUMMARY,    /* spans other samples, or the whole uptime */
     READ_BROKEN,     /* dropped; if nothing follows, it was merely cut off */
-    READ_FOREIGN,    /* some other program's plist */
+    READ_UNREADABLE, /* likewise, before anything showed that it is powermetrics' */
+    READ_FOREIGN,    /* a sound plist that is no sample */
     READ_NEEDS_MORE, /* runs into the end of the buffer */
 } Outcome;
 

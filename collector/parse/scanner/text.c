@@ -256,8 +256,14 @@ static Line read_line(Text *text, const char *line, const char *p) {
     if (EAT(p, "Current pressure level:")) return read_pressure(text, p);
     if (EAT(p, "Core ")) return read_intel_core_line(text, p);
     if (STARTS(p, "Package ") && is_digit(p[8]) && STARTS(p + 9, " C-state")) text->intel_core.core = NAN;
-    if (STARTS(p, "Name") && text->tasks.closed) return LINE_REPEATED;
-    return read_task_heading(text->s, &text->tasks, line, text->end) ? LINE_READ : LINE_UNKNOWN;
+    /* --poweravg adds a table of processes to every tenth sample. */
+    if (STARTS(p, AVERAGES_TITLE)) {
+        pass_over(text->s, AVERAGES_TITLE, strlen(AVERAGES_TITLE));
+        text->in_unknown_section = true;
+    }
+    if (text->in_unknown_section || !read_task_heading(text->s, &text->tasks, line, text->end)) return LINE_UNKNOWN;
+    if (text->tasks.closed) text->tasks.count = 0;
+    return text->tasks.closed ? LINE_REPEATED : LINE_READ;
 }
 
 /* Where something new begins within a line. It need not follow a line end: the line before may be cut. */

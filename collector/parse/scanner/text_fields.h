@@ -66,6 +66,8 @@ static const char *const SECTIONS[] = {
     "Battery and backlight usage", "Network activity", "Disk activity",
 };
 
+#define AVERAGES_TITLE "Average cumulatively decayed power score"
+
 static const char *const PRESSURE_LEVELS[] = {"Nominal", "Moderate", "Heavy", "Trapping", "Sleeping"};
 
 /* Bits of Shape.lines: one for each of TEXT_FIELDS, then these. */
