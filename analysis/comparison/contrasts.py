@@ -96,6 +96,9 @@ def contrast(sides: Sequence[Side]) -> list[Cell]:
         for cell in known[1:]:
             _set_against(cell, known[0])
         cells += known if len(known) > 1 else []
+    # No level can be negative. The differences above have used the whole margin.
+    for level in (level for cell in cells for level in cell.levels.values()):
+        level.low = level.low and max(level.low, 0.0)
     return cells
 
 
