@@ -15,7 +15,7 @@ endforeach()
 file(REMOVE "${OUTPUT}.so" "${OUTPUT}.txt")
 list(GET command 0 compiler)
 if(compiler MATCHES "NOTFOUND$")
-  set(reason "there was no swiftc when corewatt was installed. Install Swift (on a Mac, xcode-select --install)")
+  set(reason "the install found no swiftc. Install Swift (on a Mac, xcode-select --install)")
 else()
   execute_process(COMMAND ${command} -o "${OUTPUT}.so" TIMEOUT 300
                   RESULT_VARIABLE status OUTPUT_VARIABLE said ERROR_VARIABLE said)

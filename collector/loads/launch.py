@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from corewatt.collector import installation
 from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.loads.channel import Channel
 from corewatt.collector.loads.spawn import harness
@@ -33,7 +32,7 @@ class Unavailable(CorewattError):
 
 
 def kernel_library(kernel: str) -> Path:
-    built = installation.native_file("kernels")
+    built = Path(harness()).with_name("kernels")
     for library in built.glob(f"*/{kernel}.so"):
         return library
     for reason in built.glob(f"*/{kernel}.txt"):

@@ -28,7 +28,7 @@ def read_report(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     result = _command(spec, done) if spec.kernel == "command" else _threaded(spec, ready, done)
     result.cpu_s = done["cpu_ns"] / 1e9
     p_core_ns, result.cycles, energy_nj = (
-        after - max(before, 0) if after >= 0 else None
+        max(0, after - max(before, 0)) if after >= 0 else None
         for before, after in zip(*done["counters"], strict=True)
     )
     result.p_core_s = None if p_core_ns is None else p_core_ns / 1e9

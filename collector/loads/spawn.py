@@ -5,6 +5,7 @@ import pwd
 import shutil
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 from typing import IO, Any
 
 from corewatt.collector import installation
@@ -14,6 +15,7 @@ from corewatt.collector.invoking_user import sudo_ids
 Stream = int | IO[bytes] | None
 
 
+@cache  # Finding the installation takes about as long as starting the harness.
 def harness() -> str:
     path = installation.native_file("load-harness")
     if not path.exists():

@@ -54,12 +54,16 @@ def command(specs: tuple[str, ...], list_loads: bool, per_thread: bool, as_json:
     if list_loads:
         _print_list(as_json)
         return
+    loads = [parse_spec(text) for text in specs]
     try:
-        runs = run_loads([parse_spec(text) for text in specs])
+        runs, interrupted = run_loads(loads), False
     except LoadsInterrupted as interruption:
-        _print_runs(interruption.results, per_thread, as_json)
-        raise CorewattError("Interrupted. The results cover the work done until then.") from None
-    _print_runs(runs, per_thread, as_json)
+        runs, interrupted = interruption.results, True
+    began = [(run, load) for run, load in zip(runs, loads, strict=True) if run.end_ns > run.start_ns]
+    zero_ns = min((run.start_ns - round(load.start_s * 1e9) for run, load in began), default=runs[0].start_ns)
+    _print_runs(runs, zero_ns, per_thread, as_json)
+    if interrupted:
+        raise CorewattError("Interrupted. The results cover the work done until then.")
     for run in runs:
         if run.exit_code:
             raise CorewattError(
@@ -84,8 +88,7 @@ def _print_list(as_json: bool) -> None:
         console.say("\n" + "\n".join(reasons))
 
 
-def _print_runs(runs: list["RunResult"], per_thread: bool, as_json: bool) -> None:
-    zero_ns = min(run.start_ns for run in runs)
+def _print_runs(runs: list["RunResult"], zero_ns: int, per_thread: bool, as_json: bool) -> None:
     if as_json:
         console.print_json({"runs": [_run_json(run, zero_ns) for run in runs]})
     else:

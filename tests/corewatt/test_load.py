@@ -31,6 +31,11 @@ def test_json_has_every_threads_times_loops_and_checksum(cli):
         assert 0 <= thread["start_s"] == thread["placements"][0]["start_s"] < thread["end_s"] < 60
 
 
+def test_times_count_from_the_common_start_not_from_the_first_load(cli):
+    (run,) = json.loads(cli("load", "int:loops=9,start=0.2", "--json").stdout)["runs"]
+    assert run["threads"][0]["start_s"] == pytest.approx(0.2)
+
+
 def test_the_table_gives_each_loads_work_and_keeps_labels_as_text(cli):
     loads = ["empty:loops=1e6,label=[b]\x1b[2J", "compress:size=1MB", "command:run=true"]
     said = cli("load", *loads, "--per-thread").stdout

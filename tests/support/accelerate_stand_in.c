@@ -62,11 +62,11 @@ void _SparseSpMV_Float(float alpha, Sparse a, Dense x, bool accumulate, Dense y)
     require(shape->block_size == 1 && plain(shape->attributes) && plain(x.attributes) && plain(y.attributes));
     require(shape->columns == x.rows && shape->rows == y.rows && x.columns == y.columns);
     for (int column = 0; column < y.columns; column++) {
-        float *out = y.data + column * y.column_stride;
+        float *in = x.data + column * x.column_stride, *out = y.data + column * y.column_stride;
         for (int row = 0; row < y.rows && !accumulate; row++) out[row] = 0;
         for (int k = 0; k < shape->columns; k++)
             for (long entry = shape->column_starts[k]; entry < shape->column_starts[k + 1]; entry++)
-                out[shape->row_indices[entry]] += alpha * a.data[entry] * x.data[column * x.column_stride + k];
+                out[shape->row_indices[entry]] += alpha * a.data[entry] * in[k];
     }
 }
 

@@ -48,7 +48,7 @@ class AppleArchive(Workload):
         self._words += ["-a", "lzfse", "-t", str(spec.threads)]
         self._finished: list[Message] = []
         self._channel: Channel | None = None
-        clear_up.callback(lambda: self._channel and self._channel.close())
+        clear_up.callback(lambda: self._channel.close() if self._channel else None)
 
     def steps(self, tally: Tally) -> Iterator[None]:
         for _ in range(passes(self._spec)):

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from importlib import import_module
 from typing import Any
-
-import mlx.core as mx
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, passes
+
+# MLX is optional, so the type check must not depend on whether it is installed.
+mx = import_module("mlx.core")
 
 #: Tens of milliseconds for a product: long enough to keep the device full, short enough to stop promptly.
 GPU_MATRIX, CPU_MATRIX = 4096, 256
