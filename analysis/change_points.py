@@ -26,7 +26,7 @@ def level_starts(logarithms: Floats) -> Integers:
     # A running median drops lone spikes and keeps edges where they are.
     smooth = ndimage.median_filter(logarithms, size=(3, 1), mode="nearest")
     running = np.vstack([np.zeros(signals), np.cumsum(smooth, axis=0)])
-    tie_break = np.random.default_rng(0).random(count) * 1e-6
+    tie_break = np.random.default_rng(0).uniform(0, 1e-6, size=(count,))
     edges = np.arange(count + 1)
     while len(edges) > 2:
         sizes = np.diff(edges)

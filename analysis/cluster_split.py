@@ -74,7 +74,7 @@ def split_power(
 def _reported(recording: Recording, windows: pd.DataFrame, tiers: Sequence[int]) -> Floats:
     grouped = recording.read("clusters", ["sample", "tier", "power_mw"]).groupby(["sample", "tier"]).power_mw
     by_tier = grouped.sum().where(grouped.count() == grouped.size()).unstack()
-    power_mw = by_tier.reindex(index=windows["sample"], columns=tiers).to_numpy(dtype=float)
+    power_mw = by_tier.reindex(index=windows["sample"], columns=list(tiers)).to_numpy(dtype=float)
     return np.where(np.isnan(power_mw).any(axis=1, keepdims=True), np.nan, power_mw)
 
 
@@ -103,20 +103,21 @@ class TrialSplit:
         joules = self.table.reindex(rows.trial).dropna()
         joules = joules[joules.sum(axis=1) > 0]
         found: dict[str, Estimate] = {}
-        for kind in joules if len(joules) else []:
-            for name, unit, scale, most in [
-                ("energy_j", "J", 1.0, math.inf),
-                ("share_pct", "%", 100 / joules.sum(axis=1), 100),
-            ]:
-                mean = fitting.mean(joules[kind] * scale, unit)
-                ends = [float((each.loc[joules.index, kind] * scale).mean()) for each in self.bounds]
-                scatter = 0 if mean.high is None else mean.high - mean.value
-                low = mean.value - math.hypot(scatter, max(mean.value - min(ends), 0))
-                high = mean.value + math.hypot(scatter, max(max(ends) - mean.value, 0))
-                found[f"{kind}_{name}"] = (
-                    Estimate(mean.value, max(low, 0), min(high, most), unit) if low < high else mean
-                )
+        for kind in joules.columns if len(joules) else []:
+            low, high = (each[kind].reindex(joules.index) for each in self.bounds)
+            own = pd.DataFrame({"value": joules[kind], "low": low, "high": high})
+            found[f"{kind}_energy_j"] = _widened(own, "J", math.inf)
+            found[f"{kind}_share_pct"] = _widened(100 * own.div(joules.sum(axis=1), axis=0), "%", 100)
         return found
+
+
+def _widened(repeats: pd.DataFrame, unit: str, most: float) -> Estimate:
+    """The mean `value`. The model's margins, to `low` and `high`, add in quadrature to the scatter's."""
+    mean, model = fitting.mean(repeats.value, unit), repeats.mean()
+    scatter = 0 if mean.high is None else mean.high - mean.value
+    low = mean.value - math.hypot(scatter, mean.value - model.min())
+    high = mean.value + math.hypot(scatter, model.max() - mean.value)
+    return Estimate(mean.value, max(low, 0), min(high, most), unit) if low < high else mean
 
 
 def trial_split(recording: Recording, windows: pd.DataFrame | None = None) -> TrialSplit:

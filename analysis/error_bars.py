@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
@@ -11,5 +12,5 @@ if TYPE_CHECKING:
 def error_bars(ax: "Axes", x: Any, rows: pd.DataFrame, **look: Any) -> None:
     """`rows` has three columns: value, low and high. A mean without an interval gets no bar."""
     value, low, high = rows.to_numpy(dtype=float).T
-    margins = pd.DataFrame([value - low, high - value]).fillna(0).clip(lower=0)
-    ax.errorbar(x, value, margins.to_numpy(), **{"marker": "o", "capsize": 2, "elinewidth": 0.9, **look})
+    margins = np.abs([value - low, high - value]) if np.isfinite(low).any() else None
+    ax.errorbar(x, value, margins, **{"marker": "o", "capsize": 2, "elinewidth": 0.9, **look})

@@ -57,7 +57,7 @@ class _Sandwich:
         if values.max() > _MOST_LEVERAGE:
             return None
         correction = np.einsum("gij,gj,gkj->gik", vectors, (1 - values) ** -0.5, vectors)
-        scores = np.array([np.bincount(codes, column * residuals) for column in basis.T]).T
+        scores = np.array([np.bincount(codes, column * residuals) for column in basis.T], dtype=float).T
         return cls(np.linalg.inv(triangle).T.astype(float), leverage, correction, scores)
 
     def half_width(self, weights: Floats) -> float:
@@ -82,9 +82,12 @@ class Fit:
 
     def __init__(self, fitted: Any, units: Mapping[str, ArrayLike] | None = None) -> None:
         self._fitted = fitted
-        self.coefficients: Floats = np.asarray(fitted.params, dtype=float)
+        # A term that is only rounding error is zero: a flat line has no slope of 4e-15.
+        reach = np.abs(fitted.params) * np.abs(fitted.model.exog).max(axis=0)
+        self.coefficients: Floats = np.where(reach > 1e-11 * reach.max(), fitted.params, 0.0)
         self.residuals: Floats = np.asarray(fitted.resid, dtype=float)
         self.n = len(self.residuals)
+        self._exact = np.abs(self.residuals).max() <= 1e-11 * reach.max()
         self._sandwich: _Sandwich | None = None
         self._classical = units is None and fitted.df_resid > 0
         self.independent = "observations" if self._classical else None
@@ -117,6 +120,7 @@ class Fit:
             half = t_quantile(self._fitted.df_resid) * math.sqrt(variance)
         else:
             return Estimate(value, unit=unit)
+        half = 0 if self._exact else half
         return Estimate(value, value - half, value + half, unit)
 
     def band(self, x: ArrayLike) -> pd.DataFrame:

@@ -58,9 +58,9 @@ def idle_baseline(windows: pd.DataFrame, trials: pd.DataFrame, column: str = "po
     }
     for source, chosen in candidates.items():
         if chosen.sum() >= _FEWEST_IDLE_WINDOWS:
-            return Baseline(
-                fitting.serial_mean(windows[column][chosen], "mW"), source, np.flatnonzero(chosen)
-            )
+            power = fitting.serial_mean(windows[column][chosen], "mW")
+            power.low = power.low and max(power.low, 0.0)
+            return Baseline(power, source, np.flatnonzero(chosen))
     return None
 
 

@@ -60,7 +60,8 @@ def steady_stretches(recording: Recording, windows: pd.DataFrame | None = None) 
     trials = read_trials(recording)
     if trials.empty:
         phases = _trimmed(detect_phases(windows), len(windows))
-        phases = phases[phases.state == "steady"].reset_index(drop=True)
+        lasting = phases["stop"] - phases["first"] >= min(_SHORTEST_PHASE, len(windows))
+        phases = phases[(phases.state == "steady") & lasting].reset_index(drop=True)
         labels = [f"phase {number + 1}" for number in phases.index]
         phases = phases.assign(trial=phases.index, role="detected", label=labels, repeat=0)
         return phases.reindex(columns=[*trials.columns, "first", "stop"])

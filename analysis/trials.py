@@ -1,5 +1,7 @@
 """One row for each trial: the loads that were started together, which share the machine's power."""
 
+from weakref import WeakKeyDictionary
+
 import pandas as pd
 
 from corewatt.collector.errors import Notice
@@ -8,6 +10,7 @@ from corewatt.collector.store.recording import Recording
 #: Roles whose start and end were timed around work that corewatt itself started.
 TIMED_ROLES = ("load", "command", "warmup")
 _MOST_GROUPS = 200
+_already_read: WeakKeyDictionary[Recording, pd.DataFrame] = WeakKeyDictionary()
 
 
 def read_trials(recording: Recording) -> pd.DataFrame:
@@ -17,6 +20,12 @@ def read_trials(recording: Recording) -> pd.DataFrame:
     and `spec` are joined by ` + `; `qos` is NaN where the loads differ. From `all_start_s` to `all_end_s`
     every thread was running. `thread_s` is the sum of the threads' times and `slowest_s` the longest.
     """
+    if recording not in _already_read:
+        _already_read[recording] = _trials(recording)
+    return _already_read[recording].copy()
+
+
+def _trials(recording: Recording) -> pd.DataFrame:
     runs = recording.runs.assign(failed=lambda runs: runs.exit_code.fillna(0) != 0)
     threads = recording.read("threads", ["run", "start_s", "end_s"])
     by_run = threads.assign(seconds=threads.end_s - threads.start_s).groupby("run")

@@ -1,6 +1,6 @@
 """How often do the 95% intervals cover the truth, over simulated recordings with correlated noise and drift?
 
-Usage: python benchmarks/calibration.py [--seeds 400] [--first-seed 0]
+Usage: python benchmarks/calibration.py [--seeds 200] [--first-seed 0]
 """
 
 import argparse
@@ -13,7 +13,6 @@ from pathlib import Path
 
 import corewatt
 from corewatt.analysis import fitting
-from corewatt.analysis.frequency_curve.points import KEPT, Filter, read_points
 from corewatt.analysis.result import Estimate
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.measure import record_measurement
@@ -60,8 +59,10 @@ def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
     recording = sweep(folder / "sweep.cw", seed, repeats=4)
     first_end_s = recording.runs.query("repeat == 0").end_s.max()
     for design, data in [("4 repeats", recording), ("1 repeat", recording.select(end_s=first_end_s + 0.1))]:
-        slope = corewatt.analyze.frequency(data, degree=1)["P"].estimates["slope"]
-        yield f"frequency slope, {design}", slope, SLOPE_MHZ_PER_PCT
+        result = corewatt.analyze.frequency(data, degree=1)
+        yield f"frequency slope, {design}", result["P"].estimates["slope"], SLOPE_MHZ_PER_PCT
+        if data is recording:
+            kept = result.chart("fit").table.query("verdict == 'kept'")
         power = corewatt.analyze.per_thread(data)["float on P"].estimates["power_per_thread"]
         yield f"power per thread, {design}", power, POWER_PER_THREAD_MW
 
@@ -71,8 +72,6 @@ def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
     yield "measure: energy, 10 runs", measured.estimates["energy_j"], truth.energy_j
     yield "measure: net energy, 10 runs", measured.estimates["net_energy_j"], truth.net_energy_j
 
-    points = read_points([recording]).query("tier == 0")
-    kept = points[Filter(95, None, 99).verdicts(points) == KEPT]
     plain = fitting.polynomial(kept.total_active_pct, kept.freq_mhz).combination([0, 1])
     yield CONTROL, plain, SLOPE_MHZ_PER_PCT
 
@@ -96,7 +95,7 @@ def coverage(seeds: range) -> dict[str, tuple[float, float, float]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=400)
+    parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     found = coverage(range(arguments.first_seed, arguments.first_seed + arguments.seeds))

@@ -10,6 +10,7 @@ from corewatt.analysis.cluster_split import Split, inseparable, split_power
 from corewatt.analysis.definition import Option, analysis
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.fitting import Floats
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.windows import read_windows, with_sound_power
 from corewatt.collector.errors import Notice
@@ -43,15 +44,16 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
     if isinstance(split, Notice):
         return Result([GroupResult("all", warnings=[split, *unsound])])
     windows = pd.concat(parts, ignore_index=True)
-    known = np.isfinite(split.power_mw).all(axis=(1, 2))
-    joules = np.einsum("w,wkb->kb", windows.elapsed_s[known], split.power_mw[known]) / 1000
+    known = np.isfinite(split.power_mw.sum(axis=(1, 2)))
+    elapsed_s = windows.elapsed_s.to_numpy(dtype=float)[known]
+    joules = np.einsum("w,wkb->kb", elapsed_s, split.power_mw[known]) / 1000
     source = "estimated" if split.estimated else "reported"
 
-    def estimates(bounds_j: np.ndarray) -> dict[str, Estimate]:
+    def estimates(bounds_j: Floats) -> dict[str, Estimate]:
         scales = {
             "energy_j": (1, "J"),
             "share_pct": (100 / joules[:, 1].sum(), "%"),
-            "mean_power_mw": (1000 / windows.elapsed_s[known].sum(), "mW"),
+            "mean_power_mw": (1000 / elapsed_s.sum(), "mW"),
         }
         low, high = (bounds_j.min(), bounds_j.max()) if split.estimated else (np.nan, np.nan)
         return {

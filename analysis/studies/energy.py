@@ -1,5 +1,6 @@
 """The energy of each run, gross and net of idle, and the work done for each joule."""
 
+import re
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -128,15 +129,25 @@ def _baseline_width(part: TrialEnergy) -> float:
 
 def _findings(measured: list[GroupResult]) -> list[str]:
     ranked = sorted(measured, key=lambda group: group.estimates["energy_j"].value, reverse=True)
-    findings = []
-    for lead, group in zip(["Most energy, ", "Least, "], ranked[:1] + ranked[1:][-1:], strict=False):
-        net = group.estimates.get("net_energy_j")
-        net_clause = f", or {net} net of idle" if net else ""
-        findings.append(
-            f"{lead * (len(ranked) > 1)}{group.group}: {group.estimates['energy_j']} in "
-            f"{number(group.estimates['seconds'].value)} s{net_clause}."
-        )
-    return findings
+    if len(ranked) < 2:
+        return [f"{_brief(group.group)}: {_cost(group)}." for group in ranked]
+    return [
+        f"{_brief(ranked[0].group)} took the most energy: {_cost(ranked[0])}.",
+        f"{_brief(ranked[-1].group)} took the least: {_cost(ranked[-1])}.",
+    ]
+
+
+def _cost(group: GroupResult) -> str:
+    gross = f"{group.estimates['energy_j']} in {number(group.estimates['seconds'].value)} s"
+    net = group.estimates.get("net_energy_j")
+    return f"{gross}, or {net} net of idle" if net else gross
+
+
+def _brief(label: str) -> str:
+    """A SPEC as it fits in a sentence or beside a bar: `float ×4, loops=5e8`."""
+    label = re.sub(r",qos=33\b", "", re.sub(r":threads=(\d+)", r" ×\1", label))
+    label = re.sub(r"loops=(\d+)", lambda found: f"loops={float(found[1]):g}".replace("e+0", "e"), label)
+    return re.sub(r",(?=\w+=)", ", ", label)
 
 
 def _bars(name: str, title: str, axis: str, groups: list[GroupResult], series: dict[str, str]) -> Chart:
@@ -153,20 +164,24 @@ def _bars(name: str, title: str, axis: str, groups: list[GroupResult], series: d
     place = {group.group: index for index, group in enumerate(drawn)}
 
     def draw(ax: "Axes") -> None:
+        from matplotlib.ticker import EngFormatter
+
         count = table.estimate.nunique()
         for index, (key, bars) in enumerate(table.groupby("estimate", sort=False)):
             ax.barh(
                 bars.run.map(place) + (index - (count - 1) / 2) * 0.75 / count,
                 bars.value,
                 0.75 / count,
-                xerr=(bars.high - bars.value).fillna(0),
+                xerr=(bars.high - bars.value).to_numpy() if bars.high.notna().any() else None,
                 color=["#009E73", "#7FCEB9"][index],
                 label=series[str(key)],
                 error_kw={"capsize": 1.5, "elinewidth": 0.9},
             )
-        ax.set_yticks(list(place.values()), list(place))
+        ax.set_yticks(list(place.values()), [_brief(each) for each in place])
         ax.set(xlabel=axis, ylim=(len(place) - 0.4, -0.6))
         ax.grid(axis="y", visible=False)
+        if table.value.max() > 1e5:
+            ax.xaxis.set_major_formatter(EngFormatter())
         if count > 1:
             style.legend(ax)
 

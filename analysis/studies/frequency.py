@@ -24,10 +24,19 @@ class _Group:
     result: GroupResult
     points: pd.DataFrame
     fit: fitting.Fit | None
+    mixed_qos: bool = False
 
     @property
     def kept(self) -> pd.DataFrame:
         return self.points[self.points.verdict == KEPT]
+
+    @property
+    def constant(self) -> bool:
+        """Whether there is a fit, and it stays within 1 MHz over all its windows."""
+        if self.fit is None:
+            return False
+        fitted = self.kept.freq_mhz - self.fit.residuals
+        return bool(fitted.max() - fitted.min() < 1)
 
 
 @analysis(
@@ -80,15 +89,14 @@ def frequency(
         group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
     table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
 
-    drawn = [group for group in groups if group.fit] or [max(groups, key=lambda group: group.result.n)]
-    figures = [
-        charts.fit_chart(
-            f"fit-{number}" if number > 1 else "fit", group.result.group, group.points, group.fit
-        )
-        for number, group in enumerate(drawn[:3], 1)
+    sloping = [group for group in groups if group.fit and not group.constant]
+    drawn = sloping or [max(groups, key=lambda group: group.result.n)]
+    main, *others = [
+        charts.fit_chart(group.result.group, group.points, group.fit, main=group is drawn[0])
+        for group in drawn[:3]
     ]
-    figures += _level_charts(table)
-    findings = [_finding(group) for group in groups if group.result.n]
+    figures = [main, *_level_charts(table)]
+    findings = [_finding(group) for group in groups if group.result.n and not group.mixed_qos]
     findings += _staircase_findings(table)
     if len(sides := levels.mountain_sides(groups[0].kept)):
         first = groups[0].result
@@ -99,7 +107,7 @@ def frequency(
         )
         figures.append(charts.mountain_chart(first.group, sides))
     findings += [_left_out(group) for group in whole if group.result.n]
-    return Result([group.result for group in groups], table, figures, findings)
+    return Result([group.result for group in groups], table, [*figures, *others], findings)
 
 
 def _slowest_groups(
@@ -109,7 +117,7 @@ def _slowest_groups(
     qos = points.qos[points.verdict == KEPT]
     classes = sorted(qos.dropna().unique())
     if len(classes) > 1:
-        whole = _Group(GroupResult(kind, len(qos), details=_counts(points)), points, None)
+        whole = _Group(GroupResult(kind, len(qos), details=_counts(points)), points, None, mixed_qos=True)
         message = f"{kind}: frequency follows QoS, not residency, so each QoS has its own fit."
         whole.result.warnings.append(Notice("mixed-qos", message))
         parts = {f"{kind}, QoS {each:.0f}": points[points.qos == each] for each in classes}
@@ -171,24 +179,30 @@ def _no_line(name: str, kept: pd.DataFrame, chosen: Filter) -> Notice:
         )
     return Notice(
         "narrow-range",
-        f"{name}: residency spans only {_span(kept)}, so no line is warranted. The median is "
+        f"{name}: residency is only ever {_span(kept)}, so no line is warranted. The median is "
         f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}",
     )
 
 
 def _span(kept: pd.DataFrame) -> str:
-    return f"{kept.total_active_pct.min():.0f} to {kept.total_active_pct.max():.0f}%"
+    ends = dict.fromkeys(f"{each:.0f}" for each in kept.total_active_pct.agg(["min", "max"]))
+    return f"{' to '.join(ends)}%"
 
 
 def _finding(group: _Group) -> str:
     result, kept = group.result, group.kept
-    said = (
-        f"{result.details['equation']} MHz" if group.fit else f"a median of {kept.freq_mhz.median():.0f} MHz"
-    )
+    cores, count = charts.cores_of(result.group), f"n = {result.n:,}"
+    if group.fit is None or group.constant:
+        level = "hold" if group.constant else "run at a median of"
+        return (
+            f"{cores} {level} {kept.freq_mhz.median():.0f} MHz "
+            f"at a total active residency of {_span(kept)} ({count})."
+        )
+    low, high = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
     quality = "" if result.r2 is None else f", R² = {result.r2:.2f}"
     return (
-        f"{result.group} cores: {said}, where total active residency R is {_span(kept)} "
-        f"(n = {result.n:,}{quality})."
+        f"{cores} go from {low:.0f} to {high:.0f} MHz along the fit as total active residency R rises from "
+        f"{_span(kept)}: {result.details['equation']} ({count}{quality})."
     )
 
 

@@ -15,6 +15,7 @@ from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 RECORD_WITH = "corewatt sweep threads -o REC"
+_FEW_COUNTS = 3
 _SAID = {"power_per_thread": "power", "time_per_thread": "time", "energy_per_thread": "energy"}
 
 
@@ -42,10 +43,8 @@ def per_thread(recordings: list[Recording]) -> Result:
         cores = {"all cores": int(rows.threads.max()) if len(rows) else 0}
         message = "The kinds of core are not known without telemetry, so one line serves all thread counts."
         shared.append(Notice("no-topology", message))
-    by_size = rows.groupby("series").threads.nunique().sort_values(ascending=False, kind="stable")
-    found = {
-        name: list(sections(name, rows[rows.series == name], cores)) for name in by_size.index[by_size > 1]
-    }
+    chosen, passed_over = _series(rows)
+    found = {name: list(sections(name, rows[rows.series == name], cores)) for name in chosen}
     fitted = [section for series in found.values() for section in series]
     if not fitted:
         message = (
@@ -54,7 +53,8 @@ def per_thread(recordings: list[Recording]) -> Result:
         )
         return Result([GroupResult("all", warnings=[Notice("missing-data", message), *shared])])
 
-    groups, findings = [], []
+    groups: list[GroupResult] = []
+    findings: list[str] = []
     for name, series in found.items():
         beyond = int(((rows.series == name) & (rows.threads > sum(cores.values()))).sum())
         message = f"{name}: {beyond} runs have more threads than there are cores, and are left out."
@@ -67,7 +67,26 @@ def per_thread(recordings: list[Recording]) -> Result:
         groups += own + ratios
         findings += map(_finding, series, own)
         findings += [_ratio_finding(each) for each in ratios if each.estimates]
+    if passed_over:
+        findings.append(
+            f"{len(passed_over)} series of a set time and at most {_FEW_COUNTS} thread counts are passed "
+            "over. To fit one, select it with --from and --to."
+        )
     return Result(groups, _table(fitted), list(charts(fitted)), findings)
+
+
+def _series(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The series to fit, those with the same work for each thread first, and those passed over.
+
+    Other experiments leave series of a few thread counts and a set time, which would bury a real sweep.
+    """
+    series = rows.groupby("series").agg(
+        fixed_time=("fixed_time", "any"), streams=("bytes", "count"), counts=("threads", "nunique")
+    )
+    series = series[series.counts > 1].assign(streams=lambda each: each.streams > 0)
+    series = series.sort_values(["fixed_time", "streams", "counts"], ascending=[True, True, False])
+    incidental = series.fixed_time & (series.counts <= _FEW_COUNTS) & (series.counts.max() > _FEW_COUNTS)
+    return list(series.index[~incidental]), list(series.index[incidental])
 
 
 def _cores(recordings: Sequence[Recording]) -> dict[str, int]:
@@ -110,15 +129,15 @@ def _warnings(section: Section) -> Iterator[Notice]:
         misses, quantity = section.residuals(curved[0]).groupby(level=0).mean().abs(), QUANTITIES[curved[0]]
         yield Notice(
             "not-linear",
-            f"{section.name} is not linear: at {misses.idxmax()} threads the line is "
+            f"{section.name} is not linear: at N = {misses.idxmax()} the line is "
             f"{number(misses.max(), 3)} {quantity.unit} off ({quantity.title}). The slope is an average.",
         )
     rows = section.rows
     if rows.fixed_time.any():
         yield Notice(
             "fixed-time",
-            f"{section.series} ran for a set time, so its time and energy say nothing of the work done. "
-            "Give loops= in place of seconds= to compare those.",
+            "The time and energy of a load that ran for a set time say nothing of the work done. Give "
+            "loops= in place of seconds= to compare those.",
         )
     if (rows.role == "declared").any():
         yield Notice(
@@ -158,9 +177,9 @@ def _finding(section: Section, group: GroupResult) -> str:
 
 def _ratio_finding(group: GroupResult) -> str:
     ratios = [
-        f"{said} {group.estimates[name].value:.0%}"
+        f"{said} {ratio.value:.0%}" + ("" if ratio.low is None else f" ({ratio.low:.0%} to {ratio.high:.0%})")
         for said in _SAID.values()
-        if (name := f"{said}_ratio") in group.estimates
+        if (ratio := group.estimates.get(f"{said}_ratio"))
     ]
     return f"{group.group} for each added thread: {', '.join(ratios)}."
 

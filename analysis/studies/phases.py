@@ -51,8 +51,8 @@ def phases(recordings: list[Recording]) -> Result:
         warnings.append(Notice("few-steady-windows", message))
     if table.empty:
         message = (
-            "No steady phase was found: the machine was quiet, or its load never held a level for three "
-            "windows. To record one: corewatt record --load float:threads=4 -o REC"
+            "No steady phase was found: the machine was quiet, or its load never held a level for long "
+            "enough. To record one: corewatt record --load float:threads=4 -o REC"
         )
         warnings.append(Notice("no-steady-phase", message))
     chosen, too_many = largest_groups(steady, "label", "elapsed_s")

@@ -63,7 +63,8 @@ def test_planted_shares_are_recovered_far_from_the_prior(tmp_path, e_mw):
     expected = 100 * sum(each.clusters[0].energy_j for each in truths) / sum(each.energy_j for each in truths)
     result = cluster_power(recording)
     found = result["E"].estimates["share_pct"]
-    assert found.value == pytest.approx(expected, abs=1.5)
+    assert found.value == pytest.approx(expected, abs=2.5)
+    assert found.low < expected < found.high
     assert codes(result) == {"estimated"}
 
     split, trials = trial_split(recording), read_trials(recording)

@@ -8,7 +8,7 @@ from tests.support.simulated import plant, record_trials, truth
 
 
 def test_planted_energy_and_work_per_joule_are_recovered(tmp_path):
-    chip = plant(kernels={"float": {"p_mw": 5000}}, idle_mw=3000)
+    chip = plant(kernels={"float": {"p_mw": 5000}}, idle_mw=3000, background_noise=0.05)
     load = "float:threads=3,loops=2e8"
     (group,) = energy(record_trials(tmp_path / "a.cw", [load], chip, repeats=6)).results
     expected = truth(load, chip)
