@@ -73,7 +73,7 @@ def run_warnings(name: str, seconds: "pd.Series[float]", windows: pd.DataFrame) 
     if distance.max() > max(_OUTLIER_DEVIATIONS * distance.median(), _OUTLIER_SHARE * typical_s):
         yield Notice(
             "outlier-run",
-            f"{name}: one run took {number(seconds[distance.idxmax()], 3)} s, against a typical "
+            f"{name}: one run took {number(seconds.iloc[int(distance.argmax())], 3)} s, against a typical "
             f"{number(typical_s, 3)} s, and is counted. A cold cache or another program may be the cause: "
             "raise --warmup, or measure again.",
         )

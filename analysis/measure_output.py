@@ -19,7 +19,11 @@ _TITLES = {
     "net_energy_j": "Net energy",
 }
 #: Units for people, largest first, with how many of the stored unit each is.
-_UNITS = {"s": {"s": 1, "ms": 1e-3}, "J": {"J": 1, "mJ": 1e-3}, "mW": {"W": 1000, "mW": 1}}
+_UNITS: dict[str, dict[str, float]] = {
+    "s": {"s": 1, "ms": 1e-3},
+    "J": {"J": 1, "mJ": 1e-3},
+    "mW": {"W": 1000, "mW": 1},
+}
 
 
 def _with_margin(estimate: Estimate) -> str:

@@ -27,6 +27,8 @@ COMPARED = {
     "net_energy_j": ("net energy", "net_energy_ratio"),
 }
 _MEASURED = ["seconds", "mean_power_mw", "energy_j", "net_energy_j"]
+#: Not the colours of the clusters.
+_COLOURS = {"Gross": "#009E73", "Net of idle": "#7FCEB9", "Time": "#009E73"}
 
 _COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.role == "command").any()))
 
@@ -204,6 +206,12 @@ def _charts(groups: Sequence[GroupResult]) -> list[Chart]:
 
     energies = bars({"energy_j": "Gross", "net_energy_j": "Net of idle"})
     return [
-        *bar_chart("energy", "Energy of each command", "Energy for one run (J)", energies),
-        *bar_chart("time", "Time of each command", "Time for one run (s)", bars({"seconds": "Time"})),
+        *bar_chart("energy", "Energy of each command", "Energy for one run (J)", energies, colours=_COLOURS),
+        *bar_chart(
+            "time",
+            "Time of each command",
+            "Time for one run (s)",
+            bars({"seconds": "Time"}),
+            colours=_COLOURS,
+        ),
     ]

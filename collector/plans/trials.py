@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
@@ -44,7 +44,7 @@ def plan_trials(
     _check_size(plan, chosen)
     shuffler = random.Random(seed)
     ordered = [trial for section in plan.sections for trial in _in_order(section, chosen[section], shuffler)]
-    obstacles = _Obstacles(plan, machine, change_power_mode)
+    obstacles = _Obstacles(plan, ordered, machine, change_power_mode)
     trials: list[Trial] = []
     left_out: dict[str, Counter[str]] = {}
     for number, trial in enumerate(ordered):
@@ -91,11 +91,8 @@ def _section_choices(
                 choices["threads"] = list(dict.fromkeys(n for each in counts.values() for n in each))
             impossible += [text for text, each in counts.items() if not each]
             loads.append(choices)
-        needed = " and ".join(
-            f"{least} {kind}" for kind, least in experiment.min_cores if cores[kind] < least
-        )
-        if needed:
-            notices.append(_left_out(f"the trials of {name} that need at least {needed} cores", has))
+        if needed := [f"{kind} = {least}" for kind, least in experiment.min_cores if cores[kind] < least]:
+            notices.append(_left_out(f"the trials of {name} with min_cores {', '.join(needed)}", has))
             continue
         notices += [_left_out(f'the trials of {name} with threads = "{text}"', has) for text in impossible]
         if all(choices.get("threads", True) for choices in loads):
@@ -153,7 +150,7 @@ def _in_order(
     settings = section.settings
     rounds: dict[int, dict[str | None, list[Trial]]] = {}
     # Two counts may be equal on this machine, such as `fast` and `all`: that is one trial.
-    seen = set()
+    planned: Counter[Hashable] = Counter()
     for index, loads in chosen.items():
         experiment = settings.experiment[index]
         name = experiment.name or section.name
@@ -163,11 +160,12 @@ def _in_order(
                 variants.append(_variants(choices))
         modes: Sequence[str | None] = experiment.power_mode or (None,)
         for specs, mode in product(_combinations(experiment, variants), modes):
-            for repeat in range(experiment.repeats or settings.repeats):
-                if (identity := (name, mode, repeat, specs)) not in seen:
-                    seen.add(identity)
-                    block = rounds.setdefault(repeat, {}).setdefault(mode, [])
-                    block.append(Trial(section, name, specs, mode, repeat))
+            identity = (name, mode, *map(str, specs))
+            repeats = experiment.repeats or settings.repeats
+            for repeat in range(planned[identity], repeats):
+                block = rounds.setdefault(repeat, {}).setdefault(mode, [])
+                block.append(Trial(section, name, specs, mode, repeat))
+            planned[identity] = max(planned[identity], repeats)
 
     def place(_: object) -> float:
         # Python promises the same random() for a seed in every version, but not the same shuffle().
@@ -181,9 +179,14 @@ def _in_order(
 class _Obstacles:
     """Says why a trial cannot run, or raises where its plan does not allow it to be left out."""
 
-    def __init__(self, plan: Plan, machine: Machine, change_power_mode: bool) -> None:
+    def __init__(
+        self, plan: Plan, trials: Sequence[Trial], machine: Machine, change_power_mode: bool
+    ) -> None:
         self._plan, self._machine, self._change_power_mode = plan, machine, change_power_mode
-        self._refusals: dict[LoadSpec, str | None] = {}
+        self._alike: dict[Hashable, list[LoadSpec]] = {}
+        for spec in (spec for trial in trials for spec in trial.specs):
+            self._alike.setdefault(_needs(spec), []).append(spec)
+        self._refusals: dict[Hashable, str | None] = {}
         self._modes: Sequence[str] | None = None
 
     def of(self, trial: Trial) -> str | None:
@@ -211,10 +214,15 @@ class _Obstacles:
         )
 
     def _refusal(self, spec: LoadSpec) -> str | None:
-        if spec not in self._refusals:
+        if (needs := _needs(spec)) not in self._refusals:
             try:
-                self._machine.check([spec])
-                self._refusals[spec] = None
+                self._machine.check(self._alike[needs])
+                self._refusals[needs] = None
             except CorewattError as error:
-                self._refusals[spec] = str(error)
-        return self._refusals[spec]
+                self._refusals[needs] = str(error)
+        return self._refusals[needs]
+
+
+def _needs(spec: LoadSpec) -> Hashable:
+    """Loads that share this are available or not together. Each check may start a process."""
+    return spec.kernel, spec.dispatch, spec.demote_s is None, *spec.options.items()

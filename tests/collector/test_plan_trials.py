@@ -98,6 +98,15 @@ def test_too_many_runs_are_refused_before_any_is_made(prepared, monkeypatch, top
         prepared("[[experiment]]\n" + '[[experiment.load]]\nkernel = "int"\nthreads = "1..1024"\n' * 9)
 
 
+def test_loads_that_differ_only_in_size_cost_one_check(prepared):
+    machine, checks = Paper(), []
+    machine.check = checks.append
+    prepared(
+        '[[experiment]]\nload = {kernel = ["int", "neon"], threads = "1..50", seconds = [1, 2]}', machine
+    )
+    assert [len(checked) for checked in checks] == [100, 100]
+
+
 def test_a_plan_at_the_limit_is_accepted(prepared, monkeypatch):
     monkeypatch.setattr(trials, "MAX_RUNS", 6)
     assert (
@@ -119,7 +128,7 @@ def test_full_on_two_equal_cores_says_what_it_leaves_out():
     said = " ".join(notice.message for notice in sweep.notices)
     assert all(word in said for word in ["e-core-boost", "vdsp-mmul", "power-modes"])
     assert max(spec.threads for spec in specs(sweep)) == 2
-    with pytest.raises(CorewattError, match=r"Nothing in the plan e-core-boost.*2 slow"):
+    with pytest.raises(CorewattError, match=r"Nothing in the plan e-core-boost.*slow = 2"):
         prepare_sweep(load_plan("e-core-boost"), Paper([2]))
 
 
