@@ -115,6 +115,8 @@ def _filled(template: Sequence[str], chosen: Mapping[str, str]) -> Candidate:
     name, command, prepare, cleanup = (
         re.sub(rf"\{{({_NAME})\}}", lambda found: chosen.get(found[1], found[0]), text) for text in template
     )
+    if re.search("[\ud800-\udfff]", name + command):
+        raise UsageError(f"{command!r} or its name is not UTF-8 text. Put the command in a script.")
     if unseen := [f"{key}={value}" for key, value in chosen.items() if f"{{{key}}}" not in template[0]]:
         name += f" ({', '.join(unseen)})"
     return Candidate(name or command, command, prepare or None, cleanup or None, chosen)

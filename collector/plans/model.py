@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 _DAY_S = 86_400
 _SECONDS = f"a number of seconds from 0 to {_DAY_S:,}"
 
-_Seconds = Annotated[float, Field(default=ge=0, le=_DAY_S)]
+_Seconds = Annotated[float, Field(ge=0, le=_DAY_S)]
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 #: A load's keys are those of a SPEC, which `make_spec` checks.

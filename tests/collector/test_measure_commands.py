@@ -65,6 +65,7 @@ def test_every_command_gets_a_name_of_its_own():
         ({"parameters": [("x", "12"), ("x", "3")]}, "twice"),
         ({"parameters": [("x", ["1"] * 1000), ("y", ["1"] * 1000)]}, "100,000"),
         ({"prepare": ["a", "b"]}, "once for each"),
+        ({"names": ["\udcff"]}, "not UTF-8"),
         ({"names": ["a", "b"]}, "more names"),
     ],
 )
