@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from corewatt.collector.errors import UsageError
+
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
 
@@ -27,8 +29,6 @@ def find(name: str) -> Exporter:
 
 
 def check_tables(chosen: Sequence[str], offered: Sequence[str], format_name: str) -> None:
-    from corewatt.collector.errors import UsageError
-
     if unknown := [name for name in chosen if name not in offered]:
         raise UsageError(
             f"The {format_name} format has no table {unknown[0]!r}. It has {', '.join(offered)}."

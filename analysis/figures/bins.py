@@ -111,7 +111,7 @@ class Bins:
             # A line is drawn far faster than a patch's outline, and has a line's legend entry.
             ax.plot(np.repeat(edges, 2)[1:-1], np.repeat(top, 2), solid_capstyle="butt", **look)
             return
-        under = bottom if np.ndim(baseline) else float(bottom[0])
+        under: Any = bottom if np.ndim(baseline) else float(bottom[0])
         area = StepPatch(top, edges, baseline=under, **{"linewidth": 0, **look})
         area.set_snap(False)
         ax.add_artist(area)

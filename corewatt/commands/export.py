@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from corewatt.analysis import export
-from corewatt.commands import console, options
+from corewatt.collector.errors import UsageError
+from corewatt.commands import console, options, report
 
 
 @click.command(
@@ -47,13 +48,11 @@ def command(
     CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
     ends in .csv gets just one table: the wide one, unless --table names another.
     """
-    from corewatt.collector.errors import UsageError
-
     if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
         raise UsageError(f"{output} is an input, so not even --force replaces it. Choose another name.")
     recordings = options.open_selected(inputs, start_s, end_s, label)
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
-    console.warn(dict.fromkeys(warning for each in recordings for warning in each.warnings))
+    report.warn_about(recordings)
     if any(each.simulated for each in recordings):
         console.note(console.SIMULATED)
     console.say(f"Exported: {output}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from corewatt.collector.errors import Notice
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -82,9 +83,15 @@ def write(recordings: list["Recording"], output: Path, **chosen: Any) -> "Conten
         contents = write_report(
             recordings, output, progress=lambda doing: status.update(Text(doing)), **chosen
         )
-    console.warn(dict.fromkeys(warning for each in contents.recordings for warning in each.warnings))
+    warn_about(contents.recordings)
     console.warn(contents.warnings)
     return contents
+
+
+def warn_about(recordings: list["Recording"]) -> None:
+    for recording in recordings:
+        whose = f"{recording.name}: " if len(recordings) > 1 else ""
+        console.warn(Notice(each.code, whose + each.message) for each in recording.warnings)
 
 
 def announce(contents: "Contents", output: Path) -> None:
