@@ -72,7 +72,10 @@ class LoadSpec:
     demote_s: float | None = None
     restore_s: float | None = None
     label: str | None = None
-    options: Mapping[str, str] = field(default_factory=dict, hash=False)
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.values().items()))
 
     @property
     def size_bytes(self) -> int | None:

@@ -128,6 +128,11 @@ def test_sizes_count_in_thousands_unless_they_say_otherwise(text, size):
     assert parse_size(text) == make_spec("hash", {"size": text}).size_bytes == size
 
 
+def test_specs_hash_by_all_that_they_say():
+    assert hash(parse_spec("hash:dir=a,size=1")) == hash(parse_spec("hash:size=1,dir=a"))
+    assert len({hash(command_spec(f"sleep {number}")) for number in range(50)}) == 50
+
+
 def test_an_empty_command_is_refused():
     for command in ("", " ", []):
         with pytest.raises(UsageError, match="empty"):
