@@ -35,7 +35,7 @@ def _with_margin(estimate: Estimate) -> str:
     value, margin = estimate.value / units[unit], margin and margin / units[unit]
     finest = max(margin or 0, abs(value) / 1000) or 1
     decimals = min(max(1 - math.floor(math.log10(finest)), 0), 3)
-    return f"{value:.{decimals}f}{'' if margin is None else f' ± {margin:.{decimals}f}'} {unit}"
+    return f"{value:z.{decimals}f}{'' if margin is None else f' ± {margin:.{decimals}f}'} {unit}"
 
 
 def _split(group: GroupResult) -> str:

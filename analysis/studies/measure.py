@@ -115,7 +115,11 @@ def _add_split(group: GroupResult, rows: pd.DataFrame, split: TrialSplit) -> Non
     group.warnings += split.warnings
     if found:
         group.details["split_estimated"] = any(notice.code == "estimated" for notice in split.warnings)
-        group.warnings += inseparable([each for each in found.values() if each.unit == "%"])
+        vague = f"{group.group}: the data cannot separate the kinds of core, so its split is"
+        group.warnings += [
+            replace(notice, message=f"{vague} very rough. Its time and total energy are not affected.")
+            for notice in inseparable([each for each in found.values() if each.unit == "%"])
+        ]
 
 
 def _explained(notice: Notice, recording: Recording) -> Notice:
