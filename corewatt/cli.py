@@ -1,5 +1,7 @@
 """The `corewatt` command. Each subcommand is a module of `corewatt.commands`, loaded when it is called."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -50,6 +52,9 @@ class _Commands(click.Group):
         from corewatt.collector.errors import CorewattError, UsageError
         from corewatt.commands import console
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A terminal that lacks a character, such as ², still gets the numbers.
+            sys.stdout.reconfigure(errors="replace")
         if not invoking_user.become():
             console.note(
                 "Warning (files-as-root): this installation is not readable by the user who ran sudo, "
