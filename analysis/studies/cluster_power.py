@@ -11,6 +11,7 @@ from corewatt.analysis.definition import Option, analysis
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.fitting import Floats
+from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.windows import read_windows, with_sound_power
 from corewatt.collector.errors import Notice
@@ -84,10 +85,18 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
         for kind, share in zip(split.kinds, shares, strict=True)
     ]
     finding = f"Of {number(joules[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."
-    return Result(groups, table, [_chart(split, windows, source, len(recordings) > 1)], [finding])
+    charts = bar_chart(
+        "shares",
+        f"CPU energy by kind of core, as {source}",
+        "Share of CPU energy (%)",
+        [(kind, f"{kind} cores", share) for kind, share in zip(split.kinds, shares, strict=True)],
+        colours={f"{kind} cores": style.cluster_colour(kind) for kind in split.kinds},
+    )
+    charts.append(_power_chart(split, windows, source, len(recordings) > 1))
+    return Result(groups, table, charts, [finding])
 
 
-def _chart(split: Split, windows: pd.DataFrame, source: str, pooled: bool) -> Chart:
+def _power_chart(split: Split, windows: pd.DataFrame, source: str, pooled: bool) -> Chart:
     start_s = windows.elapsed_s.cumsum() - windows.elapsed_s if pooled else windows.start_s
     size = len(windows) // _MOST_BINS + 1
     columns = [f"{kind}_mw" for kind in split.kinds]

@@ -1,14 +1,14 @@
 """The energy of each run, gross and net of idle, and the work done for each joule."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import pandas as pd
 
 from corewatt.analysis import fitting, needs
 from corewatt.analysis.definition import analysis
-from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import GroupResult, Result, number
 from corewatt.analysis.run_energy import TrialEnergy, trial_energy
 from corewatt.analysis.trials import distinct_labels, largest_groups, read_trials
@@ -16,12 +16,9 @@ from corewatt.analysis.windows import power_scope, read_windows, with_sound_powe
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 WHOLE = "whole recording"
 _WORK = {"loops": "loops/J", "bytes": "bytes/J"}
-_MOST_BARS = 30
+_MOST_BARS = 16
 
 
 @analysis(
@@ -62,32 +59,7 @@ def energy(recordings: list[Recording]) -> Result:
     for work in _WORK:
         table[f"{work}_per_j"] = table[work] / table.energy_j.where(table.energy_j > 0)
     shown = table[["recording"] * (len(parts) > 1) + columns + [f"{work}_per_j" for work in _WORK]]
-    bars = [
-        _bars(
-            "energy",
-            "Energy of each run",
-            "Energy (J)",
-            measured,
-            {"energy_j": "Gross", "net_energy_j": "Net of idle"},
-        ),
-        _bars(
-            "loops-per-joule",
-            "Work for each joule",
-            "Loops for each joule",
-            measured,
-            {"loops_per_j": "Gross"},
-        ),
-        _bars(
-            "bytes-per-joule",
-            "Input for each joule",
-            "Bytes for each joule",
-            measured,
-            {"bytes_per_j": "Gross"},
-        ),
-    ]
-    return Result(
-        groups, shown.dropna(axis=1, how="all"), [each for each in bars if len(each.table)], findings
-    )
+    return Result(groups, shown.dropna(axis=1, how="all"), list(_charts(measured)), findings)
 
 
 def _energy(recording: Recording, pooled: bool) -> TrialEnergy:
@@ -150,41 +122,28 @@ def _brief(label: str) -> str:
     return re.sub(r",(?=\w+=)", ", ", label)
 
 
-def _bars(name: str, title: str, axis: str, groups: list[GroupResult], series: dict[str, str]) -> Chart:
-    having = [group for group in groups if series.keys() & group.estimates.keys()]
-    drawn = sorted(having, key=lambda group: -group.estimates[next(iter(series))].value)[:_MOST_BARS]
-    rows = [
-        (group.group, key, found.value, found.low, found.high, group.n)
-        for group in drawn
-        for key in series
-        if (found := group.estimates.get(key))
-    ]
-    table = pd.DataFrame(rows, columns=["run", "estimate", "value", "low", "high", "n"])
-    table = table.astype({"low": float, "high": float})
-    place = {group.group: index for index, group in enumerate(drawn)}
-
-    def draw(ax: "Axes") -> None:
-        from matplotlib.ticker import EngFormatter
-
-        count = table.estimate.nunique()
-        for index, (key, bars) in enumerate(table.groupby("estimate", sort=False)):
-            ax.barh(
-                bars.run.map(place) + (index - (count - 1) / 2) * 0.75 / count,
-                bars.value,
-                0.75 / count,
-                xerr=(bars.high - bars.value).to_numpy() if bars.high.notna().any() else None,
-                color=["#009E73", "#7FCEB9"][index],
-                label=series[str(key)],
-                error_kw={"capsize": 1.5, "elinewidth": 0.9},
-            )
-        ax.set_yticks(list(place.values()), [_brief(each) for each in place])
-        ax.set(xlabel=axis, ylim=(len(place) - 0.4, -0.6))
-        ax.grid(axis="y", visible=False)
-        if table.value.max() > 1e5:
-            ax.xaxis.set_major_formatter(EngFormatter())
-        if count > 1:
-            style.legend(ax)
-
-    notes = ["Means with 95% intervals."] * bool(table.low.notna().any())
-    notes += [f"The largest {len(drawn)} of {len(having)}."] * (len(having) > len(drawn))
-    return Chart(name, title, table, draw, " ".join(notes), 0.25 + 0.07 * len(drawn))
+def _charts(measured: list[GroupResult]) -> Iterator[Chart]:
+    # The `empty` loop does no work, and its count would dwarf the others.
+    working = [group for group in measured if not group.group.startswith("empty:")]
+    for name, title, axis, groups, series in [
+        (
+            "energy",
+            "Energy of each run",
+            "Energy (J)",
+            measured,
+            {"energy_j": "Gross", "net_energy_j": "Net of idle"},
+        ),
+        ("loops-per-joule", "Work for each joule", "Million loops/J", working, {"loops_per_j": "Gross"}),
+        ("bytes-per-joule", "Input for each joule", "MB/J", working, {"bytes_per_j": "Gross"}),
+    ]:
+        main = next(iter(series))
+        having = [group for group in groups if main in group.estimates]
+        having.sort(key=lambda group: -group.estimates[main].value)
+        bars = [
+            (_brief(group.group), label, found if found.unit == "J" else fitting.scaled(found, 1e-6, axis))
+            for group in having[:_MOST_BARS]
+            for key, label in series.items()
+            if (found := group.estimates.get(key))
+        ]
+        caption = f"The largest {_MOST_BARS} of {len(having)}." if len(having) > _MOST_BARS else ""
+        yield from bar_chart(name, title, axis, bars, caption=caption)

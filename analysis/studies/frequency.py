@@ -215,7 +215,7 @@ def _left_out(group: _Group) -> str:
 def _staircase_findings(table: pd.DataFrame) -> Iterator[str]:
     for group, rows in table[table.by == "busy cores"].groupby("group", sort=False):
         workload = rows.groupby("workload").windows.sum().idxmax()
-        if len(steps := rows[rows.workload == workload]) > 1:
+        if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
             work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
             yield (
                 f"{group} cores{work}: {', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "

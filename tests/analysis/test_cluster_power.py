@@ -78,6 +78,7 @@ def test_reported_power_is_used_as_it_is_and_ignored_on_request():
     reported = cluster_power(recording)
     assert reported["E"].estimates["energy_j"].value == pytest.approx(0.5 * active[0].sum())
     assert (reported["E"].estimates["share_pct"].value, reported.warnings) == (pytest.approx(e_share), [])
+    assert [len(chart.figure().axes) for chart in reported.charts] == [1, 1]
     hidden = cluster_power(log(active, [500, 2000])[0])
     assert cluster_power(recording, estimate=True)["E"].estimates == hidden["E"].estimates
 

@@ -54,3 +54,14 @@ def test_pooled_recordings_each_use_their_own_baseline():
     result = energy([planted(**square_waves((1, 3), idle_mw=idle_mw)) for idle_mw in (100, 900)])
     assert result.table.net_energy_j.tolist() == pytest.approx([10, 10])
     assert result["work"].estimates["energy_j"].value == pytest.approx(11)
+
+
+def test_the_figures_give_brief_specs_and_leave_the_empty_loop_out_of_work():
+    tables = square_waves((1, 2), (3, 5))
+    labels = ["float:threads=2,qos=33,loops=500000000", "empty:threads=1,qos=9,loops=9"]
+    tables["runs"] = tables["runs"].assign(label=labels, loops=[10**9, 9])
+    work = energy(planted(**tables)).chart("loops-per-joule").table
+    assert (work.group.tolist(), work.value.tolist()) == (
+        ["float ×2, loops=5e8"],
+        [pytest.approx(1000 / 5.2)],
+    )
