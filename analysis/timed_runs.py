@@ -17,8 +17,8 @@ TIMED_LOADS = Need("timed loads", lambda recording: bool(_finished(recording.run
 def timed_runs(recordings: Sequence[Recording]) -> pd.DataFrame:
     """The rows of `runs` for finished loads and commands, with these columns added:
 
-    `input` (the recording's position), `seconds`, `loads` (in its trial), `alone`, `work` in
-    `work_unit` (bytes, loops, or 1 run), `demote_s` and `restore_s` (NaN without), `duty`, and `workload`:
+    `input` (the recording's position), `seconds`, `loads` (in its trial), `alone`, `work` in `work_unit`
+    (bytes, loops, or 1 run), the SPEC's `delay_s`, `demote_s`, `restore_s` and `duty`, and `workload`:
     the SPEC less its threads, QoS, amount and timing, with the power mode where there are several.
     """
     runs = pd.concat(
@@ -32,8 +32,9 @@ def timed_runs(recordings: Sequence[Recording]) -> pd.DataFrame:
     )
     specs = runs.spec.fillna(runs.kernel).fillna("")
     distinct = specs.unique()
-    read = pd.DataFrame(map(_read_spec, distinct), distinct, ["workload", "demote_s", "restore_s", "duty"])
-    read = read.astype({"workload": str, "demote_s": float, "restore_s": float, "duty": float})
+    timing = ["delay_s", "demote_s", "restore_s", "duty"]
+    read = pd.DataFrame(map(_read_spec, distinct), distinct, ["workload", *timing])
+    read = read.astype({"workload": str, **dict.fromkeys(timing, float)})
     in_bytes, in_loops = runs["bytes"] > 0, runs.loops > 0
     runs = runs.join(read.loc[specs].reset_index(drop=True)).assign(
         alone=runs.loads == 1,
@@ -79,13 +80,19 @@ def _finished(runs: pd.DataFrame) -> "pd.Series[bool]":
     return runs.role.isin(["load", "command"]) & ended_well & (runs.end_s > runs.start_s)
 
 
-def _read_spec(text: str) -> tuple[str, float | None, float | None, float]:
+def _read_spec(text: str) -> tuple[str, float | None, float | None, float | None, float]:
     try:
         spec = parse_spec(text)
     except UsageError:
         # Not a SPEC of this release: a storage test, a CSV's row or a later kernel.
-        return text.partition(":")[0], None, None, 1.0
+        return text.partition(":")[0], None, None, None, 1.0
     options = {key: value for key, value in spec.options.items() if key not in ("size", "dir")}
     keys = LoadSpec(spec.kernel, dispatch=spec.dispatch, duty=spec.duty, options=options).values()
     kept = ",".join(f"{key}={value}" for key, value in keys.items() if key not in ("threads", "qos"))
-    return f"{spec.kernel}:{kept}" if kept else spec.kernel, spec.demote_s, spec.restore_s, spec.duty
+    return (
+        f"{spec.kernel}:{kept}" if kept else spec.kernel,
+        spec.start_s,
+        spec.demote_s,
+        spec.restore_s,
+        spec.duty,
+    )

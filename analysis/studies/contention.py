@@ -78,6 +78,10 @@ def _runs(recordings: list[Recording]) -> pd.DataFrame:
     # A rival that failed or was stopped is not among these, and its trial says nothing.
     runs = runs[(runs.kernel != "storage") & runs.demote_s.isna()]
     runs = runs[runs.groupby(["input", "trial"]).run.transform("size") == runs.loads]
+    # A starved load starts late, and that wait is part of what its rivals cost it.
+    began_s = (runs.start_s - runs.delay_s).groupby([runs.input, runs.trial]).transform("min")
+    due_s = (began_s + runs.delay_s).fillna(runs.start_s)
+    runs = runs.assign(start_s=due_s, seconds=runs.end_s - due_s)
     runs = runs.assign(count=runs.threads.fillna(1).astype(int), priority=runs.qos.fillna(0).astype(int))
     runs = runs.assign(load=load_name(runs), pace=runs.seconds / runs.work)
     columns = ["input", "trial", "run", "load", "count", "priority", "start_s", "end_s"]

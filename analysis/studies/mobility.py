@@ -129,7 +129,10 @@ def _group(stays: pd.DataFrame, kinds: dict[int, str]) -> GroupResult:
         if measure == "cluster":
             _add_power(group, own)
     if first.threads > 1 and "core_moves" in group.estimates and "thread_core_moves" not in group.estimates:
-        message = "Residency cannot show threads that swap cores with one another, so with several threads it misses moves between cores. The threads of `corewatt sweep mobility` note their own."
+        message = (
+            "Residency cannot show threads that swap cores with one another, so with several threads it "
+            "misses moves between cores. The threads of `corewatt sweep mobility` note their own."
+        )
         group.warnings.append(Notice("swaps-unseen", message))
     return group
 

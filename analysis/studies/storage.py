@@ -131,7 +131,10 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
         if group.r2 >= _TRUSTED_R2 and estimates["latency"].value >= 0:
             finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
         elif group.r2 < _TRUSTED_R2:
-            message = f"The {operation} times of {volume} stray far from a line (R² {group.r2:.2f}). Quote the trimmed mean or the Theil-Sen rate, not rate and latency."
+            message = (
+                f"The {operation} times of {volume} stray far from a line (R² {group.r2:.2f}). Quote the "
+                "trimmed mean or the Theil-Sen rate, not rate and latency."
+            )
             group.warnings.append(Notice("poor-fit", message))
     else:
         message = (

@@ -7,7 +7,7 @@ from tests.support.sound_results import assert_sound, codes, values
 
 
 def run(trial, qos, seconds, start_s=0.0, **more):
-    timing = {"start_s": start_s, "end_s": start_s + seconds}
+    timing = {"start_s": start_s, "end_s": start_s + seconds, "spec": f"float:start={start_s}"}
     return {"trial": trial, "qos": qos, "threads": 8, "loops": 1000, **timing, **more}
 
 
@@ -22,6 +22,11 @@ def test_each_side_is_set_against_itself_alone_for_the_same_work():
     assert (lower.details["standing"], higher.details["standing"]) == ("Lower QoS", "Higher QoS")
     assert "7.00 times as long at lower QoS, 1.10 times as long at higher QoS" in result.findings[0]
     assert_sound(result)
+
+
+def test_the_wait_of_a_load_that_was_starved_at_its_start_counts():
+    result = analyse(run(0, 9, 2), run(1, 9, 2, 5.0, spec="float:start=1"), run(1, 33, 5))
+    assert values(result.results[0])["slowdown"] == pytest.approx(3)
 
 
 def test_rivals_that_overlap_each_other_count_once_towards_the_overlap():
