@@ -18,7 +18,7 @@ _MOST_SHADED = 60
 
 
 class RunMarks:
-    """Rows of labelled bars: a user's marks, the runs, and their numbers of threads."""
+    """Rows of labelled bars: a user's marks, the marks within those, the runs, and their numbers of threads."""
 
     def __init__(self, recording: Recording, bins: Bins) -> None:
         self._bins = bins
@@ -29,14 +29,14 @@ class RunMarks:
         marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
         self._shaded = runs[runs.role != "declared"] if len(runs) else marks
         # A label that is only the SPEC says more than there is room for.
-        names = runs.label.where(
-            (runs.label != runs.spec) | runs.kernel.isna() | (runs.role == "command"), runs.kernel
-        )
+        names = runs.label.where(runs.label != runs.spec, runs.kernel)
         choices = [_joined(runs, names), _joined(runs, runs.experiment.fillna(names))]
         crowded = len(choices[0]) > 12 and len(choices[1]) < len(choices[0])
-        counted = runs[runs.threads.notna() & (runs.role != "command")]
+        counted = runs[runs.threads.notna()]
+        inner = marks.start_s < marks.end_s.cummax().shift()
         rows = {
-            "Marks": marks.assign(text=marks.label),
+            "Marks": marks[~inner].assign(text=lambda row: row.label),
+            "Within": marks[inner].assign(text=lambda row: row.label),
             "Runs": choices[crowded],
             "Threads": counted.assign(text=counted.threads.map("{:.0f}".format)),
         }

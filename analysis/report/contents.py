@@ -50,7 +50,7 @@ class Section:
 @dataclass(frozen=True)
 class NotRun:
     title: str
-    reason: str
+    reasons: list[str]
     record_with: str
 
 
@@ -105,13 +105,13 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
         try:
             result = analysis(chosen, pool=pool)
         except CorewattError as error:
-            part.not_run.append(NotRun(analysis.title, str(error), analysis.record_with))
+            part.not_run.append(NotRun(analysis.title, [str(error)], analysis.record_with))
             continue
         except Exception as error:
             contents.note_fault(f"The {analysis.name} analysis", error)
             continue
         if not result.supported:
-            part.not_run.append(NotRun(analysis.title, _reason(result), analysis.record_with))
+            part.not_run.append(NotRun(analysis.title, _reasons(result), analysis.record_with))
             continue
         if analysis.name == "timeline" and len(contents.recordings) > _MOST_DESCRIBED_IN_FULL:
             result = replace(result, charts=result.charts[:1])
@@ -148,7 +148,7 @@ def _scope(analysis: Analysis, result: Result) -> str:
     return f"Pools {listed}" if analysis.pools and len(names) > 1 else listed
 
 
-def _reason(result: Result) -> str:
+def _reasons(result: Result) -> list[str]:
     """The first two reasons, less the command that the page gives beside them."""
     reasons = list(dict.fromkeys(each.message.partition(" To record it:")[0] for each in result.warnings))
-    return " ".join(reasons[:2]) or "The data gives no estimate."
+    return reasons[:2] or ["The data gives no estimate."]

@@ -61,8 +61,10 @@ def _describe(recording: Recording) -> Result:
     reported = _known(samples[measures])
     cores = wide.by_core(recording, "active_pct", samples.index)
     if recording.topology:
+        pattern = "{0} CPU {1}" if len(recording.topology) > 1 else "CPU {1}"
         names = {
-            each.name: {cpu: f"{each.name} CPU {cpu}" for cpu in each.cpus} for each in recording.topology
+            each.name: {cpu: pattern.format(each.name, cpu) for cpu in each.cpus}
+            for each in recording.topology
         }
         residency = wide.by_cluster(recording, "total_active_pct", samples.index)
         frequency = wide.by_cluster(recording, "freq_mhz", samples.index)

@@ -66,6 +66,14 @@ def test_a_character_that_no_font_has_is_spelt_out():
     assert lettering.drawable("é\U000e0fff") == "é\\U000e0fff"
 
 
+def test_a_character_that_only_another_font_has_is_drawn_in_that_font():
+    # DejaVu Sans lacks this one; DejaVu Sans Mono, which also comes with matplotlib, has it.
+    (ax,) = lines(["\u2338"]).figure().axes
+    (text,) = ax.get_legend().get_texts()
+    assert text.get_text() == "\u2338" and len(text.get_fontfamily()) == 3
+    ax.figure.draw_without_rendering()
+
+
 def test_without_axes_a_pyplot_figure_is_made():
     ax = lines(["a"]).plot()
     assert ax.figure is pyplot.gcf() and ax.get_title("left") == "A title"

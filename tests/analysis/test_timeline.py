@@ -115,6 +115,18 @@ def test_runs_are_named_above_the_plot_and_processes_are_ranked():
     assert sorted(processes.name) == sorted(AWKWARD) and processes.cpu_s.tolist() == pytest.approx([0.05] * 5)
 
 
+def test_a_mark_within_another_is_named_on_a_row_of_its_own():
+    marks = [
+        {"label": "outer", "start_s": 1.0, "end_s": 9.0},
+        {"label": "inner", "start_s": 4.0, "end_s": 6.0},
+    ]
+    strip = drawn(timeline(history(100, runs=planted.runs(*marks).assign(role="mark"))), "power").child_axes[
+        0
+    ]
+    heights = {text.get_text(): text.get_position()[1] for text in strip.texts}
+    assert heights["outer"] > heights["inner"]
+
+
 def test_a_selection_sets_the_time_axis():
     assert drawn(timeline(history(100).select(3, 6)), "overview").get_xlim() == pytest.approx((3, 6))
 
