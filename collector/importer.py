@@ -4,7 +4,6 @@ A log is read twice: every row carries the recording's id, and that is a hash of
 """
 
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -27,7 +26,7 @@ from corewatt.collector.store.tables import FolderTables, Tables
 #: Called with what is being done, the bytes done and, if known, the bytes in all.
 Progress = Callable[[str, int, int | None], None]
 
-_SAMPLE_MARK = re.compile(rb"<plist|\*\*\* Sampled system activity")
+_SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
 
 
 def scan_log(path: Path, tables: Tables) -> Manifest:
@@ -105,9 +104,15 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
     """The log's hash and its length."""
     digest = xxhash.xxh3_128()
     size = unmarked = 0
+    usual, other = _SAMPLE_MARKS
     for chunk in chunks:
         # The scanner holds the exact limit. This spares reading an endless input before it can.
-        unmarked = 0 if _SAMPLE_MARK.search(chunk) else unmarked + len(chunk)
+        if usual in chunk:
+            unmarked = 0
+        elif other in chunk:
+            unmarked, usual, other = 0, other, usual
+        else:
+            unmarked += len(chunk)
         if unmarked > MAX_SAMPLE_BYTES + 2 * CHUNK_BYTES:
             raise CorewattError(f"{log.name}: {TOO_LARGE}")
         digest.update(chunk)

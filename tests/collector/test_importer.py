@@ -1,6 +1,7 @@
 import gzip
 import os
 import threading
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -127,6 +128,12 @@ def test_a_failed_import_names_the_cause_and_changes_nothing(tmp_path, cause):
         with pytest.raises(CorewattError, match=cause):
             import_log(tmp_path / "log", tmp_path / output, force=True)
     assert contents(tmp_path) == before
+
+
+def test_an_endless_input_is_refused_before_it_is_all_read(tmp_path):
+    with pytest.raises(CorewattError, match="more than 64 MiB"):
+        import_log(Path("/dev/zero"), tmp_path / "a.cw")
+    assert not any(tmp_path.iterdir())
 
 
 def test_an_interrupted_import_leaves_nothing(tmp_path):

@@ -145,6 +145,13 @@ def test_a_value_without_its_unit_is_null_and_reported(tmp_path, left):
     assert codes(found) == {"damaged-values"}
 
 
+@pytest.mark.parametrize("label", ["CPU\u00a0Power:", "\x1b[1mCPU Power:"])
+def test_a_line_hidden_by_a_web_page_or_a_terminal_is_reported(tmp_path, label):
+    assert "damaged-values" in codes(
+        opened(tmp_path, logs.log("text").replace(b"CPU Power:", label.encode()))
+    )
+
+
 @both_forms
 def test_a_hole_of_nuls_joins_no_two_samples_and_is_a_gap(tmp_path, form):
     made = logs.samples(5)
@@ -191,6 +198,13 @@ def test_one_damaged_frequency_step_changes_no_tier(tmp_path):
 def test_one_damaged_model_name_is_not_a_second_machine(tmp_path):
     found = opened(tmp_path, logs.log("plist").replace(b"Mac16,11", b"Mac16,10", 1))
     assert (found.machine.model, codes(found)) == ("Mac16,11", {"mixed-system"})
+
+
+def test_more_tasks_than_a_mac_can_have_are_dropped_as_damage(tmp_path):
+    found = opened(
+        tmp_path, logs.heading() + "Name  ID  CPU ms/s\n" + "a 1 1\n" * 200_005 + "ALL_TASKS -2 9\n"
+    )
+    assert (found.count("tasks"), "damaged-values" in codes(found)) == (200_000, True)
 
 
 def test_nesting_is_read_to_64_levels_and_refused_beyond(tmp_path):

@@ -144,8 +144,8 @@ static const char *read_task(Plist *plist, const char *p, Context context) {
     p = read_dict(plist, p, context, &task);
     for (size_t i = first_member; i < sample->tasks.count; i++)
         AT(sample->tasks, TaskRow, i).coalition = task.coalition;
-    if (context == IN_COALITION && !isnan(task.name)) ADD(sample->coalitions, TaskRow) = task;
-    else if (context == IN_TASK && !isnan(task.pid)) ADD(sample->tasks, TaskRow) = task;
+    if (context == IN_COALITION && !isnan(task.name)) sample_add_task(sample, &sample->coalitions, &task);
+    else if (context == IN_TASK && !isnan(task.pid)) sample_add_task(sample, &sample->tasks, &task);
     else sample->flags |= FLAG_DAMAGED;
     return p;
 }

@@ -13,6 +13,11 @@ void sample_begin(Sample *sample) {
     sample->tasks.count = sample->coalitions.count = 0;
 }
 
+void sample_add_task(Sample *sample, Array *rows, const TaskRow *row) {
+    if (sample->tasks.count + sample->coalitions.count < MAX_TASKS) ADD(*rows, TaskRow) = *row;
+    else sample->flags |= FLAG_DAMAGED;
+}
+
 bool spans_uptime(double elapsed_s, double uptime_s) {
     return uptime_s > SHORTEST_UPTIME_S && elapsed_s > 0.9 * uptime_s && elapsed_s < 1.1 * uptime_s;
 }

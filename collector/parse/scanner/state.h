@@ -9,6 +9,7 @@
 
 #define MAX_CLUSTERS 256
 #define MAX_CPUS 4096
+#define MAX_TASKS 200000 /* twice as many as macOS has process IDs */
 #define MAX_PASSED_OVER 300
 #define NO_CLUSTER SIZE_MAX
 
@@ -94,6 +95,7 @@ static inline bool is_cut_mark(const Scanner *s, const char *p, const char *mark
 
 /* sample.c */
 void sample_begin(Sample *sample);
+void sample_add_task(Sample *sample, Array *rows, const TaskRow *row);
 void sample_keep(Scanner *s, int64_t offset);
 bool spans_uptime(double elapsed_s, double uptime_s);
 double add_label(Scanner *s, const char *text, size_t size);

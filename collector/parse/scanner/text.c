@@ -348,8 +348,9 @@ static Outcome judge(Text *text, const char *next, Line last) {
     bool left_open = text->tasks.count || (text->sample->clusters.count && !text->processor_over);
     bool at_end = next == s->end, output_stops = at_end || (last != LINE_REPEATED && *next != '*');
     bool cut_in_line = at_end && s->end[-1] != '\n' && last == LINE_BAD;
-    if (output_stops && (cut_in_line || (has_precedent ? is_short : left_open || (only_titles && !text->in_unknown_section))))
-        return READ_BROKEN;
+    bool looks_cut = has_precedent ? is_short : left_open || (only_titles && !text->in_unknown_section);
+    if (output_stops && (cut_in_line || looks_cut)) return READ_BROKEN;
+    if (only_titles && isnan(text->sample->row.elapsed_s)) return READ_BROKEN;
     if (is_short) {
         text->sample->flags |= FLAG_DAMAGED;
         /* The table broke off, perhaps within the last number of its last row. */
@@ -368,14 +369,25 @@ static bool find_line_end(Text *text, const char *line) {
     return newline || s->is_last || left > LONGEST_LINE + PADDING;
 }
 
+/* No-break spaces from a web page, or colour codes, hide a line that would otherwise be read. */
+static bool is_disguised(const Text *text, const char *p) {
+    size_t size = (size_t)(text->end - p);
+    const char *lead = memchr(p, '\xc2', size);
+    return (lead && lead[1] == '\xa0') || memchr(p, '\x1b', size);
+}
+
 /* Notes what could not be read in a line that belongs to this sample. */
 static void account_for(Text *text, const char *p, Line how) {
+    if (how == LINE_BAD) text->sample->flags |= FLAG_DAMAGED;
+    if (how != LINE_UNKNOWN) return;
     bool unterminated = text->end == text->s->end;
-    bool long_in_table = text->tasks.count && text->end - p > SHORTEST_TASK_ROW;
-    if (how == LINE_BAD || (how == LINE_UNKNOWN && (long_in_table || (unterminated && !text->s->shape.lines))))
+    bool broken_row = text->tasks.count && text->end - p > SHORTEST_TASK_ROW;
+    if (broken_row || (unterminated && !text->s->shape.lines)) {
         text->sample->flags |= FLAG_DAMAGED;
-    else if (how == LINE_UNKNOWN && !text->in_unknown_section && *p != '*' && !unterminated)
+    } else if (!text->in_unknown_section && *p != '*' && !unterminated) {
+        if (is_disguised(text, p)) text->sample->flags |= FLAG_DAMAGED;
         pass_over_line(text, p);
+    }
 }
 
 Outcome read_text(Scanner *s, const char **cursor) {

@@ -68,8 +68,9 @@ bool read_task_heading(Scanner *s, TaskTable *table, const char *line, const cha
     if (!EAT(p, "Name") || !is_blank(*p)) return false;
     p = skip_blanks(p);
     if (!STARTS(p, "ID") && !STARTS(p, "PID")) return false;
-    if (memchr(p, '*', (size_t)(end - p)) || memchr(p, ':', (size_t)(end - p)) || memchr(p, '?', (size_t)(end - p)))
-        return false;
+    /* No title has these, but whatever follows a heading that was cut off does. */
+    for (const char *at = p; at < end; at++)
+        if (!*at || *at == '*' || *at == ':' || *at == '?') return false;
     table->count = 0;
     table->indent = (size_t)(name - line);
     table->has_unknown_titles = false;
@@ -158,12 +159,8 @@ bool read_task_row(Scanner *s, TaskTable *table, const char *line, const char *e
         return true;
     }
     row.name = names_add(&s->names[NAMES_PROCESSES], name, size);
-    if (is_coalition) {
-        table->coalition = row.coalition = row.pid;
-        ADD(s->sample.coalitions, TaskRow) = row;
-    } else {
-        row.coalition = indented ? table->coalition : NAN;
-        ADD(s->sample.tasks, TaskRow) = row;
-    }
+    if (is_coalition) table->coalition = row.pid;
+    row.coalition = is_coalition || indented ? table->coalition : NAN;
+    sample_add_task(&s->sample, is_coalition ? &s->sample.coalitions : &s->sample.tasks, &row);
     return true;
 }
