@@ -17,7 +17,7 @@ from corewatt.collector.parse.linux import LinuxReader
 from corewatt.collector.parse.powermetrics import PowermetricsReader
 from corewatt.collector.parse.stream import Batch, Columns, Findings, StreamReader
 from corewatt.collector.store import raw
-from corewatt.collector.store.events import Event, read_events
+from corewatt.collector.store.events import Event, read_events, with_cut_trials
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
 from corewatt.collector.store.run_tables import event_warnings, run_tables
 from corewatt.collector.store.stamp_times import StampTimes
@@ -47,7 +47,7 @@ def reader_for(source: str) -> StreamReader:
 def rebuild(folder: Path, manifest: Manifest, tables: Tables) -> Manifest:
     """Write every table from `raw/` and `events.jsonl`. Returns the manifest with what they add."""
     streams = {stream: raw.read_stream(path) for stream, path in raw.stream_paths(folder).items()}
-    events = with_arrivals_packed(read_events(folder))
+    events = with_cut_trials(with_arrivals_packed(read_events(folder)))
     return build(reader_for(manifest.source), streams, events, manifest, tables)
 
 
@@ -77,7 +77,9 @@ def build(
                 writer.add(table, with_topology(columns, found.clusters))
         for table, rows in run_tables(events, axis, manifest.id).items():
             writer.add_table(table, rows)
-    return _described(manifest, found, [*event_warnings(events), *found.warnings, *_gap_warnings(axis)])
+    return _described(
+        manifest, found, [*event_warnings(events), *found.warnings, *_gap_warnings(axis), *axis.warnings]
+    )
 
 
 def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:

@@ -44,7 +44,8 @@ static inline bool is_key(const Key *key, const char *p) {
 }
 
 /* `*last` is the position of the key before; the list's first entry stands for the start of the dict. */
-static const char *read_unexpected_key(Plist *plist, const char *p, Context context, size_t *last, const Field **field) {
+static const char *read_unexpected_key(Plist *plist, const char *p, Context context, size_t *last,
+                                       const Field **field) {
     Array *keys = &plist->s->plist_keys[context];
     size_t found = 1;
     while (found < keys->count && !is_key(&AT(*keys, Key, found), p)) found++;
@@ -72,7 +73,8 @@ static inline const char *read_number(Plist *plist, const char *start, const Fie
     const char *p = start;
     double number;
     bool real = EAT(p, "<real>");
-    if ((real || EAT(p, "<integer>")) && eat_number(&p, &number) && (real ? EAT(p, "</real>") : EAT(p, "</integer>"))) {
+    if ((real || EAT(p, "<integer>")) && eat_number(&p, &number) &&
+        (real ? EAT(p, "</real>") : EAT(p, "</integer>"))) {
         if (isnan(number)) plist->sample->flags |= FLAG_NAN;
         *value = field->over == 1 ? number * field->times : number / field->over;
         return p;
@@ -232,7 +234,8 @@ static const char *read_dict(Plist *plist, const char *p, Context context, void 
         const Field *field = key->field;
         if (is_key(key, p)) p += key->size, last = guess;
         else if (!(p = read_unexpected_key(plist, p, context, &last, &field))) return NULL;
-        if (context == IN_TOP && (field->use == AS_DELTA || field->use == AS_NUMBER || field->inner == IN_PROCESSOR))
+        if (context == IN_TOP &&
+            (field->use == AS_DELTA || field->use == AS_NUMBER || field->inner == IN_PROCESSOR))
             plist->recognised = true;
         if (!(p = read_value(plist, next_tag(p), field, row))) return NULL;
     }

@@ -40,7 +40,8 @@ typedef struct {
 #define TEXT(in, name, as, Row, to) {in, name, as, .offset = offsetof(Row, to)}
 #define NESTED(in, name, as, of) {in, name, as, .inner = of}
 #define IMPLIED(in, name) {in, name, AS_IMPLIED, .seen = 0}
-#define QOS(class) TASK("qos_" #class "_ms_per_s", qos_##class##_ms_per_s, 1), IMPLIED(IN_TASK, "qos_" #class "_ns")
+#define QOS(class) TASK("qos_" #class "_ms_per_s", qos_##class##_ms_per_s, 1), \
+    IMPLIED(IN_TASK, "qos_" #class "_ns")
 #define RATE(name, to) TASK(name "_per_s", to, 1), IMPLIED(IN_TASK, name)
 #define RESIDENCY(in, hz_per_mhz) \
     UNIT(in, "freq_hz", freq_mhz, 1, hz_per_mhz, SEEN_FREQ), UNIT(in, "idle_ratio", idle_pct, 100, 1, SEEN_IDLE), \

@@ -1,5 +1,6 @@
 /* Finds the samples in a stream, hands each to its format's reader, and counts what lies between them. */
 #include "state.h"
+#include "text_heading.h"
 
 /* No mark, with the rest of its line, is longer. */
 #define LOOKAHEAD 256

@@ -22,7 +22,9 @@ typedef enum {
 } Output;
 
 /* A text column holds positions in one of these lists. */
-typedef enum { NAMES_LABELS, NAMES_UNITS, NAMES_PROCESSES, NAMES_LAYOUTS, NAMES_PASSED_OVER, NAMES_COUNT } NameList;
+typedef enum {
+    NAMES_LABELS, NAMES_UNITS, NAMES_PROCESSES, NAMES_LAYOUTS, NAMES_PASSED_OVER, NAMES_COUNT
+} NameList;
 
 typedef enum {
     COUNT_RECOGNISED, /* anything at all that only powermetrics writes */

@@ -107,9 +107,6 @@ Outcome read_plist(Scanner *s, const char **cursor);
 Outcome read_text(Scanner *s, const char **cursor);
 void plist_init(Scanner *s);
 
-/* text.c: a date such as `Thu Feb 11 00:07:11 2021`, taken as UTC. */
-double eat_text_date(const char **cursor);
-
 #define SAMPLE_MARK "*** Sampled system activity"
 #define SUMMARY_MARK "*** Summary system activity"
 #define HEADER_MARK "Machine model:"

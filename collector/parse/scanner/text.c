@@ -1,11 +1,11 @@
 /* Reads one text sample, line by line, up to whatever begins next. */
 #include "text_fields.h"
+#include "text_heading.h"
 #include "text_tasks.h"
 
 #define LONGEST_LABEL 60
 #define LONGEST_LINE 4096
 #define SHORTEST_TASK_ROW 40
-#define SURELY_UPTIME_S 60
 
 typedef enum {
     LINE_READ,      /* all of it */
@@ -261,7 +261,8 @@ static Line read_line(Text *text, const char *line, const char *p) {
         pass_over(text->s, AVERAGES_TITLE, strlen(AVERAGES_TITLE));
         text->in_unknown_section = true;
     }
-    if (text->in_unknown_section || !read_task_heading(text->s, &text->tasks, line, text->end)) return LINE_UNKNOWN;
+    if (text->in_unknown_section || !read_task_heading(text->s, &text->tasks, line, text->end))
+        return LINE_UNKNOWN;
     if (text->tasks.closed) text->tasks.count = 0;
     return text->tasks.closed ? LINE_REPEATED : LINE_READ;
 }
@@ -290,50 +291,6 @@ static void pass_over_line(Text *text, const char *p) {
         if (!continues) label[size++] = is_digit(*p) ? 'N' : *p;
     }
     pass_over(text->s, label, (size_t)(trim_blanks(label, label + size) - label));
-}
-
-double eat_text_date(const char **cursor) {
-    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
-    const char *p = *cursor;
-    while (is_letter(*p)) p++;
-    p = skip_blanks(p);
-    Date date = {.month = 1};
-    while (date.month <= 12 && memcmp(p, months + 3 * (date.month - 1), 3) != 0) date.month++;
-    if (date.month > 12) return NAN;
-    p = skip_blanks(p + 3);
-    if (!eat_digits(&p, 2, &date.day) || !EAT(p, " ") || !eat_time_of_day(&p, &date) || !EAT(p, " ") ||
-        !eat_digits(&p, 4, &date.year))
-        return NAN;
-    *cursor = p;
-    return unix_seconds(date);
-}
-
-typedef struct {
-    double local_s, stamp_s, elapsed_s;
-} Heading;
-
-/* `*** Sampled system activity (Sat Nov  8 15:54:21 2025 +0900) (5021.96ms elapsed) ***` */
-static Heading read_heading(const char *p) {
-    Heading heading = {NAN, NAN, NAN};
-    p = skip_blanks(p + strlen(SAMPLE_MARK));
-    if (EAT(p, "(")) heading.local_s = eat_text_date(&p);
-    int sign = EAT(p, " +") ? 1 : EAT(p, " -") ? -1 : 0, zone;
-    const char *digits = p;
-    if (sign && eat_digits(&p, 4, &zone) && p - digits == 4 && *p == ')')
-        heading.stamp_s = heading.local_s - sign * (zone / 100 * 3600 + zone % 100 * 60);
-    for (int left = LONGEST_LABEL; left && *p && *p != '\n' && *p != '(' && *p != '*'; left--) p++;
-    double elapsed_ms;
-    if (EAT(p, "(") && eat_number(&p, &elapsed_ms) && STARTS(skip_blanks(p), "ms"))
-        heading.elapsed_s = elapsed_ms / 1000;
-    return heading;
-}
-
-/* `--show-initial-usage` puts the whole uptime first. Sleep shortens it, so the next window is a witness too. */
-static bool is_initial(const Scanner *s, Heading heading, const char *next) {
-    if (s->run_has_samples) return false;
-    return spans_uptime(heading.elapsed_s, heading.local_s - s->local_boot_s) ||
-           (heading.elapsed_s > SURELY_UPTIME_S && STARTS(next, SAMPLE_MARK) &&
-            heading.elapsed_s > 20 * read_heading(next).elapsed_s);
 }
 
 /* Decides what the lines amount to. `next` is where they ended, and `last` how the last of them read. */

@@ -140,7 +140,8 @@ bool read_task_row(Scanner *s, TaskTable *table, const char *line, const char *e
     if (full && table->columns[0].start > table->indent + 16 && count > 1 &&
         cells[count - 2].start == line + table->columns[0].start)
         full = false;
-    for (size_t i = 0; full && i < count; i++) *member(&row, table->columns[i].offset) = cells[count - 1 - i].value;
+    for (size_t i = 0; full && i < count; i++)
+        *member(&row, table->columns[i].offset) = cells[count - 1 - i].value;
     const char *first = full ? cells[count - 1].start : place_by_position(table, line, cells, count, &row);
     if (!first) return false;
 
