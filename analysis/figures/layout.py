@@ -52,6 +52,7 @@ def finish(ax: "Axes", title: str, caption: str, spell: Spelling) -> Margins:
     for text in (text for axes in family for text in axes.findobj(Text)):
         _set_plainly(text, text.get_text(), spell)
     left_pt = max(_overhang_pt(ax, axes.yaxis)[0] for axes in family)
+    _space_numbers(ax, room_pt(ax) - left_pt)
     _fit_column_labels(ax, room_pt(ax) - left_pt, spell)
     slanted_pt, below_pt = _overhang_pt(ax, ax.xaxis)
     left_pt = max(left_pt, slanted_pt)
@@ -176,6 +177,16 @@ def _widen_flat_range(ax: "Axes") -> None:
     low, high = ax.get_ylim()
     if abs(high - low) < 1e-5 * abs(high):
         ax.set_ylim(high - 0.05 * abs(high), high + 0.05 * abs(high))
+
+
+def _space_numbers(ax: "Axes", width_pt: float) -> None:
+    """matplotlib spaces its ticks for three digits, and milliwatts have five."""
+    from matplotlib.ticker import AutoLocator
+
+    if isinstance(locator := ax.xaxis.get_major_locator(), AutoLocator):
+        widest_em = max((lettering.width_em(label.get_text()) for label in ax.get_xticklabels()), default=0)
+        if widest_em > 2:
+            locator.set_params(nbins=max(min(int(width_pt / font_pt(ax) / (widest_em + 1.2)), 9), 2))
 
 
 def _fit_column_labels(ax: "Axes", width_pt: float, spell: Spelling) -> None:

@@ -18,7 +18,7 @@ _MOST_SHADED = 60
 
 
 class RunMarks:
-    """Rows of labelled bars: a user's marks, the marks within those, the runs, and their numbers of threads."""
+    """Rows of labelled bars: a user's marks, the marks within those, the runs, and their threads."""
 
     def __init__(self, recording: Recording, bins: Bins) -> None:
         self._bins = bins

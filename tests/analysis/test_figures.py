@@ -115,10 +115,13 @@ def test_a_shortened_label_keeps_both_ends():
     assert wrapped.count("\n") == 1 and lettering.width_em(wrapped) <= 20
 
 
-def test_crowded_numbers_along_an_axis_do_not_overlap():
-    (ax,) = chart(lambda ax: ax.set_xticks(range(1, 65))).figure("column").axes
+@pytest.mark.parametrize(
+    "draw", [lambda ax: ax.set_xticks(range(1, 65)), lambda ax: ax.barh("the whole recording", 40_000)]
+)
+def test_crowded_numbers_along_an_axis_do_not_overlap(draw):
+    (ax,) = chart(draw).figure("column").axes
     boxes = [label.get_window_extent() for label in ax.get_xticklabels() if label.get_text()]
-    assert len(boxes) > 5 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+    assert len(boxes) > 3 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
 
 
 def test_a_logarithmic_axis_has_plain_numbers():
