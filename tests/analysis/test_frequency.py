@@ -171,6 +171,14 @@ def test_inputs_on_different_plateaus_are_said_to_disagree():
     assert "inputs-disagree" not in codes(frequency(log(low, 4400 - 3 * low), log(high, 4400 - 3 * high)))
 
 
+def test_one_recording_for_each_thread_count_is_a_sweep_and_no_disagreement(tmp_path):
+    for count in (1, 3, 5):
+        record_trials(tmp_path / f"{count}.cw", [f"float:threads={count},seconds=1"], idle_s=0, seed=count)
+    result = frequency(tmp_path, degree=1)
+    assert values(result["P"])["slope"] < -1
+    assert "inputs-disagree" not in codes(result)
+
+
 @pytest.mark.parametrize(
     "options", [{"degree": 3}, {"min_busy": 101}, {"min_residency": float("nan")}, {"max_residency": 5}]
 )
