@@ -48,6 +48,8 @@ def activity(recording: Recording, windows: pd.DataFrame, tiers: Sequence[int]) 
         time = active[row, core] * used["time_pct"].to_numpy()[known] / 100
         speed = used["freq_mhz"].to_numpy()[known] / top_mhz[tier]
         for term, exponent in enumerate(EXPONENTS):
-            np.add.at(terms.reshape(-1), (row * len(tiers) + tier) * terms.shape[2] + term, time * speed**exponent)
+            np.add.at(
+                terms.reshape(-1), (row * len(tiers) + tier) * terms.shape[2] + term, time * speed**exponent
+            )
     terms[np.isnan(active).any(axis=1)] = np.nan
     return terms

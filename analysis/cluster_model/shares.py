@@ -52,7 +52,10 @@ class _Problem:
 
     def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
         """Coefficients and residual, with the given tiers held at those shares of energy."""
-        held = [np.append(_BINDING * self._totals * ((self.owner == tier) - share), 0) for tier, share in shares.items()]
+        held = [
+            np.append(_BINDING * self._totals * ((self.owner == tier) - share), 0)
+            for tier, share in shares.items()
+        ]
         rows = np.vstack([self._reduced, *held])
         coefficients, residual = optimize.nnls(rows[:, :-1], rows[:, -1], maxiter=1000)
         return coefficients, float(residual)
@@ -72,7 +75,9 @@ def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Share
     evidence = min(max(count - problem.design.shape[1], 0), _MOST_EVIDENCE)
     work = elapsed_s @ terms[:, :, EXPONENTS.index(2)] + 1e-9
     prior = work * _PUBLISHED_RATIO ** np.linspace(0, 1, tiers)
-    quantiles = np.array([_quantiles(problem, tier, prior[tier] / prior.sum(), evidence) for tier in range(tiers)])
+    quantiles = np.array(
+        [_quantiles(problem, tier, prior[tier] / prior.sum(), evidence) for tier in range(tiers)]
+    )
     middle = quantiles[:, 1] / quantiles[:, 1].sum()
     held = dict(enumerate(middle[:-1].tolist()))
     fractions = np.repeat(problem.fractions(held)[:, :, None], 3, axis=2)

@@ -33,7 +33,9 @@ def fit_chart(group: str, points: pd.DataFrame, fit: Fit | None, main: bool) -> 
     name = "-".join(["fit", *([] if main else re.findall("[a-z0-9]+", group.lower()))])
     running = points.loc[(points.freq_mhz > 0), ["total_active_pct", "freq_mhz", "verdict"]].dropna()
     kept = running[running.verdict == KEPT]
-    parts = [each.iloc[:: len(each) // _MOST_POINTS + 1] for _, each in running.groupby("verdict", observed=True)]
+    parts = [
+        each.iloc[:: len(each) // _MOST_POINTS + 1] for _, each in running.groupby("verdict", observed=True)
+    ]
     table = pd.concat(parts) if parts else running
     table = table.reset_index(drop=True).astype({"verdict": str})
     if fit:
@@ -50,7 +52,16 @@ def fit_chart(group: str, points: pd.DataFrame, fit: Fit | None, main: bool) -> 
             (left_out, style.LEFT_OUT, f"Left out ({counts[1]:,})", 1),
         ]:
             if len(rows):
-                ax.plot(rows.total_active_pct, rows.freq_mhz, "o", color=shade, alpha=0.7, mew=0, label=label, zorder=layer)
+                ax.plot(
+                    rows.total_active_pct,
+                    rows.freq_mhz,
+                    "o",
+                    color=shade,
+                    alpha=0.7,
+                    mew=0,
+                    label=label,
+                    zorder=layer,
+                )
         if np.ptp(ax.get_ylim()) < _LEAST_RANGE_MHZ:
             ax.set_ylim(*(np.mean(ax.get_ylim()) + _LEAST_RANGE_MHZ * np.array([-0.5, 0.5])))
         if fit:
@@ -61,7 +72,9 @@ def fit_chart(group: str, points: pd.DataFrame, fit: Fit | None, main: bool) -> 
                 # A wide band may stretch the scale, but not squash the data.
                 low, high = ax.get_ylim()
                 room = (high - low) / 2
-                ax.set_ylim(np.clip(band.low.min(), low - room, low), np.clip(band.high.max(), high, high + room))
+                ax.set_ylim(
+                    np.clip(band.low.min(), low - room, low), np.clip(band.high.max(), high, high + room)
+                )
                 ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.2, lw=0, label="95% band")
         ax.set(xlabel="Total active residency R (%)", ylabel="Cluster frequency F (MHz)")
         style.legend(ax)
@@ -97,7 +110,9 @@ def levels_chart(name: str, levels: pd.DataFrame, title: str, xlabel: str) -> Ch
 
 def mountain_chart(group: str, sides: pd.DataFrame) -> Chart:
     means = {
-        (side, cores): fitting.mean(rows[side]) for side in sides for cores, rows in sides.groupby("busy_cores")
+        (side, cores): fitting.mean(rows[side])
+        for side in sides
+        for cores, rows in sides.groupby("busy_cores")
     }
     table = pd.DataFrame(
         [[*key, each.value, each.low, each.high] for key, each in means.items()],

@@ -27,8 +27,12 @@ def looser_fits(points: pd.DataFrame, chosen: Filter, degree: int) -> list[dict[
     for min_busy in (each for each in _LOOSER_BUSY_PCT if each < chosen.min_busy):
         kept = points[replace(chosen, min_busy=min_busy).verdicts(points) == KEPT]
         fit = fit_curve(kept, degree)
-        coefficients = dict(zip(["intercept", "slope", "curvature"], fit.coefficients.tolist() if fit else [], strict=False))
-        found.append({"min_busy": min_busy, "n": len(kept), "equation": fit and fit.equation("F", "R"), **coefficients})
+        coefficients = dict(
+            zip(["intercept", "slope", "curvature"], fit.coefficients.tolist() if fit else [], strict=False)
+        )
+        found.append(
+            {"min_busy": min_busy, "n": len(kept), "equation": fit and fit.equation("F", "R"), **coefficients}
+        )
     return found
 
 
@@ -43,7 +47,10 @@ def few_survive(group: str, kept: int, loaded: int, looser: Sequence[dict[str, A
 
 def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -> Iterator[Notice]:
     typical_mhz, degree = kept.freq_mhz.median(), len(fit.coefficients) - 1
-    for column, code, what in [("input", "inputs-disagree", "inputs"), ("workload", "workloads-differ", "workloads")]:
+    for column, code, what in [
+        ("input", "inputs-disagree", "inputs"),
+        ("workload", "workloads-differ", "workloads"),
+    ]:
         if column == "input" and _one_thread_count_each(kept):
             continue
         offsets = _offsets(kept, column, degree)
@@ -55,8 +62,9 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
             )
             yield Notice(
                 code,
-                f"{group}: the {what} sit on different levels, from {low} to {high}, which the trend within "
-                "each does not explain. One curve through them may show a slope that none has: fit them apart.",
+                f"{group}: the {what} sit on different levels, from {low} to {high}, which the trend "
+                "within each does not explain. One curve through them may show a slope that none has: "
+                "fit them apart.",
             )
 
     by_level = pd.Series(fit.residuals, kept.index).groupby(kept.busy_cores)
@@ -65,9 +73,9 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
     if len(misfit) and misfit.max() > max(_NOTABLE_MISFIT * typical_mhz, scatter):
         yield Notice(
             "staircase",
-            f"{group}: frequency moves in steps, and the curve misses the level at {misfit.idxmax():.0f} busy "
-            f"cores by {misfit.max():.0f} MHz. Quote the levels in the table, and compare the curve only with "
-            "one from like work.",
+            f"{group}: frequency moves in steps, and the curve misses the level at {misfit.idxmax():.0f} "
+            f"busy cores by {misfit.max():.0f} MHz. Quote the levels in the table, and compare the curve "
+            "only with one from like work.",
         )
 
     robust = robust_coefficients(kept, degree)
@@ -81,8 +89,8 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
     if fit.independent is None:
         yield Notice(
             "no-interval",
-            f"{group}: the curve rests on one short stretch of windows, so it has no interval. Record repeats: "
-            "corewatt sweep frequency -o REC",
+            f"{group}: the curve rests on one short stretch of windows, so it has no interval. Record "
+            "repeats: corewatt sweep frequency -o REC",
         )
 
 
@@ -99,5 +107,7 @@ def _offsets(kept: pd.DataFrame, column: str, degree: int) -> "pd.Series[float]"
     terms = pd.DataFrame({power: (kept.total_active_pct / 100) ** power for power in range(1, degree + 1)})
     within = terms - terms.groupby(kept[column], observed=True).transform("mean")
     trend = np.linalg.lstsq(within.to_numpy(), kept.freq_mhz.to_numpy())[0]
-    levels: pd.Series[float] = (kept.freq_mhz - terms.to_numpy() @ trend).groupby(kept[column], observed=True).mean()
+    levels: pd.Series[float] = (
+        (kept.freq_mhz - terms.to_numpy() @ trend).groupby(kept[column], observed=True).mean()
+    )
     return levels

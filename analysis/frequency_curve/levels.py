@@ -15,7 +15,7 @@ _WHOLE_CORES_PCT = 15.0
 
 
 def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
-    """Mean frequency of the commonest workloads, by `busy cores` in the cluster and by `threads` in the run."""
+    """Mean frequency of the commonest workloads, by a cluster's `busy cores` and a run's `threads`."""
     sizes = kept.workload.value_counts()
     if sizes.any():
         kept = kept[kept.workload.isin(sizes.index[:_MOST_WORKLOADS])]
@@ -26,7 +26,18 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
         for (workload, count), level in kept.groupby(["workload", by], observed=True):
             if len(level) >= _FEWEST_WINDOWS:
                 mean = fitting.mean(level.freq_mhz, units=units(level))
-                rows.append([group, workload, by.replace("_", " "), count, len(level), mean.value, mean.low, mean.high])
+                rows.append(
+                    [
+                        group,
+                        workload,
+                        by.replace("_", " "),
+                        count,
+                        len(level),
+                        mean.value,
+                        mean.low,
+                        mean.high,
+                    ]
+                )
     return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
 
 

@@ -115,7 +115,9 @@ def _running(recording: Recording) -> pd.DataFrame:
     owner, position = stretch_members(*touching(windows, trials.start_s, trials.end_s))
     painted = np.full(len(windows), -1)
     painted[position] = owner
-    running = trials[["workload", "qos", "threads", "repeat", "trial"]].reindex(painted).reset_index(drop=True)
+    running = (
+        trials[["workload", "qos", "threads", "repeat", "trial"]].reindex(painted).reset_index(drop=True)
+    )
 
     single = steady_stretches(recording, windows).query("loads == 1")
     steady = covered(len(windows), [single["first"].to_numpy(), single["stop"].to_numpy()])

@@ -56,7 +56,11 @@ def _chart(column: str, sections: list[Section], markers: dict[str, str], note: 
             own, fit = table[table.section == section.name], section.fits[column]
             colour = style.cluster_colour(section.kind)
             label = section.name if residual else f"{section.name}: {fit.equation('y', 'N')} (n = {fit.n})"
-            look = {"color": colour, "marker": markers[section.series], "linestyle": ":" if residual else "none"}
+            look = {
+                "color": colour,
+                "marker": markers[section.series],
+                "linestyle": ":" if residual else "none",
+            }
             error_bars(ax, own.threads, own[bounds], label=label, **look)
             if not residual:
                 band = fit.band(np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20))

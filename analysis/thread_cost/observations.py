@@ -49,7 +49,9 @@ def _observed(recording: Recording) -> pd.DataFrame:
         )
     baseline = idle_baseline(windows, read_trials(recording), "cpu_power_mw")
     timed = rows.dropna(subset="start_s").assign(role="load")
-    integrated = span_energy(windows, timed, windows.cpu_power_mw, baseline.power_mw.value if baseline else None)
+    integrated = span_energy(
+        windows, timed, windows.cpu_power_mw, baseline.power_mw.value if baseline else None
+    )
     return rows.assign(
         power_mw=stretch_means(windows.cpu_power_mw, rows["first"], rows["stop"]),
         integrated_j=integrated.energy_j,
@@ -86,7 +88,9 @@ def _settings(spec: object, qos: float, power_mode: object) -> dict[str, str]:
 def _series_names(kernels: list[str], settings: list[dict[str, str]]) -> list[str]:
     """The kernel, with the settings in which a series differs from that kernel's commonest."""
     keys = pd.Series([tuple(sorted(each.items())) for each in settings], dtype=object)
-    usual = {str(kernel): dict(own.value_counts().index[0]) for kernel, own in keys.groupby(np.array(kernels))}
+    usual = {
+        str(kernel): dict(own.value_counts().index[0]) for kernel, own in keys.groupby(np.array(kernels))
+    }
     names = []
     for kernel, own in zip(kernels, settings, strict=True):
         differing = [f"{key}={value}" for key, value in own.items() if usual[kernel].get(key) != value]

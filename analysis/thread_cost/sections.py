@@ -51,7 +51,9 @@ class Section:
 
     def residuals(self, column: str) -> "pd.Series[float]":
         """By run, indexed by thread count."""
-        return pd.Series(self.fits[column].residuals, self.rows.threads[self.rows[column].notna()].astype(int))
+        return pd.Series(
+            self.fits[column].residuals, self.rows.threads[self.rows[column].notna()].astype(int)
+        )
 
     def is_curved(self, column: str) -> bool:
         """The line misses the means at each count by a margin that matters, and by more than noise would."""
@@ -62,7 +64,10 @@ class Section:
         if counts < 3 or misfit.abs().max() <= _ROUNDING * observed.mean():
             return False
         if runs > counts and pure > 0:
-            noise = special.fdtrc(counts - 2, runs - counts, lack / (counts - 2) / (pure / (runs - counts))) > 0.01
+            noise = (
+                special.fdtrc(counts - 2, runs - counts, lack / (counts - 2) / (pure / (runs - counts)))
+                > 0.01
+            )
         else:
             noise = misfit.abs().max() < _USUAL_DRIFT * observed.mean()
         unexplained = lack / float(((observed - observed.mean()) ** 2).sum() - pure or lack)
