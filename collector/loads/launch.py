@@ -16,7 +16,8 @@ from corewatt.collector.loads.spec import IN_CORE, LoadSpec
 #: Names a library to call in place of Accelerate; kernels/accelerate/accelerate.h reads it.
 ACCELERATE_STAND_IN = "COREWATT_ACCELERATE"
 
-_NOTHING_FOR_A_SHELL = re.compile(r"""(?:[\w@%+=:,./ -]|'[^']*'|"[^"$`\\]*")*+""")
+# No possessive group: Python 3.11.0 to 3.11.4 let one match an unclosed quote.
+_NOTHING_FOR_A_SHELL = re.compile(r"""(?:[\w@%+=:,./ -]|'[^']*'|"[^"$`\\]*")*""")
 #: Also programs on some systems, but ones that behave differently.
 _SHELL_WORDS = {"cd", "command", "echo", "kill", "read", "time", "type", "ulimit", "umask", "wait"}
 

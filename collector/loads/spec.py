@@ -53,7 +53,7 @@ _WORKLOAD_KEYS = {
     "command": ("run", "shell", "output"),
 }
 
-_PAIR = re.compile(r'([^=,"]*+)=\s*+(?:"((?:[^"\\]|\\.)*+)"\s*|([^,"]*+))(?:,|\Z)', re.DOTALL)
+_PAIR = re.compile(r'([^=,"]*+)=\s*+(?:"((?:[^"\\]|\\.)*)"\s*|([^,"]*+))(?:,|\Z)', re.DOTALL)
 _EXAMPLE = "A SPEC looks like float:threads=4,qos=background,seconds=2."
 
 

@@ -2,11 +2,14 @@
 
 import os
 import pwd
+import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
+from corewatt.collector import installation
 from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.launch import command_words
 from corewatt.collector.loads.runner import check_loads, run_loads
@@ -31,8 +34,9 @@ def codes(result):
 
 
 def test_a_command_is_timed_with_nothing_else_inside_the_span():
-    spans = (seconds(run_command("sleep 0.1")) for _ in range(30))
-    assert any(0.1 < span < 0.115 for span in spans)
+    # Only the lower bound is on a sleep, which macOS may stretch.
+    assert seconds(run_command("sleep 0.1", start=0.05)) > 0.1
+    assert any(seconds(run_command("true", start=0.05)) < 0.015 for _ in range(30))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +60,8 @@ def test_arguments_reach_the_program_untouched(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["ls *", "ls ~", "A=1 ls", "ls $A", 'ls "$A"', "ls > a", "ls # a", "cd /", "ls\nls"]
+    "line",
+    ["ls *", "ls ~", "A=1 ls", "ls $A", 'ls "$A"', "ls > a", "ls # a", "cd /", "ls\nls", "ls it's", 'ls "'],
 )
 def test_a_shell_runs_whatever_needs_one(line):
     assert command_words(command_spec(line)) == ["/bin/sh", "-c", line]
@@ -163,14 +168,25 @@ def test_without_taskpolicy_demotion_is_by_nice_and_says_if_it_cannot_be_undone(
         assert codes(result) == ["restore-failed"]
 
 
+@pytest.fixture
+def native_files_for_all():
+    """The checkout may lie in a folder that is closed to other users."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        shutil.copytree(installation.native_file(""), folder, dirs_exist_ok=True)
+        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+        yield folder
+
+
 @pytest.mark.ci_only
 @pytest.mark.parametrize("lowered", [False, True])
-def test_under_sudo_loads_belong_to_the_user_who_typed_it(lowered):
+def test_under_sudo_loads_belong_to_the_user_who_typed_it(lowered, native_files_for_all):
     require(os.getuid() == 0 and not ON_MAC, "root on Linux")
     user = pwd.getpwnam("nobody")
     code = (
-        "import os\n"
+        "import os, pathlib\n"
+        "from corewatt.collector import installation\n"
         "from corewatt.collector.loads import runner, spec\n"
+        f"installation.native_file = pathlib.Path({native_files_for_all!r}).joinpath\n"
         "kernel = spec.parse_spec('int:loops=1')\n"
         "runner.check_loads([kernel])\n"
         f"if {lowered}: os.setegid({user.pw_gid}); os.seteuid({user.pw_uid})\n"
