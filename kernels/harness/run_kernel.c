@@ -58,6 +58,8 @@ static void *own_thread(void *argument) {
     while (read(gate[0], &nothing, 1) < 0 && errno == EINTR) continue;
     work(worker);
     arrive();
+    // macOS adds up ended threads and then living ones, so one that ended now could be missed from both.
+    for (;;) pause();
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 """compress, hash and gpu."""
 
 import hashlib
+import os
 import random
 import sys
 from importlib import util
@@ -61,6 +62,13 @@ def test_a_timed_load_goes_round_its_input(kernel):
     assert seconds(result) >= 0.3
     assert result.bytes > 2000
     assert not result.interrupted
+
+
+@pytest.mark.parametrize("length", ["loops=1", "seconds=0.05"])
+def test_output_on_a_chosen_volume_is_synced_inside_the_span(length, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import os, time\nos.fsync = lambda _: time.sleep(0.5)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert seconds(run(f'compress:file="my data, 1",dir=scratch,{length}')[0]) > 0.5
 
 
 def test_a_module_in_the_current_folder_is_not_imported(tmp_path):

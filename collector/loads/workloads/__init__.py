@@ -28,6 +28,9 @@ class Workload(ABC):
     def steps(self, tally: Tally) -> Iterator[None]:
         """One thread's work. It yields when it is ready, which starts the clock, and between pieces."""
 
+    def settle(self) -> None:  # noqa: B027
+        """The last of a thread's timed work, whether its steps or its time ran out."""
+
     def interrupt(self) -> None:  # noqa: B027
         """Cut short a piece that would take long. Called from another thread."""
 

@@ -97,7 +97,7 @@ class Process:
                     arrivals.acquire()
 
             for tally, report in zip(tallies, reports, strict=True):
-                arguments = (workload.steps(tally), report, arrivals)
+                arguments = (workload, tally, report, arrivals)
                 threading.Thread(target=self._work, args=arguments, daemon=True).start()
             wait_for_threads()
             native.set_thread_qos(QOS_CLASSES["user-interactive"])
@@ -114,8 +114,11 @@ class Process:
             threads = [vars(tally) | report for tally, report in zip(tallies, reports, strict=True)]
             self._leave(done=done | {"threads": threads} | workload.report(tallies))
 
-    def _work(self, steps: Iterator[None], report: dict[str, Any], arrivals: threading.Semaphore) -> None:
+    def _work(
+        self, workload: Workload, tally: Tally, report: dict[str, Any], arrivals: threading.Semaphore
+    ) -> None:
         with self._reporting_failure():
+            steps = workload.steps(tally)
             next(steps)
             # aa is given its QoS when it is started, and on Linux would inherit this thread's as well.
             if self._spec.options.get("tool") != "aa":
@@ -136,9 +139,12 @@ class Process:
                     report["visits_dropped"] = True
                 elif cpu != visits[-1][1]:
                     visits.append((now_ns, cpu))
+            if report["finished"]:
+                workload.settle()
             cpu_ns = time.thread_time_ns() - cpu_ns
             report.update(start_ns=start_ns, end_ns=clock.uptime_ns(), cpu_ns=cpu_ns, visits=visits)
             arrivals.release()
+            threading.Event().wait()  # As in run_kernel.c, so that the process's CPU time counts this thread.
 
 
 if __name__ == "__main__":

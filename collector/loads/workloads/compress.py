@@ -35,6 +35,8 @@ class Compress(Workload):
             tally.output_bytes += os.pwrite(self._output, frame, self._room_for(len(frame)))
             tally.bytes += len(block)
             yield
+
+    def settle(self) -> None:
         if self._to_volume:
             os.fsync(self._output)
 
