@@ -72,7 +72,9 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
 @click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
 @options.as_json
 @options.interval
-@click.option("--source", default="none", help="Also record telemetry: powermetrics or linux. Default: none.")
+@click.option("--source", help="Also record telemetry: powermetrics or linux. Default: none.")
+@click.option("--powermetrics", type=options.PATH, help="Record with this executable as powermetrics.")
+@click.option("--sudo", is_flag=True, help="Run the --powermetrics executable through sudo.")
 @click.option("--seed", type=click.IntRange(min=0), help="Seed for the files' sizes and order.")
 @options.force
 def command(
@@ -93,7 +95,9 @@ def command(
     dry_run: bool,
     as_json: bool,
     interval_s: float,
-    source: str,
+    source: str | None,
+    powermetrics: Path | None,
+    sudo: bool,
     seed: int | None,
     force: bool,
 ) -> None:
@@ -128,11 +132,12 @@ def command(
         together=together,
         seed=seed,
     )
-    machine = choose_machine(source)
+    source = source or ("powermetrics" if powermetrics else "none")
+    machine = choose_machine(source, powermetrics=powermetrics, sudo=sudo)
     if machine.simulated:
         raise UsageError("The simulator has no drives, so it cannot run storage tests. Leave out --source.")
-    if source != "none" and output is None:
-        raise UsageError("The telemetry of --source would be thrown away. Keep it with -o REC.")
+    if machine.source != "none" and output is None:
+        raise UsageError("The telemetry would be thrown away. Keep it with -o REC.")
     if output:
         check_output(output, force)
     folders = session.check_folders(given, settings)

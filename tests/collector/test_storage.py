@@ -20,6 +20,7 @@ from corewatt.cli import main
 from corewatt.collector.storage import payload, system
 from corewatt.collector.storage.settings import MB, Settings, random_sizes, study_sizes
 from corewatt.collector.storage.volume import Volume
+from tests.support import powermetrics_stand_in
 
 SMALL = ["--test", "speed", "--files", "6", "--smallest", "64KB", "--largest", "1MB"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Linux's own calls")
@@ -65,6 +66,14 @@ def test_every_test_is_announced_stored_analysed_and_cleaned_up(disk, tmp_path):
     assert recording.runs.set_index("kernel")["bytes"]["compress"] == 2 * MB
     assert (recording.status, recording.source) == ("complete", "none")
     assert_untouched(disk)
+
+
+def test_telemetry_is_recorded_around_the_files(disk, tmp_path):
+    storage(disk, *SMALL, "--powermetrics", powermetrics_stand_in.install(tmp_path), "-o", tmp_path / "a.cw")
+    recording = corewatt.open(tmp_path / "a.cw")
+    assert recording.source == "powermetrics"
+    assert recording.samples.start_s.min() < recording.files.start_s.min()
+    assert recording.samples.start_s.max() > recording.files.start_s.max()
 
 
 def test_a_seed_fixes_sizes_and_order_and_each_repeat_is_shuffled_anew(disk, tmp_path):
@@ -234,6 +243,8 @@ def test_what_a_killed_test_left_is_named_and_not_deleted(disk):
         (["."], 2, "named twice"),
         (["--together"], 2, "at least two"),
         (["--source=simulate:m1"], 2, "simulator has no drives"),
+        (["--powermetrics=/bin/sh"], 2, "Keep it with -o"),
+        (["--sudo"], 2, "--sudo belongs to the source powermetrics"),
         (["--smallest=1GB"], 2, "larger than the largest"),
         (["--largest=100"], 2, "unit"),
         (["--largest=big"], 2, "not a size"),
