@@ -11,7 +11,7 @@ import pytest
 
 from corewatt.collector.loads.spec import KERNELS
 from tests.support.checksums import CHECKSUMS
-from tests.support.loads import install_tool
+from tests.support.loads import ON_MAC, install_tool
 from tests.support.processes import Job, until
 
 #: Children that ignore SIGTERM, are orphaned, or leave the process group.
@@ -67,6 +67,8 @@ def test_a_mistake_gets_one_message(cli, arguments, status, said):
 @pytest.mark.parametrize("ending", ["ctrl-c", "kill", "kill-group"])
 @pytest.mark.parametrize("output", ["hide", "show"])
 def test_nothing_outlives_corewatt(ending, output, tmp_path, monkeypatch):
+    if ON_MAC and (ending, output) == ("kill-group", "show"):
+        pytest.skip("macOS cannot trace a process that has left its group once its parent is killed")
     (tmp_path / "stubborn.sh").write_text(STUBBORN)
     (pids := tmp_path / "pids").touch()
     (tmp_path / "scratch").mkdir()

@@ -10,15 +10,14 @@ import pytest
 from corewatt.collector import clock
 from corewatt.collector.loads.channel import Channel
 from tests.support.checksums import CHECKSUMS
-from tests.support.loads import ROOT, require
+from tests.support.loads import MACH_O, ROOT, require
 
 pytestmark = pytest.mark.ci_only
 
 HARNESS = sorted(ROOT.glob("kernels/harness/*.c"))
 KERNELS = sorted(set(ROOT.glob("kernels/*/*.c")) - set(HARNESS))
+SWIFT = sorted(ROOT.glob("kernels/swift/*.swift"))
 SCANNER = sorted(ROOT.glob("collector/parse/scanner/*.c"))
-#: The magic number and CPU type with which a Mach-O file begins.
-MACH_O = {"aarch64": bytes.fromhex("cffaedfe0c000001"), "x86_64": bytes.fromhex("cffaedfe07000001")}
 
 
 def zig_cc(target, output, *arguments):
@@ -26,6 +25,15 @@ def zig_cc(target, output, *arguments):
     command = [sys.executable, "-m", "ziglang", "cc", "-target", target, *strict, *arguments, "-o", output]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    return output
+
+
+def swift_for_aarch64(source, output):
+    """A Linux toolchain has no other AArch64 standard library than Embedded Swift's."""
+    require(shutil.which("swiftc"), "swiftc")
+    embedded = ["-target", "aarch64-none-none-elf", "-enable-experimental-feature", "Embedded", "-wmo"]
+    as_installed = ["-Ounchecked", "-parse-as-library", "-swift-version", "5", "-module-name", "Kernel"]
+    subprocess.run(["swiftc", *embedded, *as_installed, "-c", source, "-o", output], check=True)
     return output
 
 
@@ -44,12 +52,13 @@ def test_all_c_compiles_and_links_for_macos_with_warnings_as_errors(architecture
         assert built.read_bytes().startswith(MACH_O[architecture])
 
 
-@pytest.mark.parametrize("source", KERNELS, ids=lambda source: source.stem)
+@pytest.mark.parametrize("source", KERNELS + SWIFT, ids=lambda source: source.stem)
 def test_aarch64_kernels_give_the_right_checksums_under_qemu(source, tmp_path):
     require(shutil.which("qemu-aarch64"), "qemu-aarch64")
     support = [ROOT / "tests/support" / name for name in ("static_dl.c", "accelerate_stand_in.c")]
     renames = ["-Ddlopen=static_dlopen", "-Ddlsym=static_dlsym"]
-    program = zig_cc("aarch64-linux-musl", tmp_path / "harness", *renames, *HARNESS, *support, source)
+    kernel = swift_for_aarch64(source, tmp_path / "kernel.o") if source in SWIFT else source
+    program = zig_cc("aarch64-linux-musl", tmp_path / "harness", *renames, *HARNESS, *support, kernel)
     loops = 140_009 if source.stem in ("empty", "int", "neon") else 1009
     job = ["linked-in", "2", "33", str(loops), "0", "1", "pthread"]
     with closing(Channel(lambda number: ["qemu-aarch64", str(program), "kernel", number, *job])) as channel:

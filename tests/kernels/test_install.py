@@ -6,18 +6,25 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 
 import pytest
 
+from corewatt.collector.loads.spec import IN_CORE
 from tests.support.checksums import CHECKSUMS
-from tests.support.loads import ROOT, require
+from tests.support.loads import MACH_O, ROOT, install_tool, require
 
 pytestmark = pytest.mark.ci_only
 
+UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
 SWIFT = ("simd-dot", "int-dot", "float-mmul")
 BROKEN_SWIFTC = (
     "#!/bin/sh\necho '<unknown>:0: error: this SDK is not supported by the compiler' >&2\nexit 1\n"
 )
+#: zig makes dylibs where Apple's linker makes bundles. dlopen takes either.
+CC_FOR_A_MAC = f"""for word; do shift; [ "$word" = -bundle ] && word=-shared; set -- "$@" "$word"; done
+exec '{sys.executable}' -m ziglang cc -target aarch64-macos.11.0 "$@"
+"""
 
 
 @pytest.fixture
@@ -31,20 +38,21 @@ def source(tmp_path):
     return copy
 
 
+def build_wheel(source, **environment):
+    require(UV, "uv")
+    command = [UV, "build", "--wheel", "--python", sys.executable, "-o", source.parent, source]
+    built = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+    (wheel,) = source.parent.glob("*.whl")
+    return wheel
+
+
 def install(source, path):
     """Build with this PATH, unpack the wheel, delete the source, and return a way to run `load` from it."""
-    uv = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
-    require(uv, "uv")
-    site = source.parent / "site"
-    command = [uv, "build", "--wheel", "--python", sys.executable, "-o", source.parent, source]
-    built = subprocess.run(
-        command, env=os.environ | {"PATH": path}, capture_output=True, text=True, check=False
-    )
-    assert built.returncode == 0, built.stderr
+    wheel, site = build_wheel(source, PATH=path), source.parent / "site"
     shutil.rmtree(source)
-    (wheel,) = source.parent.glob("*.whl")
     subprocess.run(
-        [uv, "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target", site, wheel],
+        [UV, "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target", site, wheel],
         check=True,
     )
 
@@ -90,3 +98,24 @@ def test_without_swiftc_the_rest_installs(source, monkeypatch):
     why = reasons(install(source, os.pathsep.join(folders)))
     assert all("no swiftc" in why[name] for name in SWIFT)
     assert why["neon"] is None
+
+
+def test_the_build_for_a_mac_makes_every_c_library_and_asks_swiftc_for_one(source, tmp_path, monkeypatch):
+    require(swiftc := shutil.which("swiftc"), "swiftc")
+    (sdk := tmp_path / "MacOSX.sdk").mkdir()
+    install_tool(monkeypatch, tmp_path, "mac-cc", CC_FOR_A_MAC)
+    install_tool(monkeypatch, tmp_path, "xcrun", f"echo '{sdk}'")
+    install_tool(monkeypatch, tmp_path, "install_name_tool", "")
+    # Without Apple's SDK the real driver can only check the flags and print what it would run.
+    install_tool(monkeypatch, tmp_path, "swiftc", f"'{swiftc}' -### \"$@\" >> '{tmp_path}/jobs'")
+    as_a_mac = "-DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_SYSTEM_VERSION=24.0.0 -DCMAKE_SYSTEM_PROCESSOR=arm64"
+    built = build_wheel(source, CC="mac-cc", CMAKE_ARGS=as_a_mac, SKBUILD_INSTALL_STRIP="false")
+    with zipfile.ZipFile(built) as wheel:
+        native = {each.filename.rpartition("/")[2]: each for each in wheel.filelist}
+        libraries = [f"{name}.so" for name in {*IN_CORE, "scanner", "load-platform"} - {*SWIFT}]
+        for name in ["load-harness", *libraries]:
+            assert wheel.read(native[name]).startswith(MACH_O["aarch64"])
+        assert native["load-harness"].external_attr >> 16 & 0o111 == 0o111
+    links = [job for job in (tmp_path / "jobs").read_text().splitlines() if "-dynamiclib" in job]
+    assert len(links) == len(SWIFT)
+    assert all("arm64-apple-macosx11.0" in job and str(sdk) in job for job in links)

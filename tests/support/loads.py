@@ -11,6 +11,8 @@ from corewatt.collector.loads.spec import parse_spec
 
 ROOT = Path(__file__).parents[2]
 ON_MAC = sys.platform == "darwin"
+#: The magic number and CPU type with which a Mach-O file begins.
+MACH_O = {"aarch64": bytes.fromhex("cffaedfe0c000001"), "x86_64": bytes.fromhex("cffaedfe07000001")}
 
 
 def require(present, what):
