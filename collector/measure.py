@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from corewatt.collector.errors import CorewattError, UsageError
@@ -14,8 +15,8 @@ from corewatt.collector.progress import OnProgress, Progress
 from corewatt.collector.recorder import Recorder
 from corewatt.collector.store.manifest import Manifest
 
-#: Wherever a run ends within a window, this leaves two whole idle ones before the next.
-_WINDOWS_BETWEEN_RUNS = 3
+#: Between two runs, after the window in which the first ends.
+_IDLE_WINDOWS = 2
 _FEWEST_BASELINE_WINDOWS = 5
 #: Any error in idle power is multiplied by the length of a run, so long runs get longer baselines.
 _BASELINE_SHARE, _LONGEST_BASELINE_S = 0.1, 5.0
@@ -52,7 +53,6 @@ def record_measurement(
     with Recorder(Path(path), machine, interval_s=interval_s, force=force, temporary=temporary) as recorder:
         bench = _Bench(recorder, specs)
         began_ns = machine.now().uptime_ns
-        bench.rest()
         for done, (role, repeat, place, candidate) in enumerate(_turns(chosen, runs, warmup)):
             if progress:
                 each_s = (
@@ -62,9 +62,12 @@ def record_measurement(
                 )
                 what = f"warm-up: {candidate.name}" if role == "warmup" else candidate.name
                 progress(Progress(done, total, what, each_s and each_s * (total - done)))
+            # After the progress display, because a terminal's redrawing is measured too.
+            bench.rest()
             if role == "command" and not place:
                 bench.baseline()
             bench.run(candidate, role, repeat)
+        bench.rest()
         bench.baseline()
     return recorder.manifest
 
@@ -101,7 +104,11 @@ class _Bench:
         self._worked_s = 0.0
 
     def rest(self) -> None:
-        self._recorder.wait(_WINDOWS_BETWEEN_RUNS * self._window_s)
+        self._recorder.wait(_IDLE_WINDOWS * self._window_s)
+
+    def _close_window(self) -> None:
+        """Keep whatever follows out of the window in which a command ended."""
+        self._recorder.wait(self._window_s)
 
     def baseline(self) -> None:
         if self._window_s:
@@ -110,14 +117,18 @@ class _Bench:
         self._worked_s = 0.0
 
     def run(self, candidate: Candidate, role: str, repeat: int) -> None:
-        self._helper("--prepare", candidate.prepare)
-        result = self._execute(candidate.command)
+        def named(run: RunResult) -> RunResult:
+            typed = {"command": candidate.command, "parameters": dict(candidate.parameters)}
+            return replace(run, label=candidate.name, details=run.details | typed)
+
+        if candidate.prepare is not None:
+            self._helper("--prepare", candidate.prepare)
+            self.rest()
+        [result] = self._recorder.run([self._specs[candidate.command]], role=role, repeat=repeat, amend=named)
         self._worked_s += (result.end_ns - result.start_ns) / 1e9
-        result.label = candidate.name
-        result.details |= {"command": candidate.command, "parameters": dict(candidate.parameters)}
-        self._recorder.add([result], role=role, repeat=repeat)
-        self.rest()
-        self._helper("--cleanup", candidate.cleanup)
+        self._close_window()
+        if candidate.cleanup is not None:
+            self._helper("--cleanup", candidate.cleanup)
         if candidate.name not in self._tried and (why := _NOT_STARTED.get(result.exit_code or 0)):
             raise CorewattError(
                 f"A program in {candidate.command!r} {why} (status {result.exit_code}). "
@@ -125,17 +136,12 @@ class _Bench:
             )
         self._tried.add(candidate.name)
 
-    def _helper(self, flag: str, text: str | None) -> None:
-        if text is None:
-            return
-        if status := self._execute(text).exit_code:
+    def _helper(self, flag: str, text: str) -> None:
+        [result] = self._recorder.machine.run([self._specs[text]])
+        self._recorder.wait(0)  # If the source failed, that is why the command ended.
+        if status := result.exit_code:
             raise CorewattError(
                 f"The {flag} command {text!r} failed with status {status}. Add --show-output to see why, "
                 "or end it with `|| true` if that does not matter."
             )
-        self.rest()
-
-    def _execute(self, text: str) -> RunResult:
-        [result] = self._recorder.machine.run([self._specs[text]])
-        self._recorder.wait(0)  # If the source failed, that is why the command ended.
-        return result
+        self._close_window()

@@ -9,6 +9,7 @@ from math import prod
 
 from corewatt.collector.errors import UsageError
 
+#: In one measurement, or one plan.
 MAX_RUNS = 100_000
 
 _NAME = r"[A-Za-z_][\w-]*"

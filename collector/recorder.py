@@ -1,18 +1,20 @@
 """Records a machine's telemetry and what ran on it."""
 
 import hashlib
+import itertools
 import math
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from corewatt.collector import interrupts, invoking_user
 from corewatt.collector.clock import Instant
 from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.loads.reports import outline
 from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.machine import Machine
@@ -67,6 +69,7 @@ class Recorder:
         self._spool = Spool(0, interval_s)
         self._last_run_end_ns: int | None = None
         self._recording = False
+        self._serials = itertools.count()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -241,45 +244,64 @@ class Recorder:
         self._require_recording()
         labels = {"role": role, "repeat": repeat, "power_mode": self._power_mode, **labels}
         self._last_run_end_ns = max([self._last_run_end_ns or 0, *(run.end_ns for run in runs)])
-        with interrupts.postponed():
-            self.note(events.trial(self._spool.stream, runs, **labels))
-            # --resume takes a stored trial for done, so its samples must not lag behind it.
-            self.flush()
+        self.note(events.trial(self._spool.stream, runs, **labels))
+
+    @contextmanager
+    def _trial(self, expected: Sequence[RunResult], **labels: Any) -> Iterator[list[RunResult]]:
+        """Store a trial's beginning, in case of a kill, and then the runs that the block adds to the list."""
+        self._require_recording()
+        labels = {"serial": next(self._serials), "power_mode": self._power_mode, **labels}
+        runs: list[RunResult] = []
+        try:
+            self.note(events.begin(self._spool.stream, expected, **labels))
+            yield runs
+        finally:
+            # Another thread's block may outlast the recording.
+            if self._recording:
+                self.add(runs, **labels)
 
     def run(
-        self, specs: Sequence[LoadSpec], *, role: str = "load", repeat: int = 0, **labels: object
+        self,
+        specs: Sequence[LoadSpec],
+        *,
+        role: str = "load",
+        repeat: int = 0,
+        amend: Callable[[RunResult], RunResult] = lambda run: run,
+        **labels: object,
     ) -> list[RunResult]:
         """Run loads together as one trial, and store it, or as much as ran before an interruption."""
         self._require_recording()
         self.wait(0)
-        try:
-            results = self.machine.run(specs)
-        except KeyboardInterrupt as interruption:
-            if partial := getattr(interruption, "results", None):
-                self.add(partial, role=role, repeat=repeat, **labels)
-            raise
-        self.add(results, role=role, repeat=repeat, **labels)
+        now_ns = self.machine.now().uptime_ns
+        starts_ns = [now_ns + round(spec.start_s * 1e9) for spec in specs]
+        expected = list(map(amend, map(outline, specs, starts_ns, starts_ns)))
+        with self._trial(expected, role=role, repeat=repeat, **labels) as results:
+            try:
+                results += map(amend, self.machine.run(specs))
+            except KeyboardInterrupt as interruption:
+                results += map(amend, getattr(interruption, "results", []))
+                raise
         self.wait(0)
         return results
 
     @contextmanager
     def mark(self, label: str, *, role: str = "mark", repeat: int = 0, **labels: object) -> Iterator[None]:
         """Label the time that the block takes. Marks may nest, and may be made from any thread."""
-        self._require_recording()
         start_ns = self.machine.now().uptime_ns
-        finished = False
-        try:
-            yield
-            finished = True
-        finally:
-            marked = RunResult(start_ns, self.machine.now().uptime_ns, label=label, interrupted=not finished)
-            # Another thread's block may outlast the recording.
-            if self._recording:
-                self.add([marked], role=role, repeat=repeat, **labels)
+        marked = RunResult(start_ns, start_ns, label=label, interrupted=True)
+        with self._trial([marked], role=role, repeat=repeat, **labels) as runs:
+            runs.append(marked)
+            # Storing the beginning is not part of the block.
+            marked.start_ns = self.machine.now().uptime_ns
+            try:
+                yield
+                marked.interrupted = False
+            finally:
+                marked.end_ns = self.machine.now().uptime_ns
 
-    def idle(self, seconds: float, **labels: object) -> None:
+    def idle(self, seconds: float, *, repeat: int = 0, **labels: object) -> None:
         """Take an idle baseline."""
-        with self.mark("idle", role="idle", repeat=0, **labels):
+        with self.mark("idle", role="idle", repeat=repeat, **labels):
             self.wait(seconds)
 
     @contextmanager

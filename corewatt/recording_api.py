@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,9 +47,11 @@ class Session:
         """Run loads together, such as `"float:threads=4,seconds=2"`, and return when all have ended."""
         if not specs or not all(isinstance(spec, str) for spec in specs):
             raise UsageError('run() takes one or more SPECs, as in run("float:threads=4,seconds=2").')
+        if not isinstance(repeat, Integral) or not 0 <= int(repeat) < 2**31:
+            raise UsageError(f"repeat must be a whole number from 0 up, not {repeat!r}.")
         loads = [parse_spec(spec) for spec in specs]
         self._recorder.machine.check(loads)
-        self._recorder.run(loads, repeat=repeat)
+        self._recorder.run(loads, repeat=int(repeat))
 
     def idle(self, seconds: float) -> None:
         """Do nothing for a while, as the baseline that net energy subtracts."""

@@ -19,7 +19,7 @@ _QOS_AS_NICE = Notice(
 
 
 def not_started(spec: LoadSpec, now_ns: int) -> RunResult:
-    result = _outline(spec, now_ns, now_ns)
+    result = outline(spec, now_ns, now_ns)
     result.interrupted = True
     return result
 
@@ -38,7 +38,7 @@ def read_report(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     return result
 
 
-def _outline(spec: LoadSpec, start_ns: int, end_ns: int) -> RunResult:
+def outline(spec: LoadSpec, start_ns: int, end_ns: int) -> RunResult:
     result = RunResult(start_ns, end_ns, kernel=spec.kernel, label=spec.label, spec=str(spec))
     if spec.kernel == "command":
         result.label = spec.label or spec.options["run"]
@@ -54,7 +54,7 @@ def _note_clamp(result: RunResult, spec: LoadSpec) -> None:
 
 
 def _command(spec: LoadSpec, done: Message) -> RunResult:
-    result = _outline(spec, done["start_ns"], done["end_ns"])
+    result = outline(spec, done["start_ns"], done["end_ns"])
     _note_clamp(result, spec)
     result.interrupted = done["ending"] == "stop"
     if done["ending"] == "time":
@@ -80,7 +80,7 @@ def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
         )
         for each in reported
     ]
-    result = _outline(spec, min(each.start_ns for each in threads), max(each.end_ns for each in threads))
+    result = outline(spec, min(each.start_ns for each in threads), max(each.end_ns for each in threads))
     result.interrupted = not all(each["finished"] for each in reported)
     counted = [each.loops for each in threads if each.loops is not None]
     result.loops = sum(counted) if counted else None

@@ -7,9 +7,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from corewatt.collector.errors import CorewattError, Notice
-from corewatt.collector.loads.results import RunResult
 from corewatt.collector.machine import Machine
 from corewatt.collector.plans.reader import Plan
 from corewatt.collector.plans.resume import plan_event, read_begun
@@ -149,13 +149,10 @@ class _Session:
         settings = trial.section.settings
         if settings.wait and step.role != "warmup" and (unrest := self.settler.settle(settings.wait)):
             self.unsettled.setdefault(unrest.code, []).append(unrest.message)
-        labels = {"experiment": trial.experiment}
+        labels: dict[str, Any] = {"experiment": trial.experiment, "repeat": trial.repeat}
         if step.role == "idle":
-            start_ns = recorder.machine.now().uptime_ns
-            recorder.wait(settings.baseline_s)
-            idle = RunResult(start_ns, recorder.machine.now().uptime_ns, label="idle")
-            recorder.add([idle], role="idle", repeat=trial.repeat, **labels)
+            recorder.idle(settings.baseline_s, **labels)
         else:
-            number = {"plan_trial": trial.number} if step.role == "load" else {}
-            recorder.run(trial.specs, role=step.role, repeat=trial.repeat, **labels, **number)
+            labels |= {"plan_trial": trial.number} if step.role == "load" else {}
+            recorder.run(trial.specs, role=step.role, **labels)
             recorder.wait(step.gap_s)

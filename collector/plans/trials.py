@@ -11,11 +11,10 @@ from math import prod
 from corewatt.collector.errors import CorewattError, Notice, UsageError
 from corewatt.collector.loads.spec import LoadSpec, make_spec
 from corewatt.collector.machine import Machine
+from corewatt.collector.measure_commands import MAX_RUNS
 from corewatt.collector.plans.cores import core_counts, thread_counts
 from corewatt.collector.plans.model import Experiment, Load
 from corewatt.collector.plans.reader import Plan, Section, key_path
-
-MAX_RUNS = 100_000
 
 #: For each key of a load, the values that it takes.
 Choices = dict[str, Sequence[object]]

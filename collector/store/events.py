@@ -4,6 +4,7 @@ Each line is an object with an `event` key. docs/format.md lists the kinds.
 """
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -31,7 +32,18 @@ def arrivals(stream: int, rows: Sequence[tuple[int, Instant]]) -> Event:
 
 def trial(stream: int, runs: Sequence[RunResult], **labels: object) -> Event:
     """Runs that began together. `labels` are columns of `runs`, or a plan's own notes."""
-    return {"event": "trial", "stream": stream, **labels, "runs": [asdict(run) for run in runs]}
+    return {"event": "trial", "stream": stream, **labels, "runs": [_run(run) for run in runs]}
+
+
+def begin(stream: int, runs: Sequence[RunResult], **labels: object) -> Event:
+    """A trial that is starting. The `trial` event with the same stream and `serial` replaces it."""
+    return trial(stream, runs, **labels) | {"event": "begin"}
+
+
+def _run(run: RunResult) -> dict[str, Any]:
+    # `asdict` would copy every visit of every thread.
+    nested = {name: [vars(each) for each in getattr(run, name)] for name in ("threads", "files", "warnings")}
+    return vars(run) | nested
 
 
 def declared(**columns: object) -> Event:
@@ -51,7 +63,9 @@ class EventWriter:
             self._file.write(b"\n")
 
     def write(self, event: Event) -> None:
-        self._file.write(json.dumps(event, separators=(",", ":")).encode() + b"\n")
+        line = json.dumps(event, separators=(",", ":"), ensure_ascii=False)
+        # A command or a label may hold bytes that are not UTF-8, and a table cannot.
+        self._file.write(line.encode(errors="replace") + b"\n")
         self._file.flush()
 
     def close(self) -> None:
@@ -73,3 +87,31 @@ def read_events(folder: Path) -> Iterator[Event]:
                 continue
             if isinstance(event, dict) and "event" in event:
                 yield event
+
+
+def with_cut_trials(events: Sequence[Event]) -> list[Event]:
+    """The events, with `interrupted` set on the trials that a kill cut short.
+
+    One that only began ends with the last sample. A plan's trial whose last window never arrived has no
+    energy, so it counts as cut too, and `--resume` runs it again.
+    """
+    ended = {(each["stream"], each.get("serial")) for each in events if each["event"] == "trial"}
+    arrived = (each for each in events if each["event"] == "arrivals" and len(each["rows"]))
+    last_ns = {each["stream"]: int(each["rows"][-1][1]) for each in arrived}
+
+    def judged(event: Event) -> Event:
+        if event["event"] == "begin" and (event["stream"], event["serial"]) not in ended:
+            end_ns = last_ns.get(event["stream"], 0)
+            cut = [run | {"end_ns": max(end_ns, run["start_ns"])} for run in event["runs"]]
+        elif (
+            event["event"] == "trial"
+            and "plan_trial" in event
+            and any(run["end_ns"] > last_ns.get(event["stream"], math.inf) for run in event["runs"])
+        ):
+            cut = event["runs"]
+        else:
+            return event
+        return event | {"event": "trial", "runs": [run | {"interrupted": True} for run in cut]}
+
+    # A trial with no runs says that what began could not be started.
+    return [each for each in map(judged, events) if each["event"] != "begin" and each.get("runs", True)]

@@ -6,13 +6,14 @@ times of its samples (for an imported log, see `stamp_times`). Zero is the start
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from corewatt.collector.errors import Notice
 from corewatt.collector.store.events import Event
 
 Floats = NDArray[np.float64]
@@ -21,6 +22,7 @@ Flags = NDArray[np.bool_]
 SLEEP_SLACK_S = 0.05
 #: Late delivery makes up its delay and a gap does not, but it takes this many samples to tell.
 SAMPLES_TO_CONFIRM_A_GAP = 4
+_FEWEST_TO_JUDGE_DRIFT, _DRIFT_SLACK_S = 15, 0.1
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class TimeAxis:
     clocks: Mapping[int, StreamClock]
     #: Where each recorder's own zero lies on the axis.
     shifts: Mapping[int, float]
+    warnings: Sequence[Notice] = ()
 
     def place(self, stream: int, uptime_ns: Iterable[int]) -> Floats:
         return self.clocks[stream].seconds(np.fromiter(uptime_ns, np.int64)) + self.shifts[stream]
@@ -116,7 +119,7 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
     segments, starts, ends, unix = [np.empty(0, np.int32)], [np.empty(0)], [np.empty(0)], [np.empty(0)]
     shifts: dict[int, float] = {}
     zero_unix_s: float | None = None
-    reached_s = 0.0
+    reached_s = drift_s = 0.0
     for stream in sorted({*marks, *clocks}):
         clock, found = clocks.get(stream, _NO_CLOCK), marks.get(stream)
         pieces = [] if found is None or not len(found.offset) else _anchored_segments(found, clock)
@@ -127,7 +130,8 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
             shifts[stream] = float(np.fmax(clock.wall_s - zero_unix_s, shifts[stream]))
         elif clock is not _NO_CLOCK:
             zero_unix_s = clock.wall_s - shifts[stream]
-        for anchor_s, elapsed in pieces:
+        for anchor_s, elapsed, own_drift_s in pieces:
+            drift_s = max(drift_s, own_drift_s)
             start_s = max(anchor_s + shifts[stream], reached_s)
             edges = np.concatenate([[0.0], np.cumsum(elapsed)])
             segments.append(np.full(len(elapsed), len(segments) - 1, np.int32))
@@ -136,11 +140,16 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
             unix.append(clock.wall_s + anchor_s + edges[:-1])
             reached_s = start_s + edges[-1]
     join = np.concatenate
-    return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts)
+    message = (
+        f"The reported lengths of the windows do not add up to the time in which they arrived, so samples "
+        f"and runs are out of step by up to {drift_s:,.1f} s. Check the program after --powermetrics, if any."
+    )
+    warnings = [Notice("clock-drift", message)] if drift_s > _DRIFT_SLACK_S else []
+    return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts, warnings)
 
 
-def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[float, Floats]]:
-    """Each segment's start on the clock, and its windows' lengths."""
+def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[float, Floats, float]]:
+    """Each segment's start on the clock, its windows' lengths, and its drift."""
     elapsed = np.nan_to_num(marks.elapsed_s)
     total = np.cumsum(elapsed)
     reading = np.searchsorted(clock.offsets, marks.offset, side="right") - 1
@@ -153,14 +162,23 @@ def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[flo
     ends_segment = np.isnan(marks.elapsed_s) | ((slept > 0) & (elapsed > awake + slept / 2))
     gaps = marks.after_gap | (slept > 0) | np.roll(ends_segment, 1)
     gaps |= _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
-    segments: list[tuple[float, Floats]] = []
+    segments: list[tuple[float, Floats, float]] = []
     least_lag = 0.0
     for first, last in _spans(gaps):
         if np.isfinite(lag[first:last]).any():
             # A sample never arrives before its window ends.
             least_lag = float(np.nanmin(lag[first:last]))
-        segments.append((float(least_lag + total[first] - elapsed[first]), elapsed[first:last]))
+        start_s = float(least_lag + total[first] - elapsed[first])
+        segments.append((start_s, elapsed[first:last], _drift_s(lag[first:last])))
     return segments
+
+
+def _drift_s(lag: Floats) -> float:
+    """How far the least delay moves over a segment, judged from its first and last quarters."""
+    known = lag[np.isfinite(lag)]
+    if (count := len(known) // 4) < _FEWEST_TO_JUDGE_DRIFT:
+        return 0.0
+    return abs(float(known[-count:].min() - known[:count].min())) * len(known) / (len(known) - count)
 
 
 def _spans(gaps: Flags) -> list[tuple[int, int]]:

@@ -16,7 +16,7 @@ from tests.support import planted
 from tests.support.simulated import plant, truth
 
 ONE, FOUR, SLOW = "float:loops=2e8", "neon:threads=4,loops=1e9", "float:loops=5e7,qos=9"
-CHIP = plant(idle_mw=400, kernels={"neon": {"p_mw": 4321}})
+CHIP = plant(idle_mw=400, background_noise=0.03, kernels={"neon": {"p_mw": 4321}})
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import corewatt
@@ -79,6 +81,19 @@ def test_a_resumed_sweep_ends_with_the_trials_and_order_of_an_unbroken_one(tmp_p
     assert (recording.status, recording.runs.interrupted.sum()) == ("complete", 1)
     assert recording.runs.query("role == 'warmup'").segment.tolist() == [0, 1]
     assert recording.samples.elapsed_s.max() < 0.08
+
+
+def test_a_trial_whose_last_window_was_lost_to_a_kill_is_run_again(tmp_path, plan_of):
+    plan, path = plan_of(SMALL.replace("gap_s = 0.4", "gap_s = 0")), tmp_path / "killed"
+
+    def kill_after_the_first_trial(progress):
+        if progress.done == 3:
+            shutil.copytree(tmp_path / "whole", path)
+
+    run_sweep(plan, tmp_path / "whole", simulated_machine("m1"), progress=kill_after_the_first_trial)
+    assert corewatt.open(path).runs.query("role == 'load'").interrupted.tolist() == [True]
+    run_sweep(plan, path, simulated_machine("m1"), resume=True)
+    assert finished(path) == finished(tmp_path / "whole")
 
 
 def test_resuming_a_finished_sweep_changes_nothing(tmp_path, plan_of):

@@ -125,3 +125,13 @@ def test_a_stream_whose_clock_was_lost_follows_the_one_before_and_has_no_date():
     assert axis.end_s == pytest.approx(np.cumsum([*elapsed, *elapsed]))
     assert axis.unix_s[:10] == pytest.approx(WALL_S + ends - elapsed, abs=1e-5)
     assert np.isnan(axis.unix_s[10:]).all()
+
+
+@pytest.mark.parametrize(("pace", "said"), [(1.0, []), (1.05, ["1.6 s"]), (0.95, ["1.6 s"])])
+def test_windows_that_do_not_add_up_to_real_time_get_a_warning(pace, said):
+    elapsed, ends = windows(300)
+    late = np.random.default_rng(0).exponential(0.01, 300)
+
+    axis = build_axis({0: marks(elapsed)}, clocks(ends * pace + late))
+
+    assert [each.message.split("up to ")[-1][:5] for each in axis.warnings] == said

@@ -50,9 +50,9 @@ def test_any_ending_keeps_the_samples_and_leaves_no_process(tmp_path, ending):
     due = [each for each in read_truth(tmp_path)[1] if each["written_ns"] < ended_ns - 1e9]
     assert len(recording.samples) >= len(due) > 0
     assert recording.status == "interrupted"
+    assert recording.runs[["kernel", "interrupted"]].to_numpy().tolist() == [["float", True]]
     if ending != "kill -9":
         assert status == 1
-        assert recording.runs.interrupted.tolist() == [True]
         assert (tmp_path / "rec" / "samples.parquet").exists()
     if ending in ("ctrl-c", "sigterm"):
         assert "Interrupted. What was recorded until then is in" in job.output()

@@ -68,6 +68,12 @@ def test_recording_works_outside_the_main_thread(tmp_path):
     assert corewatt.open(tmp_path / "rec").status == "complete"
 
 
+@pytest.mark.parametrize("repeat", ["first", 0.5, -1, 2**40])
+def test_a_repeat_that_no_table_could_hold_is_refused(repeat):
+    with corewatt.record(source="simulate:m1") as r, pytest.raises(corewatt.CorewattError, match="repeat"):
+        r.run("float:seconds=0.1", repeat=repeat)
+
+
 def test_a_mark_after_the_end_is_refused():
     with corewatt.record(source=SIMULATED) as r:
         pass
