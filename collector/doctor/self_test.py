@@ -141,9 +141,9 @@ def _power_under_load(recording: Recording) -> dict[str, float] | None:
 
 
 def anonymous_sample(stream: bytes) -> str | None:
-    """The first sample as it was written, less boot arguments and boot time. None if it lists processes."""
+    """The first plist as it was written, less boot arguments and boot time. None if it lists processes."""
     sample = "".join(stream.decode(errors="replace").partition("</plist>")[:2])
-    if re.search(r"<key>(pid|tasks|coalitions)</key>", sample):
+    if not sample.endswith("</plist>") or re.search(r"<key>(pid|tasks|coalitions)</key>", sample):
         return None
     sample = re.sub(r"(<key>kern_bootargs</key>\s*<string>).*?(</string>)", r"\1\2", sample, flags=re.DOTALL)
     return re.sub(r"(<key>kern_boottime</key>\s*<integer>)\d+", r"\g<1>0", sample)

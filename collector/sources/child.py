@@ -64,13 +64,15 @@ class Child:
                 f"{whole[0]} cannot be run: {error.strerror}. Check that it is a program for this machine."
             ) from error
         assert self.process.stdin and self.process.stdout
+        # sudo relays a signal. Any other program may be a script around the real one, so its group gets it.
+        self._target = self.process.pid if through_sudo else -self.process.pid
         self.input, self.output = self.process.stdin, self.process.stdout
 
     def guard(self) -> None:
         """End this process even if corewatt is killed."""
         forceful = self._forceful.name.removeprefix("SIG")
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "corewatt-guard", str(self.process.pid), forceful],
+            ["/bin/sh", "-c", _GUARD, "corewatt-guard", str(self._target), forceful],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -122,12 +124,10 @@ class Child:
             self._dismiss_guard()
 
     def _send(self, number: signal.Signals) -> None:
-        with suppress(PermissionError, ProcessLookupError):
-            if number == signal.SIGKILL:
-                # The whole group, since --powermetrics may name a script around the real program.
-                os.killpg(self.process.pid, number)
-            else:
-                self.process.send_signal(number)
+        # Once they have all gone, the number may be another process's.
+        if self.process.poll() is None or (self._target < 0 and _survivors(self._known, 0)):
+            with suppress(PermissionError, ProcessLookupError):
+                os.kill(self._target, number)
 
     def remember_family(self) -> None:
         """Note its descendants, which can no longer be found once a sudo above them has been killed."""

@@ -1,7 +1,7 @@
 """The source `powermetrics`: one long-lived process, whose bytes are passed on unparsed."""
 
 import os
-import select
+import selectors
 import shlex
 import shutil
 import threading
@@ -13,7 +13,7 @@ from corewatt.collector.errors import CorewattError
 from corewatt.collector.machine import Sink
 from corewatt.collector.sources import macos, sudo
 from corewatt.collector.sources.child import Child, with_password
-from corewatt.collector.sources.framing import Framer
+from corewatt.collector.sources.framing import Framer, Sample
 from corewatt.collector.sources.native import NativeMachine
 from corewatt.collector.store.manifest import MachineInfo
 
@@ -28,6 +28,8 @@ _READ_BYTES = 1 << 16
 #: A read this large may have emptied a full pipe, on which powermetrics is waiting.
 _SMALLEST_PIPE = 1 << 14
 _LAST_WORDS_S = 0.5
+#: Some builds of Python for macOS have no poll(). Neither of these needs closing.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def command_line(executable: Path, interval_s: float) -> list[str]:
@@ -84,9 +86,8 @@ class PowermetricsMachine(NativeMachine):
         self._child = child = Child(command, through_sudo=self.through_sudo)
         child.guard()
         framer = Framer()
-        while not (samples := self._next_samples(child, framer, sink, interval_s)):
-            continue
-        if b"<key>processor</key>" not in samples[0][0]:
+        samples = self._next_samples(child, framer, sink, interval_s)
+        if not framer.is_text and b"<key>processor</key>" not in samples[0][0]:
             raise CorewattError(
                 "powermetrics reports nothing about the processor, which is what happens in a virtual "
                 f"machine. Record on a real Mac, or use --source none for timings alone.{_quoted(child)}"
@@ -104,14 +105,14 @@ class PowermetricsMachine(NativeMachine):
         except _Stopped:
             pass
         finally:
+            for sample in framer.pause():
+                sink.feed(*sample)
             sink.feed(framer.rest(), None)
 
-    def _next_samples(
-        self, child: Child, framer: Framer, sink: Sink, interval_s: float
-    ) -> list[tuple[bytes, clock.Instant]]:
+    def _next_samples(self, child: Child, framer: Framer, sink: Sink, interval_s: float) -> list[Sample]:
         """Read until at least one sample is whole."""
-        pipe = select.poll()
-        pipe.register(child.output, select.POLLIN)
+        pipe = _Selector()
+        pipe.register(child.output, selectors.EVENT_READ)
         patience_s = 2 * interval_s + PATIENCE_S
         # Counted in short waits, not by the clock, so that time spent suspended is not held against it.
         waited_s = 0.0
@@ -119,20 +120,24 @@ class PowermetricsMachine(NativeMachine):
             if self._stop_by is not None and time.monotonic() > self._stop_by:
                 raise _Stopped
             before = time.monotonic()
-            if pipe.poll(_TICK_S * 1000):
+            if pipe.select(_TICK_S):
                 arrived = clock.now()
                 if not (data := os.read(child.output.fileno(), _READ_BYTES)):
+                    if samples := framer.pause():
+                        return samples
                     raise self._ended(child, framer)
                 if samples := framer.add(data, arrived):
                     return samples
                 if framer.within_sample and len(data) < _SMALLEST_PIPE:
                     time.sleep(_COALESCE_S)
+            elif samples := framer.pause():
+                return samples
             elif waited_s + _TICK_S > interval_s:
                 sink.flush()
             waited_s += min(time.monotonic() - before, 2 * _TICK_S)
         if self._stop_by is not None:
             raise _Stopped
-        what = "stopped answering: no sample came" if framer.count else "gave no plist sample"
+        what = "stopped answering: no sample came" if framer.count else "gave no sample"
         raise CorewattError(f"powermetrics {what} in {patience_s:.0f} s.{_quoted(child)} {_by_hand(child)}")
 
     def _ended(self, child: Child, framer: Framer) -> Exception:

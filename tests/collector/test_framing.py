@@ -38,3 +38,22 @@ def test_a_sample_past_the_size_limit_is_refused():
     with pytest.raises(CorewattError, match="64 MiB"):
         for _ in range(65):
             framer.add(b"x" * (1 << 20), at(0))
+
+
+TEXTS = [b"*** Sampled system activity (%d) ***\n\nCPU Power: 1 mW\n\n" % n for n in range(3)]
+TEXT = b"Machine model: X\n\n" + b"".join(TEXTS)
+
+
+@given(st.sets(st.integers(1, len(TEXT) - 1)), st.booleans())
+def test_however_text_is_cut_or_paused_no_byte_is_lost_and_each_sample_is_timed_by_its_title(cuts, pauses):
+    edges = [0, *sorted(cuts), len(TEXT)]
+    framer, samples = Framer(), []
+    for first, last in itertools.pairwise(edges):
+        samples += framer.add(TEXT[first:last], at(first))
+        samples += framer.pause() if pauses else []
+    samples += framer.pause()
+
+    assert b"".join(data for data, _ in samples) + framer.rest() == TEXT
+    assert [data.count(b"Sampled system activity") for data, _ in samples] == [1, 1, 1]
+    titles = [TEXT.index(each) + len(b"*** Sampled system activity") for each in TEXTS]
+    assert [began.uptime_ns for _, began in samples] == [max(e for e in edges if e < t) for t in titles]

@@ -2,7 +2,9 @@
 
 import json
 import plistlib
+import shlex
 import shutil
+import sys
 import threading
 import time
 
@@ -11,7 +13,7 @@ import pytest
 import corewatt
 from corewatt.collector import spool
 from corewatt.collector.errors import CorewattError
-from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.loads.spec import command_spec, parse_spec
 from corewatt.collector.recorder import Recorder
 from corewatt.collector.sources import child, powermetrics
 from corewatt.collector.sources.choose import choose_machine
@@ -20,6 +22,16 @@ from tests.support.powermetrics_stand_in import install, read_truth
 from tests.support.processes import is_running, until
 
 pytestmark = pytest.mark.usefixtures("quick_to_give_up")
+
+TEXT_WRITER = """
+import itertools, time
+last = time.monotonic()
+for power in itertools.count(1):
+    time.sleep(0.05)
+    began, last = last, time.monotonic()
+    print(f"*** Sampled system activity ({time.ctime()} +0000) ({1e3 * (last - began):.2f}ms elapsed) ***"
+          f"\\n\\n**** Processor usage ****\\n\\nCPU Power: {power} mW\\n\\n", end="", flush=True)
+"""
 
 
 @pytest.fixture
@@ -144,7 +156,7 @@ FAILURES_AT_THE_START = {
     "unrecognized sampler: thermal": {"lacks_sampler": "thermal"},
     "virtual machine.*--source none.*IODeviceTree": {"virtual_machine": True},
     "status 70 before its first sample.*told to fail": {"fault": "exit"},
-    "gave no plist sample": {"fault": "hang"},
+    "gave no sample": {"fault": "hang"},
 }
 
 
@@ -260,3 +272,42 @@ def test_marks_from_many_threads_are_all_stored(tmp_path):
         for thread in threads:
             thread.join()
     assert corewatt.open(tmp_path / "rec").runs.label.value_counts().to_dict() == dict.fromkeys("abcd", 25)
+
+
+def test_a_wrapper_that_gives_text_in_spite_of_the_flags_is_recorded_and_ended(tmp_path):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f"#!/bin/sh\n{shlex.join([sys.executable, '-IS', '-c', TEXT_WRITER])}\nexit\n")
+    wrapper.chmod(0o755)
+    with Recorder(tmp_path / "rec", choose_machine(powermetrics=wrapper)) as recorder:
+        family = recorder.machine._child._family()
+        recorder.run([parse_spec("float:seconds=0.2")])
+    recording = corewatt.open(tmp_path / "rec")
+    assert recording.samples.cpu_power_mw.tolist() == list(range(1, recorder.samples_seen + 1))
+    assert recording.samples.start_s.iloc[-1] >= recording.runs.end_s[0]
+    assert len(family) == 2
+    assert not any(map(is_running, family))
+
+
+def test_bytes_that_are_not_utf_8_in_a_label_or_command_do_not_cost_the_tables(tmp_path):
+    with Recorder(tmp_path / "rec", choose_machine("none")) as recorder, recorder.mark("caf\udce9 é"):
+        recorder.run([command_spec(["true", "\udcff"])])
+    assert corewatt.open(tmp_path / "rec").runs.label.tolist() == ["true '?'", "caf? é"]
+
+
+def test_a_mark_under_way_at_a_kill_is_kept_up_to_the_last_sample(tmp_path):
+    with simulated(tmp_path / "rec") as recorder, recorder.mark("training"):
+        recorder.run([parse_spec("float:seconds=3")])
+        shutil.copytree(tmp_path / "rec", tmp_path / "killed")
+    killed = corewatt.open(tmp_path / "killed")
+    (mark,) = killed.runs.query("label == 'training'").itertuples()
+    assert mark.interrupted
+    assert 2 < mark.end_s == pytest.approx(killed.duration_s)
+    assert corewatt.open(tmp_path / "rec").runs.interrupted.tolist() == [False, False]
+
+
+def test_a_load_that_cannot_start_leaves_no_run(tmp_path):
+    with simulated(tmp_path / "rec") as recorder:
+        with pytest.raises(CorewattError, match="real commands"):
+            recorder.run([command_spec("true")])
+        recorder.idle(1)
+    assert corewatt.open(tmp_path / "rec").runs[["trial", "label"]].to_numpy().tolist() == [[0, "idle"]]
