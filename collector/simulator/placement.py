@@ -10,8 +10,8 @@ def place(chip: Chip, threads: Sequence[Thread]) -> list[Thread | None]:
     """Set each thread's slot, None if it must wait, and return each core's thread."""
     chosen = _chosen(chip, threads)
     if len(chosen) < len(threads):
-        # Equals take turns on the P cores too.
-        chosen.sort(key=lambda thread: (-thread.load.qos, thread.p_s))
+        # Equals take turns on the P cores too, but a spilt thread stays put, as it would with nobody waiting.
+        chosen.sort(key=lambda each: (each.load.qos == BACKGROUND, each.spilt, -each.load.qos, each.p_s))
     else:
         chosen.sort(key=lambda thread: (-thread.load.qos, (thread.slot or 0) < chip.e_cores))
     for_p = [thread for thread in chosen[: chip.p_cores] if thread.load.qos != BACKGROUND]
@@ -26,6 +26,15 @@ def place(chip: Chip, threads: Sequence[Thread]) -> list[Thread | None]:
         if holder:
             holder.slot = slot
     return cores
+
+
+def note_spills(chip: Chip, threads: Sequence[Thread]) -> None:
+    """After a placement, say which threads are on E cores for good."""
+    ranks = sorted((thread.load.qos for thread in threads), reverse=True)
+    crowded_qos = max(ranks[chip.e_cores + chip.p_cores :], default=BACKGROUND)
+    for thread in threads:
+        on_e = thread.slot is not None and thread.slot < chip.e_cores
+        thread.spilt = on_e and thread.load.qos > crowded_qos
 
 
 def _chosen(chip: Chip, threads: Sequence[Thread]) -> list[Thread]:

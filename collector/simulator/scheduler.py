@@ -9,7 +9,7 @@ from typing import NamedTuple
 from corewatt.collector.errors import UsageError
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.simulator.chip import Chip
-from corewatt.collector.simulator.placement import place
+from corewatt.collector.simulator.placement import note_spills, place
 from corewatt.collector.simulator.power import Conditions, Occupant, OperatingPoint, operating_point
 from corewatt.collector.simulator.threads import BACKGROUND, GPU, Load, Thread
 
@@ -64,10 +64,12 @@ class Trial:
         self._points: dict[tuple[tuple[Occupant | None, ...], Conditions], OperatingPoint] = {}
 
     def __iter__(self) -> Iterator[Stretch]:
-        unsettled = True
+        unsettled, unfinished = True, len(self._unfinished)
         while self._unfinished:
-            if self._apply_changes() or unsettled or self._now_s >= self._turn_ends_s:
-                self._place()
+            changed = self._apply_changes() or len(self._unfinished) < unfinished
+            unfinished = len(self._unfinished)
+            if changed or unsettled or self._now_s >= self._turn_ends_s:
+                self._place(afresh=changed)
             if self._now_s >= self._burst_ends_s:
                 self._begin_burst()
             point = self._operating_point()
@@ -95,11 +97,15 @@ class Trial:
     def _live_threads(self) -> list[Thread]:
         return [thread for load in self._running for thread in load.threads if thread.end_s is None]
 
-    def _place(self) -> None:
+    def _place(self, afresh: bool) -> None:
         live = self._live_threads()
         self._on_gpu = [thread for thread in live if thread.load.spec.kernel == GPU]
         on_cpu = [thread for thread in live if thread.load.spec.kernel != GPU]
+        for thread in on_cpu if afresh else ():
+            thread.spilt = False
         self._cores = place(self._chip, on_cpu)
+        if afresh:
+            note_spills(self._chip, on_cpu)
         self._waiting = any(thread.slot is None for thread in on_cpu)
         turn_s = max(TIME_SLICE_S, self._now_s / TURNS_PER_AGE)
         self._turn_ends_s = self._now_s + turn_s if self._waiting else math.inf

@@ -41,6 +41,8 @@ class Thread:
     work: Work
     #: The core it holds, before mobility renumbers the cores.
     slot: int | None = None
+    #: It has an E core because the P cores are taken, and no equal waits to take turns with it.
+    spilt: bool = False
     end_s: float | None = None
     rate: float = 0.0
     done: float = 0.0

@@ -52,6 +52,13 @@ def test_the_lower_qos_takes_about_twice_as_long_when_cores_are_short():
     assert 1.7 < together[1].seconds / truth(low, "m1-pro").seconds < 2.3
 
 
+@pytest.mark.parametrize("chip", chip_names())
+def test_a_load_that_fills_every_core_is_not_quickened_by_a_lower_rival(chip):
+    cores = load_chip(chip).e_cores + load_chip(chip).p_cores
+    high, low = f"float:threads={cores},loops=2.5e8", f"compress:threads={cores},qos=25,size=4GB"
+    assert 1 <= truth([high, low], chip).loads[0].seconds / truth(high, chip).seconds < 1.2
+
+
 def test_equal_threads_share_the_cores_evenly():
     found = truth("float:threads=28,loops=1e9")
     capacity = (10 * 3852e6 / 21.16 + 4 * 2592e6 / 20.02) * found.seconds
