@@ -38,11 +38,15 @@ class Chart:
 
     def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":
         """Draw on `ax`, or on a new pyplot figure, and return the axes."""
-        with style.styled(size), lettering.measuring_any_script():
-            if ax is None:
-                from matplotlib import pyplot
+        if ax is None:
+            from matplotlib import pyplot
 
-                return self._fill(pyplot.figure(layout="none"), size, lettering.drawable)
+            # Not under our style: a notebook's first figure switches on the showing of figures, in the
+            # settings that leaving the style puts back.
+            figure = pyplot.figure(layout="none")
+            with style.styled(size), lettering.measuring_any_script():
+                return self._fill(figure, size, lettering.drawable)
+        with style.styled(size), lettering.measuring_any_script():
             self.draw(ax)
             layout.finish(ax, self.title, self.caption, lettering.drawable)
         return ax

@@ -229,7 +229,8 @@ def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Sp
     notes = [(line, _QUIET, 0.0, row) for row, line in enumerate(reversed(lines))]
     if lines[0].startswith("SIMULATED"):
         alarm, stop, rest = lines[0].partition(". ")
-        indent_pt, top = 0.85 * size * lettering.width_em(alarm + stop), len(lines) - 1
+        # On a caller's own figure the letters are hinted, which widens them.
+        indent_pt, top = 0.85 * size * (lettering.width_em(alarm + stop) + 0.4), len(lines) - 1
         notes[-1:] = [(alarm + stop.strip(), _ALARM, 0.0, top), (rest, _QUIET, indent_pt, top)]
     for text, colour, indent_pt, row in notes:
         offset = (indent_pt - left_pt, size * (1.2 + 1.04 * row))

@@ -27,7 +27,10 @@ def test_a_notebook_is_stored_without_outputs(path):
 def test_a_notebook_runs_as_it_is_and_labels_simulated_data(path, tmp_path, monkeypatch):
     notebook = nbformat.read(path, 4)
     outputs = outputs_of(notebook, tmp_path, monkeypatch)
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    plotting = [cell for cell in notebook.cells if cell.cell_type == "code" and ".plot(" in cell.source]
+    assert plotting
+    for cell in plotting:
+        assert any("image/png" in output.get("data", {}) for output in cell.outputs), cell.source
     assert not [output for output in outputs if "Warning:" in output.get("text", "")]
     assert any("**simulated**" in cell.source for cell in notebook.cells)
 
