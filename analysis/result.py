@@ -82,17 +82,29 @@ class InputInfo:
         return cls(recording.id, recording.name, recording.machine, recording.simulated, recording.source)
 
 
+def _source(described: InputInfo) -> str:
+    wordings = {
+        "import": "imported powermetrics log",
+        "none": "timings only",
+        "linux": "recorded from Linux",
+        "powermetrics": "recorded with powermetrics",
+        "csv": f"Timings from {described.name}",
+    }
+    return wordings.get(described.source, described.source)
+
+
+def _first_few(names: Sequence[str], between: str) -> str:
+    return between.join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
 def caption(inputs: Sequence[InputInfo]) -> str:
     """The machine and the source, for the foot of a figure."""
-    described = list(
-        dict.fromkeys(
-            f"{each.machine}; {'imported powermetrics log' if each.source == 'import' else each.source}"
-            if each.source != "csv"
-            else f"Timings from {each.name}"
-            for each in inputs
-        )
-    )
-    text = " | ".join(described[:2]) + (f" | and {len(described) - 2} more" if len(described) > 2 else "")
+    machines = [each.machine for each in inputs if each.source != "csv"]
+    names = list(dict.fromkeys(map(str, machines)))
+    if len(names) > 2:
+        names = list(dict.fromkeys(each.chip or each.model or str(each) for each in machines))
+    sources = dict.fromkeys(_source(each) for each in inputs)
+    text = "; ".join(filter(None, [_first_few(names, " | "), _first_few(list(sources), ", ")]))
     return f"SIMULATED, not a measurement. {text}" if any(each.simulated for each in inputs) else text
 
 

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from corewatt.analysis import fitting
 from corewatt.analysis.comparison.sides import LEVELS, Side
 from corewatt.analysis.result import Estimate, GroupResult
+from corewatt.analysis.timed_runs import cores_by_tier
 from corewatt.collector.errors import Notice
 
 #: What each quantity is called, and its unit. That of `rate` depends on the workload.
@@ -25,6 +27,8 @@ QUANTITIES = {
 WHOLE, UNDER_LOAD = "whole recording", "under load"
 _FOR_TRIALS = ["seconds", "rate", "power_mw", "energy_j", "freq_mhz"]
 _FEWEST_WINDOWS_FOR_AN_INTERVAL = 12
+#: Below this a GPU is at rest, and a ratio to its power says only how near zero that was.
+_GPU_AT_REST_MW = 50.0
 
 _ONE_RUN = Notice(
     "one-run",
@@ -51,6 +55,13 @@ class Cell:
     differences: dict[str, Estimate] = field(default_factory=dict)
     ratios: dict[str, Estimate] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    #: What this side ran, where `workload` counts threads by its cores.
+    ran: str | None = None
+
+    @property
+    def whole(self) -> bool:
+        """Whether it covers whatever the side did, so that the work is not known to be alike."""
+        return _WITHIN_A_LOG in self.warnings
 
     def result(self) -> GroupResult:
         estimates: dict[str, Estimate] = {}
@@ -59,6 +70,7 @@ class Cell:
             estimates |= {name + ending: each for ending, each in beside.items() if each}
         details = {
             "side": self.side.name,
+            "input": self.side.recording.name,
             "workload": self.workload,
             "reference": self.reference.side.name if self.reference else None,
         }
@@ -70,6 +82,7 @@ class Cell:
 def contrast(sides: Sequence[Side]) -> list[Cell]:
     """Workloads that two or more sides ran. A side that shares none is compared as a whole."""
     labelled = [side.trials[side.trials.role != "detected"].dropna(subset="workload") for side in sides]
+    labelled = _with_full_loads(sides, labelled)
     counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
     shared = sorted(workload for workload, count in counts.items() if count > 1)
     by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
@@ -102,6 +115,25 @@ def contrast(sides: Sequence[Side]) -> list[Cell]:
     return cells
 
 
+def _with_full_loads(sides: Sequence[Side], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Where chips differ in their cores, a trial that fills them counts again as `threads=fast` or `all`."""
+    tiers = [[count for _, count in sorted(cores_by_tier(side.recording).items())] for side in sides]
+    fast, every = [sum(each[:-1] or each) for each in tiers], list(map(sum, tiers))
+    names = {"fast": fast, "all": every} if fast != every else {"all": every}
+    extended = []
+    for place, trials in enumerate(labelled):
+        parts = [trials.assign(ran=trials.workload)]
+        loads = parts[0][trials.role == "load"]
+        for name, counts in names.items():
+            if len(loads) and len(set(counts) - {0}) > 1:
+                renamed = loads.workload.str.replace(rf"(?<=[:,]threads=){counts[place]}\b", name, regex=True)
+                # Each thread has the same loops, so the work differs, and with it time and energy.
+                again = loads.assign(workload=renamed, seconds=np.nan, energy_j=np.nan)
+                parts.append(again[renamed != loads.workload])
+        extended.append(pd.concat(parts))
+    return extended
+
+
 def _windows_of(side: Side, workload: str) -> pd.DataFrame:
     windows = side.windows
     return windows if workload == WHOLE else windows[~windows.quiet & windows.total_active_pct.notna()]
@@ -119,7 +151,8 @@ def _from_trials(workload: str, side: Side, rows: pd.DataFrame) -> Cell:
         units["rate"] = "bytes/s"
     known = {name: rows[name].dropna() for name in _FOR_TRIALS}
     levels = {name: fitting.mean(values, units[name]) for name, values in known.items() if len(values)}
-    return Cell(workload, side, len(rows), levels, warnings=[_ONE_RUN] if len(rows) == 1 else [])
+    warnings = [_ONE_RUN] if len(rows) == 1 else []
+    return Cell(workload, side, len(rows), levels, warnings=warnings, ran=rows.ran.iloc[0])
 
 
 def _from_windows(workload: str, side: Side, windows: pd.DataFrame, warnings: list[Notice]) -> Cell:
@@ -154,5 +187,6 @@ def _set_against(cell: Cell, reference: Cell) -> None:
     for name in names:
         level, base = cell.levels[name], reference.levels[name]
         cell.differences[name] = fitting.difference(level, base)
-        if base.value > 0:
+        at_rest = name == "gpu_power_mw" and min(level.value, base.value) < _GPU_AT_REST_MW
+        if base.value > 0 and not at_rest:
             cell.ratios[name] = fitting.ratio(level, base, "×")

@@ -1,7 +1,7 @@
 """The published figures, and the same figures found in recordings."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -66,9 +66,9 @@ def read_studies() -> list[Study]:
 class Finder:
     """Finds figures in recordings, working out each source of them once."""
 
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    def __init__(self, recordings: Sequence[Recording], done: Iterable[Result] = ()) -> None:
         self._recordings = recordings
-        self._results: dict[str, Result] = {}
+        self._results = {each.analysis: each for each in done if each.analysis not in _OPTIONS}
 
     def find(self, figure: Figure) -> Found | None:
         own = {"runs": self._in_runs, "staircase": self._on_staircase, "curve": self._on_curve}

@@ -116,8 +116,14 @@ def read_sides(recordings: Sequence[Recording]) -> list[Side]:
 
 
 def _distinct_names(recordings: Sequence[Recording]) -> list[str]:
-    counts = Counter(each.name for each in recordings)
-    return [
-        each.name if counts[each.name] == 1 else f"{each.name} #{place}"
-        for place, each in enumerate(recordings, 1)
+    """Its chip, where that tells a recording from the others, and else its file's name."""
+    chips = [each.machine.chip or each.machine.model for each in recordings]
+    mixed = len({each.simulated for each in recordings}) > 1
+    names = [
+        "simulated " * (mixed and each.simulated) + chip
+        if chip and len(chips) > 1 and chips.count(chip) == 1
+        else each.name
+        for each, chip in zip(recordings, chips, strict=True)
     ]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names, 1)]

@@ -102,8 +102,9 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
     for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool):
         progress(f"Analysing: {analysis.title}")
         part = parts.setdefault(heading, Part(heading))
+        done = {"_done": [each.result for each in part.sections]} if analysis.name == "published" else {}
         try:
-            result = analysis(chosen, pool=pool)
+            result = analysis(chosen, pool=pool, **done)
         except CorewattError as error:
             part.not_run.append(NotRun(analysis.title, [str(error)], analysis.record_with))
             continue
@@ -113,8 +114,10 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
         if not result.supported:
             part.not_run.append(NotRun(analysis.title, _reasons(result), analysis.record_with))
             continue
-        if analysis.name == "timeline" and len(contents.recordings) > _MOST_DESCRIBED_IN_FULL:
-            result = replace(result, charts=result.charts[:1])
+        if analysis.name == "timeline" and len(contents.recordings) > 1:
+            charts = result.charts[: 1 if len(contents.recordings) > _MOST_DESCRIBED_IN_FULL else None]
+            named = [replace(chart, title=f"{chart.title}: {chosen[0].name}") for chart in charts]
+            result = replace(result, charts=named)
         scope = _scope(analysis, result) if len(contents.recordings) > 1 else ""
         part.sections.append(Section(analysis.name + suffix, result, scope))
     contents.parts = list(parts.values())

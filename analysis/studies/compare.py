@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import cycle
 
 import pandas as pd
 
 from corewatt.analysis import fitting
 from corewatt.analysis.comparison import together
-from corewatt.analysis.comparison.contrasts import QUANTITIES, Cell, contrast
+from corewatt.analysis.comparison.contrasts import QUANTITIES, UNDER_LOAD, WHOLE, Cell, contrast
 from corewatt.analysis.comparison.limits import limits
 from corewatt.analysis.comparison.sides import Side, read_sides
 from corewatt.analysis.definition import analysis, hardware
@@ -23,6 +24,8 @@ from corewatt.collector.store.recording import Recording
 _MOST_SENTENCES = 8
 #: A difference of less than this share may be real, but is not worth a sentence.
 _NOTABLE = 0.01
+#: Blue and orange are left to the kinds of core.
+_SIDE_COLOURS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
 
 
 @analysis(
@@ -53,9 +56,10 @@ def compare(recordings: list[Recording]) -> Result:
     contrasted = _contrast_findings(cells)
     findings = [
         *contrasted[:1],
-        *_limit_findings(limited),
+        *(sign.message for group in limited for sign in group.warnings),
         *contrasted[1:],
         *map(together.describe, pairs[:_MOST_SENTENCES]),
+        *_all_clear(limited),
     ]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
     return Result(groups, table, _charts(cells, pairs), findings)
@@ -86,7 +90,7 @@ def _caveats(sides: Sequence[Side], cells: Sequence[Cell]) -> list[Notice]:
             f"Apple calls its power figures estimates, not meant for comparing devices: {'; '.join(powered)}."
         )
         notices.append(Notice("unlike-machines", message))
-    compared = {cell.workload for cell in cells}
+    compared = {cell.ran or cell.workload for cell in cells}
     ran = {name for side in sides for name in side.trials.workload[side.trials.role != "detected"].dropna()}
     if ran & compared and (alone := sorted(ran - compared)):
         message = f"Left out, because only one side ran them: {len(alone)} workloads, such as {alone[0]}."
@@ -127,9 +131,13 @@ def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
             for cell in cells[:_MOST_SENTENCES]
             for name, level in list(cell.levels.items())[:1]
         ]
-    changed = sorted(filter(_clear_changes, compared), key=size, reverse=True)
+    # A mean over a whole recording says mostly how long it lay idle.
+    loaded = {cell.side for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
+    telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.side in loaded)]
+    changed = sorted(filter(_clear_changes, telling), key=lambda cell: (cell.whole, -size(cell)))
     findings = [
-        f"{cell.side.name} against {cell.reference.side.name}, {cell.workload}: "
+        f"{cell.side.name} against {cell.reference.side.name}, {cell.workload}"
+        + (" (the work may differ): " if cell.whole else ": ")
         + ", ".join(
             f"{QUANTITIES[name][0]} {_change(each)}" for name, each in list(_clear_changes(cell).items())[:3]
         )
@@ -150,15 +158,14 @@ def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
     return findings
 
 
-def _limit_findings(limited: Sequence[GroupResult]) -> list[str]:
-    signs = [sign.message for group in limited for sign in group.warnings]
-    if clear := [group for group in limited if not group.warnings]:
-        names = [group.details["side"] for group in clear]
-        where = " and ".join(names) if len(names) <= 3 else f"{len(names)} sides"
-        searched = sum(group.n for group in clear)
-        stretches = "the one busy stretch" if searched == 1 else f"the {searched} busy stretches"
-        signs.append(f"There is no sign of throttling or of a power cap in {stretches} of {where}.")
-    return signs
+def _all_clear(limited: Sequence[GroupResult]) -> list[str]:
+    if not (clear := [group for group in limited if not group.warnings]):
+        return []
+    names = [group.details["side"] for group in clear]
+    where = " and ".join(names) if len(names) <= 3 else f"{len(names)} sides"
+    searched = sum(group.n for group in clear)
+    stretches = "the one busy stretch" if searched == 1 else f"the {searched} busy stretches"
+    return [f"There is no sign of throttling or of a power cap in {stretches} of {where}."]
 
 
 def _table(cells: Sequence[Cell]) -> pd.DataFrame:
@@ -183,16 +190,19 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
     sides = dict.fromkeys(cell.side.name for cell in cells)
-    colours = {name: style.SERIES[place % len(style.SERIES)] for place, name in enumerate(sides)}
+    colours = dict(zip(sides, cycle(_SIDE_COLOURS)))
     charts = []
     for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
         title, unit = QUANTITIES[name]
-        bars = [(cell.workload, cell.side.name, cell.levels[name]) for cell in cells if name in cell.levels]
+        # A level that is set against no other, such as an Intel Mac's package power, gets no bar.
+        against = [cell for cell in cells if name in cell.differences]
+        drawn = {id(each) for cell in against for each in (cell, cell.reference)}
+        bars = [(cell.workload, cell.side.name, cell.levels[name]) for cell in cells if id(cell) in drawn]
         file_name = name.partition("_")[0].replace("freq", "frequency")
         charts += bar_chart(
             file_name,
             f"{title.capitalize()}, side by side",
-            f"{title.capitalize()}, {unit}",
+            f"{title.capitalize()} ({unit})",
             bars,
             colours=colours,
         )
@@ -208,4 +218,4 @@ def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
         if name in group.estimates
     ]
     looks = {"CPU": style.CPU, "GPU": style.GPU}
-    return charts + bar_chart("cpu-gpu", together.GROUP, "Power, mW", shares, colours=looks)
+    return charts + bar_chart("cpu-gpu", together.GROUP, "Power (mW)", shares, colours=looks)

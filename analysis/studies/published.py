@@ -30,8 +30,9 @@ _PROVES_NOTHING = "The simulator was built from the published figures, so agreem
         "the recording's alone."
     ),
 )
-def published(recordings: list[Recording]) -> Result:
+def published(recordings: list[Recording], _done: Sequence[Result] = ()) -> Result:
     """The recording's figures, the published ones for its chip, and the differences."""
+    # `_done` is for the report, which has already run the other analyses on these recordings.
     chips = {each.machine.chip for each in recordings}
     known = read_studies()
     study = next((each for each in known if chips <= set(each.chips)), None)
@@ -41,7 +42,7 @@ def published(recordings: list[Recording]) -> Result:
         message = f"There are no published figures for {these}. There are for: {covered}."
         return Result([GroupResult("all", warnings=[Notice("no-published-figures", message)])])
 
-    finder = Finder(recordings)
+    finder = Finder(recordings, _done)
     found = [(figure, finder.find(figure)) for figure in study.figures]
     groups = [_beside(figure, own) for figure, own in found if own]
     notices = list(_caveats(recordings, study, finder, found))

@@ -40,7 +40,7 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...])
     show_default=True,
     callback=_formats,
     metavar="svg,pdf,png",
-    help="Formats of the figures' files.",
+    help="Formats of the figures' files: any of svg, pdf and png, with commas.",
 )
 @click.option(
     "--size",

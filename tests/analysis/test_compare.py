@@ -147,6 +147,28 @@ def test_timings_with_nothing_in_common_get_a_reason():
     assert not result.supported and "nor a workload in common" in result.warnings[0].message
 
 
+def test_loads_that_fill_the_fast_cores_of_unlike_chips_are_paired_by_rate_and_power(tmp_path):
+    loads = {"m1": "float:threads=4,seconds=1", "m4-pro": "float:threads=10,seconds=1"}
+    result = compare(
+        record_trials(tmp_path / f"{chip}.cw", [load], chip, repeats=2) for chip, load in loads.items()
+    )
+    paired = result["M4 Pro: float:threads=fast,seconds=1"]
+    old, new = (truth(load, chip).loads[0].loops for chip, load in loads.items())
+    assert paired.estimates["rate_ratio"].value == pytest.approx(new / old, rel=0.03)
+    assert "energy_j" not in paired.estimates and "unmatched-work" not in codes(result)
+    assert result.findings[0].startswith("M4 Pro against M1, ") and paired.details["input"] == "m4-pro.cw"
+
+
+def test_a_gpu_at_rest_is_no_base_for_a_ratio_and_unlike_work_is_called_so():
+    resting, busy = (
+        direct.planted(samples=direct.samples(20, cpu_power_mw=900.0, gpu_power_mw=mw)) for mw in (0.5, 3e4)
+    )
+    result = compare(resting, busy)
+    found = result.results[-1].estimates
+    assert found["gpu_power_mw_difference"].value == pytest.approx(29999.5)
+    assert "gpu_power_mw_ratio" not in found and "the work may differ" in result.findings[0]
+
+
 def test_power_that_covers_unlike_things_is_not_compared():
     package, cpu = (
         direct.planted(samples=direct.samples(20, **{name: 900.0}))
@@ -154,6 +176,7 @@ def test_power_that_covers_unlike_things_is_not_compared():
     )
     result = compare(package, cpu)
     assert "unlike-power" in codes(result) and "power_mw_ratio" not in set(result.estimates.estimate)
+    assert "power" not in [each.name for each in result.charts]
 
 
 def test_two_real_logs_are_compared_as_wholes(captures):
