@@ -5,11 +5,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from corewatt.collector.errors import CorewattError
 
 RULE_REMEDY = "install the rule that `corewatt doctor --sudoers` prints"
+_LEAVING_S = 5.0
 
 
 class PasswordNeeded(CorewattError):
@@ -47,17 +49,25 @@ def authenticate(purpose: str, askpass: Path | None, remedy: str) -> None:
             f"Run corewatt in a terminal, or set SUDO_ASKPASS to a helper that asks, or {remedy}."
         )
     prompt = f"{purpose} needs root. Password for %p: "
-    done = subprocess.run(
+    with subprocess.Popen(
         [executable(), *([] if prompts else ["-A"]), "-v", "-p", prompt],
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         env=environment,
         encoding="utf-8",
         errors="replace",
-        check=False,
-    )
-    if done.returncode:
-        said = done.stderr.strip().rpartition("\n")[2].rstrip(".") or "no reason given"
+    ) as asking:
+        try:
+            _, stderr = asking.communicate()
+        except BaseException:
+            # Not `subprocess.run`, which would kill sudo before it has turned the terminal's echo back on.
+            with suppress(PermissionError):
+                asking.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                asking.wait(_LEAVING_S)
+            raise
+    if asking.returncode:
+        said = stderr.strip().rpartition("\n")[2].rstrip(".") or "no reason given"
         raise CorewattError(
             f"{purpose} needs root, and sudo refused ({said}). Use an administrator's account and "
             f"password, or {remedy}."

@@ -79,7 +79,10 @@ def test_any_ending_keeps_the_samples_and_leaves_no_root_process(either_desk, en
         (started,), _ = read_truth(desk.tools)
         assert started["euid"] == 0
         assert started["pid"] in [each.pid for each in job.family]
-        assert termios.tcgetattr(job.terminal)[3] & termios.ECHO
+        # In raw mode, which use_pty can set, a progress bar or `watch` would be garbled.
+        _, output_modes, _, local_modes, *_ = termios.tcgetattr(job.terminal)
+        assert output_modes & termios.OPOST
+        assert local_modes & termios.ECHO
         ended_ns = uptime_ns()
         job.end(ending)
         job.finish()
@@ -125,6 +128,28 @@ def test_a_hung_root_process_whose_sudo_was_killed_is_named_with_the_remedy(desk
         job.expect(f"sudo kill -9 {pid}")
         assert job.process.wait(60) == 1
     assert len(corewatt.open(desk.rec).samples) == 2
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "sigterm"])
+def test_giving_up_at_the_prompt_restores_the_terminal_and_leaves_nothing(desk, ending):
+    with desk.record(terminal=True) as job:
+        job.expect(PROMPT)
+        job.look()
+        job.end(ending)
+        assert job.finish() == 1
+        assert termios.tcgetattr(job.terminal)[3] & termios.ECHO
+    assert "Interrupted." in job.output()
+    assert not desk.rec.exists()
+
+
+def test_a_mistyped_password_is_asked_for_again(desk):
+    with desk.record("--samples", "2", terminal=True) as job:
+        job.expect(PROMPT)
+        job.type(b"wrong\n")
+        until(lambda: job.output().count(PROMPT) == 2)
+        assert "try again" in job.output()
+        desk.give_password(job)
+        assert job.finish() == 0
 
 
 def test_the_recording_outlives_sudos_ticket(desk):
