@@ -115,3 +115,7 @@ def test_a_raw_sample_loses_its_boot_details_and_is_withheld_if_it_lists_process
     kept = plistlib.loads(self_test.anonymous_sample(plistlib.dumps(sample) * 2).encode())
     assert kept == {"kern_bootargs": "", "kern_boottime": 0, "hw_model": "Mac16,8"}
     assert self_test.anonymous_sample(plistlib.dumps({"tasks": [{"name": "Diary"}]})) is None
+
+
+def test_text_output_stays_out_of_the_self_test_since_it_may_name_processes():
+    assert self_test.anonymous_sample(b"*** Running tasks ***\n\nsecret-project  412  3.1\n") is None
