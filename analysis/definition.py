@@ -7,6 +7,7 @@ from typing import Any
 
 from corewatt.analysis.needs import Need
 from corewatt.analysis.result import GroupResult, InputInfo, Result, caption
+from corewatt.analysis.wording import listed
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.inputs import Input, open_all
 from corewatt.collector.store.recording import Recording
@@ -46,12 +47,14 @@ class Analysis:
         notices: list[Notice] = []
         if self.pools:
             recordings, notices = _poolable(recordings, pool)
-        usable = []
+        by_lack: dict[str, list[Recording]] = {}
         for recording in recordings:
-            if missing := [need.description for need in self.needs if not need.met(recording)]:
-                notices.append(self.lacking(f"{recording.name} has no {' and no '.join(missing)}."))
-            else:
-                usable.append(recording)
+            missing = " and no ".join(need.description for need in self.needs if not need.met(recording))
+            by_lack.setdefault(missing, []).append(recording)
+        usable = by_lack.pop("", [])
+        for missing, alike in by_lack.items():
+            names = listed(each.name for each in alike)
+            notices.append(self.lacking(f"{names} {'has' if len(alike) == 1 else 'have'} no {missing}."))
         result = self.compute(usable, **options) if usable else Result([])
         if not result.results and not notices:
             notices.append(self.lacking("The data holds nothing that this analysis can use."))

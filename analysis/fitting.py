@@ -177,6 +177,14 @@ def scaled(estimate: Estimate, factor: float, unit: str = "") -> Estimate:
     return Estimate(estimate.value * factor, low, high, unit)
 
 
+def bounded(estimate: Estimate, most: float = math.inf) -> Estimate:
+    """With its interval cut back to what is possible: from 0 to `most`."""
+    if estimate.low is None or estimate.high is None:
+        return estimate
+    low, high = max(estimate.low, min(estimate.value, 0)), min(estimate.high, max(estimate.value, most))
+    return Estimate(estimate.value, low, high, estimate.unit)
+
+
 def difference(first: Estimate, second: Estimate) -> Estimate:
     """`first` less `second`, for independent estimates: their margins add in quadrature."""
     value = first.value - second.value

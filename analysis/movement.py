@@ -8,15 +8,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.core_grid import Grid, core_grid
+from corewatt.analysis import wide
+from corewatt.analysis.fitting import Floats
 from corewatt.analysis.stays import find_stays, thread_visits
 from corewatt.analysis.timed_runs import BACKGROUND
 from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_members
 from corewatt.collector.store.manifest import Cluster
 from corewatt.collector.store.recording import Recording
 
-#: `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
-GROUP = ["tier", "background", "threads", "measure"]
+#: `mode` is the power mode, or `unknown`. `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
+GROUP = ["mode", "tier", "background", "threads", "measure"]
 
 _SHORTEST_STRETCH = 3
 #: N threads can be followed where N cores hold this share of their tier's residency.
@@ -30,9 +31,11 @@ _WHOLLY_IN_CLUSTER = 0.9
 def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """In the windows of these runs or, with none, in all. Cluster stays have `power_mw` and `workload`."""
     windows = read_windows(recording)
-    active = core_grid(recording, windows, "active_pct")
+    active = wide.by_core(recording, "active_pct", pd.Index(windows["sample"]))
     if runs.empty:
-        windows = windows.assign(run=-1, background=False, workload="")
+        windows = windows.assign(
+            run=-1, background=False, workload="", mode=recording.machine.power_mode or "unknown"
+        )
     else:
         owner, position = stretch_members(*inside(windows, runs.start_s, runs.end_s))
         own = runs.iloc[owner]
@@ -40,11 +43,12 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
             run=own.run.to_numpy(),
             background=own.qos.to_numpy() == BACKGROUND,
             workload=own.workload.to_numpy(),
+            mode=own.power_mode.to_numpy(),
         )
-        windows, active = windows.reset_index(drop=True), active[position]
+        windows, active = windows.reset_index(drop=True), active.iloc[position]
     for tier in recording.kinds:
         clusters = [cluster for cluster in recording.topology if cluster.tier == tier and cluster.cpus]
-        grid = active[:, [cpu for cluster in clusters for cpu in cluster.cpus]]
+        grid = active.reindex(columns=[cpu for cluster in clusters for cpu in cluster.cpus]).to_numpy(float)
         loaded, grid = _loaded(windows.assign(tier=tier), grid)
         yield from _core_stays(loaded, grid)
         if len(clusters) > 1:
@@ -53,7 +57,8 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
 
 def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A thread belongs to the tier on which it ran longest, and `threads` counts those of its run that do."""
-    visits = thread_visits(recording).merge(runs[["run", "qos"]]).sort_values(["run", "thread", "start_s"])
+    visits = thread_visits(recording).merge(runs[["run", "qos"]].assign(mode=runs.power_mode))
+    visits = visits.sort_values(["run", "thread", "start_s"])
     if visits.empty:
         return
     visits = visits.assign(
@@ -77,7 +82,7 @@ def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.Data
     return stays.assign(**carried, measure=measure)
 
 
-def _loaded(windows: pd.DataFrame, grid: Grid) -> tuple[pd.DataFrame, Grid]:
+def _loaded(windows: pd.DataFrame, grid: Floats) -> tuple[pd.DataFrame, Floats]:
     """The windows in stretches of a constant number of cores' worth of load, and their residency."""
     load = pd.Series(np.rint(np.nan_to_num(grid.sum(axis=1)) / 100), windows.index)
     # One window of other activity does not end a stretch.
@@ -88,7 +93,7 @@ def _loaded(windows: pd.DataFrame, grid: Grid) -> tuple[pd.DataFrame, Grid]:
     return windows.assign(threads=threads, stretch=stretch)[kept], grid[kept]
 
 
-def _core_stays(windows: pd.DataFrame, grid: Grid) -> Iterator[pd.DataFrame]:
+def _core_stays(windows: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
     threads, stretch = windows.threads.to_numpy(), windows.stretch.to_numpy()
     busy = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1) < threads[:, None]
     on_busiest, on_all = (np.bincount(stretch, each.sum(axis=1))[stretch] for each in (grid * busy, grid))
@@ -100,7 +105,7 @@ def _core_stays(windows: pd.DataFrame, grid: Grid) -> Iterator[pd.DataFrame]:
         yield _described(stays[stays.place].assign(place=0), windows, "core")
 
 
-def _cluster_stays(windows: pd.DataFrame, grid: Grid, clusters: list[Cluster]) -> pd.DataFrame:
+def _cluster_stays(windows: pd.DataFrame, grid: Floats, clusters: list[Cluster]) -> pd.DataFrame:
     sizes = [len(cluster.cpus) for cluster in clusters]
     totals = np.add.reduceat(grid, np.cumsum([0, *sizes[:-1]]), axis=1)
     windows = windows.assign(leader=totals.argmax(axis=1), share=totals.max(axis=1) / totals.sum(axis=1))

@@ -26,7 +26,11 @@ POWER = Need(
     "CPU or package power",
     lambda recording: CPU_POWER.met(recording) or recording.count("samples", "package_power_mw") > 0,
 )
-THREAD_COUNTS = column("runs", "threads", "runs with a known number of threads")
+THREAD_COUNTS = column(
+    "runs",
+    "threads",
+    "runs with a known number of threads (for a log, `import --run float:threads=N` gives it)",
+)
 POWER_OR_RESIDENCY = Need(
     "power or core residency", lambda recording: POWER.met(recording) or CORE_RESIDENCY.met(recording)
 )

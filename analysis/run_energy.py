@@ -4,6 +4,7 @@ Every window that overlaps a trial counts whole, and idle power is taken off for
 Weighting the edge windows by their overlap would read low, since nearly all their energy is the trial's.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ from corewatt.analysis.windows import (
     stretch_sums,
     touching,
 )
+from corewatt.analysis.wording import listed
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -58,8 +60,7 @@ def idle_baseline(windows: pd.DataFrame, trials: pd.DataFrame, column: str = "po
     }
     for source, chosen in candidates.items():
         if chosen.sum() >= _FEWEST_IDLE_WINDOWS:
-            power = fitting.serial_mean(windows[column][chosen], "mW")
-            power.low = power.low and max(power.low, 0.0)
+            power = fitting.bounded(fitting.serial_mean(windows[column][chosen], "mW"))
             return Baseline(power, source, np.flatnonzero(chosen))
     return None
 
@@ -100,7 +101,8 @@ def span_energy(
     found = {
         "seconds": seconds,
         "energy_j": joules,
-        "net_energy_j": joules - seconds * (np.nan if idle_mw is None else idle_mw) / 1000,
+        # Rounded to a nanojoule, so that idle less idle is 0 and not -1e-16.
+        "net_energy_j": (joules - seconds * (np.nan if idle_mw is None else idle_mw) / 1000).round(9) + 0.0,
         "windows": stop - first,
         "shared_window": shared,
         "incomplete": incomplete,
@@ -129,12 +131,13 @@ class TrialEnergy:
 
     def estimates(self, rows: pd.DataFrame) -> dict[str, Estimate]:
         """Means over `rows` of the table, which are repeats of one thing. The unknown are left out."""
-        found = {"seconds": fitting.mean(rows.seconds, "s")}
+        found = {"seconds": fitting.bounded(fitting.mean(rows.seconds, "s"))}
         known = rows.dropna(subset="energy_j")
         if len(known):
-            found["mean_power_mw"] = fitting.mean(known.mean_power_mw, "mW")
-            found["energy_j"] = fitting.mean(known.energy_j, "J")
-        if len(known) and self.baseline:
+            found["mean_power_mw"] = fitting.bounded(fitting.mean(known.mean_power_mw, "mW"))
+            found["energy_j"] = fitting.bounded(fitting.mean(known.energy_j, "J"))
+        # Of pooled recordings, some may have no baseline.
+        if len(known := known.dropna(subset="net_energy_j")) and self.baseline:
             found["net_energy_j"] = fitting.mean(known.net_energy_j, "J")
             idle = self.baseline.power_mw
             if idle.high is not None:
@@ -169,6 +172,14 @@ class TrialEnergy:
         return found
 
 
+def no_baseline(names: Iterable[str]) -> Notice:
+    return Notice(
+        "no-idle-baseline",
+        f"There is no idle stretch in {listed(names)}, and so no energy net of idle. Record a second or two "
+        "of quiet around the work, as `corewatt measure` does.",
+    )
+
+
 def trial_energy(
     recording: Recording, windows: pd.DataFrame | None = None, spans: pd.DataFrame | None = None
 ) -> TrialEnergy:
@@ -183,9 +194,5 @@ def trial_energy(
     table["mean_power_mw"] = 1000 * table.energy_j / table.seconds
     problem = power_problem(recording)
     if not problem and not baseline:
-        problem = Notice(
-            "no-idle-baseline",
-            f"{recording.name} has no idle stretch, so there is no energy net of idle. Record a second or "
-            "two of quiet around the work, as `corewatt measure` does.",
-        )
+        problem = no_baseline([recording.name])
     return TrialEnergy(table, baseline, [problem] if problem else [])

@@ -65,14 +65,16 @@ def load_name(runs: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series(names, runs.index, dtype=str)
 
 
+def other_power_modes(modes: "pd.Series[str]") -> "pd.Series[str]":
+    """`low power` and the like. Empty for an unknown mode and the usual one: Automatic, if it is there."""
+    usual = next((mode for mode in ("automatic", "high", "low") if (modes == mode).any()), None)
+    names = {mode: f"{mode} power" for mode in modes.dropna().unique() if mode not in (usual, "unknown")}
+    return modes.astype(object).map(names).astype(object).fillna("")
+
+
 def steady_kernels(runs: pd.DataFrame) -> pd.DataFrame:
     """Of `timed_runs`, those whose threads were always busy and had the machine to themselves."""
     return runs[runs.alone & runs.kernel.isin(list(IN_CORE)) & (runs.duty == 1) & runs.demote_s.isna()]
-
-
-def counted(count: float, noun: str) -> str:
-    """`1 thread`, `4 threads`."""
-    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def _finished(runs: pd.DataFrame) -> "pd.Series[bool]":

@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
+from corewatt.analysis.wording import brief, in_number_order
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -54,14 +55,19 @@ def _trials(recording: Recording) -> pd.DataFrame:
     return trials.reset_index()
 
 
-def distinct_labels(trials: pd.DataFrame) -> "pd.Series[str]":
-    """Labels that are equal only for repeats: the SPEC or power mode is added where one label has several."""
+def group_names(trials: pd.DataFrame) -> "pd.Series[str]":
+    """Names that are equal only for repeats: the SPEC or power mode is added where one label has several.
+
+    A load that was given no label has its SPEC for one, and that is shortened.
+    """
     labels = trials.label.astype(object).fillna("unlabelled")
-    for column, wording in [("spec", "{}"), ("power_mode", "{} power mode")]:
+    is_spec = labels == trials.spec.astype(object)
+    labels = labels.mask(is_spec, labels.map({each: brief(each) for each in labels[is_spec].unique()}))
+    for column, wording in [("spec", brief), ("power_mode", "{} power".format)]:
         several = trials[column].groupby(labels).transform("nunique") > 1
         labels = pd.Series(
             [
-                f"{label} ({wording.format(value)})" if varies and isinstance(value, str) else label
+                f"{label} ({wording(value)})" if varies and isinstance(value, str) else label
                 for label, value, varies in zip(labels, trials[column], several, strict=True)
             ],
             trials.index,
@@ -70,14 +76,16 @@ def distinct_labels(trials: pd.DataFrame) -> "pd.Series[str]":
     return labels
 
 
-def largest_groups(
-    rows: pd.DataFrame, key: str, size: str
-) -> tuple[list[tuple[str, pd.DataFrame]], list[Notice]]:
-    """The rows grouped by `key`, in order of appearance. Past a limit, only those with the most `size`."""
-    sizes = rows.groupby(key)[size].sum()
-    chosen = rows[rows[key].isin(sizes.nlargest(_MOST_GROUPS).index)]
+def largest_groups(rows: pd.DataFrame, size: str) -> tuple[list[tuple[str, pd.DataFrame]], list[Notice]]:
+    """The rows by `group`. Past a limit, only those with the most `size`.
+
+    Marks and phases come in order of time. Loads follow by name, since a sweep shuffles them.
+    """
+    sizes = rows.groupby("group")[size].sum()
+    chosen = rows[rows.group.isin(sizes.nlargest(_MOST_GROUPS).index)]
     message = (
         f"Only the {_MOST_GROUPS} largest of {len(sizes):,} groups have estimates. The table has them all."
     )
-    groups = [(str(name), own) for name, own in chosen.groupby(key, sort=False)]
+    groups = [(str(name), own) for name, own in chosen.groupby("group", sort=False)]
+    groups.sort(key=lambda each: in_number_order(each[0]) * (each[1].role.iloc[0] in ("load", "declared")))
     return groups, [Notice("many-groups", message)] if len(sizes) > _MOST_GROUPS else []

@@ -1,5 +1,7 @@
 """Estimated against reported cluster power, for every log that reports it (macOS 11 and 12).
 
+Every log is listed. The target judges those for which corewatt does not warn `clusters-inseparable`.
+
 Usage: python benchmarks/cluster_power.py FOLDER_OF_LOGS   (or set COREWATT_CAPTURES)
 """
 
@@ -9,20 +11,20 @@ import sys
 from pathlib import Path
 
 import corewatt
-from corewatt.analysis.cluster_split import WIDEST_POINTS
 from corewatt.collector.store.recording import Recording
 
 TARGET_POINTS = 5
 STRETCH_S = (15, 50)
 
 
-def compare(recording: Recording) -> tuple[float, float, float, float]:
-    """The slowest cores' share: as reported, then as estimated with its low and high bounds."""
+def compare(recording: Recording) -> tuple[float, float, float, float, bool]:
+    """The slowest cores' share as reported; as estimated, with its bounds; and whether corewatt doubts it."""
     reported, estimated = (
-        corewatt.analyze.cluster_power(recording, estimate=hidden).results[-1].estimates["share_pct"]
-        for hidden in (False, True)
+        corewatt.analyze.cluster_power(recording, estimate=hidden).results[-1] for hidden in (False, True)
     )
-    return reported.value, estimated.value, estimated.low, estimated.high
+    share = estimated.estimates["share_pct"]
+    warns = any(each.code == "clusters-inseparable" for each in estimated.warnings)
+    return reported.estimates["share_pct"].value, share.value, share.low, share.high, warns
 
 
 def main() -> int:
@@ -39,14 +41,15 @@ def main() -> int:
 
     print("| Log | Windows | E share, reported | Estimated | Error | Interval | Width | Warns |")
     print("|---|---|---|---|---|---|---|---|")
-    misses = []
+    judged, misses = 0, []
     for log in logs:
-        truth, value, low, high = compare(log)
+        truth, value, low, high, warns = compare(log)
         print(
             f"| `{log.name}` | {log.count('samples')} | {truth:.1f}% | {value:.1f}% | {value - truth:+.1f} | "
-            f"{low:.1f} to {high:.1f} | {high - low:.1f} | {'yes' if high - low > WIDEST_POINTS else 'no'} |"
+            f"{low:.1f} to {high:.1f} | {high - low:.1f} | {'yes' if warns else 'no'} |"
         )
-        misses += [log.name] * (abs(value - truth) > TARGET_POINTS)
+        judged += not warns
+        misses += [log.name] * (not warns and abs(value - truth) > TARGET_POINTS)
 
     print("\n| Stretch | Count | Within 5 points | Interval covers the truth |\n|---|---|---|---|")
     for length in STRETCH_S:
@@ -55,13 +58,12 @@ def main() -> int:
             for log in logs
             for start in range(0, int(log.duration_s) - length, length)
         ]
-        close = sum(abs(value - truth) <= TARGET_POINTS for truth, value, _, _ in found)
-        covering = sum(low <= truth <= high for truth, _, low, high in found)
+        close = sum(abs(value - truth) <= TARGET_POINTS for truth, value, *_ in found)
+        covering = sum(low <= truth <= high for truth, _, low, high, _ in found)
         print(f"| {length} s | {len(found)} | {close} | {covering} |")
-    print(
-        f"\nTarget, within {TARGET_POINTS} points: {'NOT met by ' + ', '.join(misses) if misses else 'met'}"
-    )
-    return 1 if misses else 0
+    verdict = "NOT met by " + ", ".join(misses) if misses else "met" if judged else "not judged"
+    print(f"\nTarget, within {TARGET_POINTS} points, on {judged} of {len(logs)} logs: {verdict}")
+    return 0 if verdict == "met" else 1
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corewatt.analysis import wide
 from corewatt.analysis.fitting import Floats
 from corewatt.collector.store.recording import Recording
 
@@ -25,12 +26,7 @@ def activity(recording: Recording, windows: pd.DataFrame, tiers: Sequence[int]) 
     cluster_of = np.repeat(np.arange(len(clusters)), [len(each.cpus) for each in clusters])
     tier_of = np.array([tiers.index(each.tier) for each in clusters])
     samples = pd.Index(windows["sample"])
-
-    active = np.full((len(windows), len(cpus)), np.nan, dtype=np.float32)
-    for batch in recording.batches("cores", ["sample", "cpu", "active_pct"]):
-        row, core = samples.get_indexer(batch["sample"].to_numpy()), cpus.get_indexer(batch["cpu"].to_numpy())
-        known = (row >= 0) & (core >= 0)
-        active[row[known], core[known]] = batch["active_pct"].to_numpy(zero_copy_only=False)[known] / 100
+    active = wide.by_core(recording, "active_pct", samples).reindex(columns=cpus).to_numpy(float) / 100
 
     terms = np.zeros((len(windows), len(tiers), len(EXPONENTS) + 1))
     names = pa.array([f"cpu{cpu}" for cpu in cpus])

@@ -25,8 +25,8 @@ _FREQUENCY = "Cluster frequency (MHz)"
 
 def cores_of(group: str) -> str:
     """`P cores`, or `E cores at QoS 9` for the group `E, QoS 9`."""
-    kind, _, qos = group.partition(", ")
-    return f"{kind} cores at {qos}" if qos else f"{kind} cores"
+    kind, _, setting = group.partition(", ")
+    return f"{kind} cores at {setting}" if setting else f"{kind} cores"
 
 
 def fit_chart(group: str, points: pd.DataFrame, fit: Fit | None, main: bool) -> Chart:
@@ -66,7 +66,7 @@ def fit_chart(group: str, points: pd.DataFrame, fit: Fit | None, main: bool) -> 
             ax.set_ylim(*(np.mean(ax.get_ylim()) + _LEAST_RANGE_MHZ * np.array([-0.5, 0.5])))
         if fit:
             band = fit.band(grid)
-            quality = "" if fit.r2 is None else f" (R² = {fit.r2:.2f})"
+            quality = "" if fit.r2 is None else f" (r² = {fit.r2:.2f})"
             ax.plot(band.x, band.value, color=style.CPU, label=fit.equation("F", "R") + quality, zorder=3)
             if fit.independent:
                 # A wide band may stretch the scale, but not squash the data.
@@ -98,6 +98,8 @@ def levels_chart(name: str, levels: pd.DataFrame, title: str, xlabel: str) -> Ch
                 rows[["freq_mhz", "low_mhz", "high_mhz"]],
                 color=style.cluster_colour(f"{group}{number}"),
                 marker=style.MARKERS[number],
+                # Hollow in another power mode.
+                markerfacecolor="white" if ", " in str(group) else None,
                 linestyle=["-", "--", ":", "-."][number],
                 label=group if workload == UNKNOWN_WORKLOAD else f"{group}: {workload}",
             )

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.fitting import Fit
-from corewatt.analysis.frequency_curve.curve import fit_curve, robust_coefficients
+from corewatt.analysis.frequency_curve.curve import FEWEST_WINDOWS, fit_curve, robust_coefficients
 from corewatt.analysis.frequency_curve.points import KEPT, Filter
 from corewatt.collector.errors import Notice
 
+RECORD_WITH = "corewatt sweep frequency -o REC"
 _LOOSER_BUSY_PCT = (95.0, 90.0)
 _FEW_WINDOWS = 10
 _FEW_SHARE = 0.25
@@ -37,19 +38,25 @@ def looser_fits(points: pd.DataFrame, chosen: Filter, degree: int) -> list[dict[
 
 
 def few_survive(group: str, kept: int, loaded: int, looser: Sequence[dict[str, Any]]) -> Iterator[Notice]:
-    if kept < loaded and (kept < _FEW_SHARE * loaded or kept < _FEW_WINDOWS):
-        moves = "".join(
-            f" With --min-busy {each['min_busy']:g}: n = {each['n']}, {each['equation'] or 'no line'}."
-            for each in looser
-        )
-        yield Notice("few-windows", f"{group}: {kept} of {loaded} loaded windows pass the filter.{moves}")
+    passing = f"{group}: {kept} of {loaded} loaded windows pass the filter"
+    moves = "".join(
+        f" With --min-busy {each['min_busy']:g}: n = {each['n']}, {each['equation'] or 'no line'}."
+        for each in looser
+        if kept < loaded
+    )
+    if kept < FEWEST_WINDOWS:
+        start = passing if loaded else f"{group}: no window has a total active residency in range"
+        message = f"{start}, and a line needs {FEWEST_WINDOWS}.{moves} To record them: {RECORD_WITH}"
+        yield Notice("too-few-windows", message)
+    elif kept < loaded and (kept < _FEW_SHARE * loaded or kept < _FEW_WINDOWS):
+        yield Notice("few-windows", f"{passing}.{moves}")
 
 
 def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -> Iterator[Notice]:
     typical_mhz, degree = kept.freq_mhz.median(), len(fit.coefficients) - 1
-    for column, code, what in [
-        ("input", "inputs-disagree", "inputs"),
-        ("workload", "workloads-differ", "workloads"),
+    for column, code, remedy in [
+        ("input", "inputs-disagree", "analyse each input alone"),
+        ("workload", "workloads-differ", "pick one with --workload"),
     ]:
         if column == "input" and _one_thread_count_each(kept):
             continue
@@ -62,9 +69,8 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
             )
             yield Notice(
                 code,
-                f"{group}: the {what} sit on different levels, from {low} to {high}, which the trend "
-                "within each does not explain. One curve through them may show a slope that none has: "
-                "fit them apart.",
+                f"{group}: {low} lies {offsets.max() - offsets.min():.0f} MHz below {high}, after allowing "
+                f"for residency. One curve through such {column}s may show a slope that none has: {remedy}.",
             )
 
     by_level = pd.Series(fit.residuals, kept.index).groupby(kept.busy_cores)
@@ -90,7 +96,7 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
         yield Notice(
             "no-interval",
             f"{group}: the curve rests on one short stretch of windows, so it has no interval. Record "
-            "repeats: corewatt sweep frequency -o REC",
+            f"repeats: {RECORD_WITH}",
         )
 
 

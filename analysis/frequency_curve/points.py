@@ -8,6 +8,7 @@ import pandas as pd
 
 from corewatt.analysis import fitting
 from corewatt.analysis.steady import steady_stretches
+from corewatt.analysis.timed_runs import other_power_modes
 from corewatt.analysis.trials import TIMED_ROLES, read_trials
 from corewatt.analysis.windows import covered, inside, read_windows, stretch_members, touching
 from corewatt.collector.errors import UsageError
@@ -72,6 +73,7 @@ def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
 
     `input`, `repeat` and `trial` number the units over all the recordings. `threads` is known only in the
     steady windows of a single load. `side` is 1 on the way up a mountain, −1 on the way down, else 0.
+    `mode` is as `other_power_modes` gives it.
     """
     columns = ["sample", "tier", "freq_mhz", "active_pct", "total_active_pct", "suspect"]
     points = pd.concat(
@@ -81,8 +83,9 @@ def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
         ],
         ignore_index=True,
     )
-    return points.assign(
+    return points.drop(columns="power_mode").assign(
         suspect=points.suspect.eq(True),
+        mode=other_power_modes(points.power_mode).astype("category"),
         workload=points.workload.astype("category"),
         repeat=points.groupby(["input", "repeat"]).ngroup(),
         trial=points.groupby(["input", "trial"]).ngroup(),
@@ -115,9 +118,8 @@ def _running(recording: Recording) -> pd.DataFrame:
     owner, position = stretch_members(*touching(windows, trials.start_s, trials.end_s))
     painted = np.full(len(windows), -1)
     painted[position] = owner
-    running = (
-        trials[["workload", "qos", "threads", "repeat", "trial"]].reindex(painted).reset_index(drop=True)
-    )
+    carried = ["workload", "qos", "threads", "repeat", "trial", "power_mode"]
+    running = trials[carried].reindex(painted).reset_index(drop=True)
 
     single = steady_stretches(recording, windows).query("loads == 1")
     steady = covered(len(windows), [single["first"].to_numpy(), single["stop"].to_numpy()])
@@ -136,6 +138,10 @@ def _running(recording: Recording) -> pd.DataFrame:
         # A window between runs shares the drift of the run before it.
         repeat=running.repeat.astype(float).ffill().bfill().fillna(0),
         trial=running.trial.astype(float).ffill().bfill().fillna(0),
+        power_mode=running.power_mode.astype(object)
+        .ffill()
+        .bfill()
+        .fillna(recording.machine.power_mode or "unknown"),
         threads=running.threads.where(steady),
         warm_up=covered(len(windows), touching(windows, warm_ups.start_s, warm_ups.end_s)),
         side=up.astype(np.int8) - down.astype(np.int8),

@@ -1,6 +1,5 @@
 """Activity Monitor's %CPU, beside the same figure weighted by frequency."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting, needs
-from corewatt.analysis.core_grid import core_grid
+from corewatt.analysis import fitting, needs, wide
 from corewatt.analysis.definition import analysis
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import cores_by_tier, load_name, timed_runs
-from corewatt.analysis.windows import inside, read_windows, stretch_members
+from corewatt.analysis.windows import inside, pooled_kinds, read_windows, stretch_members
+from corewatt.analysis.wording import in_number_order
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -47,7 +46,7 @@ def capacity(recordings: list[Recording]) -> Result:
     """%CPU and frequency-weighted use for each kind of core, and for each load in the table."""
     each_input = [_windows(recording) for recording in recordings]
     windows = pd.concat(each_input, ignore_index=True)
-    kinds = {tier: kind for each in recordings for tier, kind in each.kinds.items()}
+    kinds = pooled_kinds(recordings)
     groups = [
         _group(kinds[tier], own, recordings[0], tier)
         for tier in kinds
@@ -60,7 +59,7 @@ def capacity(recordings: list[Recording]) -> Result:
         {"load": load, "kind": kinds[int(str(tier))], **_means(own)}
         for (load, tier), own in loads.groupby(["load", "tier"])
     ]
-    by_load.sort(key=lambda row: re.sub(r"\d+", lambda digits: digits[0].zfill(4), str(row["load"])))
+    by_load.sort(key=lambda row: in_number_order(str(row["load"])))
     whole = [
         {"load": "whole recording", "kind": kinds[int(str(tier))], **_means(own)}
         for tier, own in windows.groupby("tier")
@@ -99,17 +98,19 @@ def capacity(recordings: list[Recording]) -> Result:
 def _windows(recording: Recording) -> pd.DataFrame:
     """For each tier and window: `cpu_pct`, `weighted_pct` (NaN without frequencies), and the `load`."""
     windows = read_windows(recording)[["sample", "segment", "start_s", "end_s", "elapsed_s"]]
-    active, own_mhz = (core_grid(recording, windows, column) for column in ("active_pct", "freq_mhz"))
+    active, own_mhz = (
+        wide.by_core(recording, column, pd.Index(windows["sample"])) for column in ("active_pct", "freq_mhz")
+    )
     reported = recording.read("clusters", ["sample", "cluster", "freq_mhz", "active_pct", "suspect"])
     reported = reported[(reported.freq_mhz > 0) & ~reported.suspect.eq(True)]
     sums = {tier: np.zeros((2, len(windows))) for tier in recording.kinds}
     for cluster in recording.topology:
         rows = reported[reported.cluster == cluster.name].drop_duplicates("sample").set_index("sample")
         rows = rows.reindex(windows["sample"])
-        residency, mhz = active[:, list(cluster.cpus)], own_mhz[:, list(cluster.cpus)]
+        residency, mhz = (each.reindex(columns=cluster.cpus).to_numpy(float) for each in (active, own_mhz))
         # A core's own figure may be what it asked for; a busy cluster's is what was delivered.
         delivered = (rows.active_pct >= _BUSY_PCT).to_numpy()[:, None] | ~(mhz > 0)
-        mhz = np.where(delivered, rows.freq_mhz.to_numpy(np.float32)[:, None], mhz)
+        mhz = np.where(delivered, rows.freq_mhz.to_numpy(float)[:, None], mhz)
         speed = np.minimum(mhz / max(cluster.steps_mhz, default=np.nan), 1)
         # A core that hardly ran often has no frequency, and adds next to nothing.
         weighted = np.where(np.isnan(mhz) & (residency < 1) & bool(cluster.steps_mhz), 0, residency * speed)
@@ -136,10 +137,10 @@ def _means(windows: pd.DataFrame) -> dict[str, float]:
     return {name: float(np.average(windows[name], weights=windows.elapsed_s)) for name in _LABELS}
 
 
-def _ratio_of_sums(top: fitting.Floats, bottom: fitting.Floats) -> Estimate:
+def _ratio_of_sums(top: fitting.Floats, bottom: fitting.Floats, most: float) -> Estimate:
     """In percent. Its error is that of the mean of the linearised residuals."""
     value = top.sum() / bottom.sum()
-    return fitting.serial_mean(value + (top - value * bottom) / bottom.mean(), "%")
+    return fitting.bounded(fitting.serial_mean(value + (top - value * bottom) / bottom.mean(), "%"), most)
 
 
 def _group(kind: str, every_window: pd.DataFrame, recording: Recording, tier: int) -> GroupResult:
@@ -147,7 +148,7 @@ def _group(kind: str, every_window: pd.DataFrame, recording: Recording, tier: in
     seconds = windows.elapsed_s.to_numpy()
     busy, work = windows.cpu_pct.to_numpy() * seconds, windows.weighted_pct.to_numpy() * seconds
     cores = cores_by_tier(recording).get(tier, 0)
-    group = GroupResult(kind, len(windows), estimates={"cpu_pct": _ratio_of_sums(busy, seconds)})
+    group = GroupResult(kind, len(windows), estimates={"cpu_pct": _ratio_of_sums(busy, seconds, 100 * cores)})
     group.details = {"cores": cores, "windows_without_frequency": len(every_window) - len(windows)}
     if np.isnan(work).any():
         message = (
@@ -155,9 +156,9 @@ def _group(kind: str, every_window: pd.DataFrame, recording: Recording, tier: in
         )
         group.warnings.append(Notice("no-top-frequency", message))
         return group
-    group.estimates["weighted_pct"] = weighted = _ratio_of_sums(work, seconds)
+    group.estimates["weighted_pct"] = weighted = _ratio_of_sums(work, seconds, 100 * cores)
     if busy.sum() > 0:
-        group.estimates["speed_pct"] = _ratio_of_sums(100 * work, busy)
+        group.estimates["speed_pct"] = _ratio_of_sums(100 * work, busy, 100)
     if steps := [
         mhz for each in recording.topology if each.tier == tier and each.cpus for mhz in each.steps_mhz
     ]:

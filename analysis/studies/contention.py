@@ -164,7 +164,9 @@ def _group(
             ("on_slowest_pct", together.slow_pct, "%"),
         ):
             if values.notna().any():
-                group.estimates[name] = fitting.mean(values.dropna(), unit)
+                group.estimates[name] = fitting.bounded(
+                    fitting.mean(values.dropna(), unit), 100 if unit == "%" else np.inf
+                )
     if group.details["overlap_pct"] < _LEAST_OVERLAP_PCT and order <= 0:
         message = (
             f"{first.load} had the company of {first.beside} for only {group.details['overlap_pct']:.0f}% of "

@@ -104,7 +104,7 @@ def _delays(phases: pd.DataFrame, recording: Recording) -> "pd.Series[float]":
 
 def _group(load: str, phases: pd.DataFrame) -> GroupResult:
     estimates = {
-        f"{phase}_{quantity}": fitting.mean(values, unit)
+        f"{phase}_{quantity}": fitting.bounded(fitting.mean(values, unit), 100 if unit == "%" else np.inf)
         for quantity, unit in _UNITS.items()
         for phase in _PHASES
         if len(values := phases.loc[phases.phase == phase, quantity].dropna())

@@ -1,6 +1,5 @@
 """The energy of each run, gross and net of idle, and the work done for each joule."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -10,8 +9,8 @@ from corewatt.analysis.definition import analysis
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import GroupResult, Result, number
-from corewatt.analysis.run_energy import TrialEnergy, trial_energy
-from corewatt.analysis.trials import distinct_labels, largest_groups, read_trials
+from corewatt.analysis.run_energy import TrialEnergy, no_baseline, trial_energy
+from corewatt.analysis.trials import group_names, largest_groups, read_trials
 from corewatt.analysis.windows import power_scope, read_windows, with_sound_power
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
@@ -39,13 +38,15 @@ def energy(recordings: list[Recording]) -> Result:
         return Result([GroupResult("all", warnings=unsound)])
     parts = [_energy(each, len(recordings) > 1) for each in recordings]
     table = pd.concat([part.table.assign(input=index) for index, part in enumerate(parts)], ignore_index=True)
-    table["label"] = distinct_labels(table)
-    chosen, too_many = largest_groups(table, "label", "energy_j")
+    table["group"] = group_names(table)
+    chosen, too_many = largest_groups(table, "energy_j")
     scopes = list(dict.fromkeys(str(power_scope(each)) for each in recordings))
-    shared = [*unsound, *too_many]
+    shared = [*unsound, *too_many, *parts[0].caveats(table)]
+    if len(never_idle := table.recording[table.input.map(lambda index: not parts[index].baseline)]):
+        shared.append(no_baseline(never_idle))
     if len(scopes) > 1:
         shared.append(Notice("mixed-inputs", f"The pooled inputs mix kinds of power: {', '.join(scopes)}."))
-    groups = [_group(label, rows, parts, shared) for label, rows in chosen]
+    groups = [_group(name, rows, parts, shared) for name, rows in chosen]
     for group in groups:
         group.details["power_scope"] = " or ".join(scopes)
 
@@ -55,7 +56,7 @@ def energy(recordings: list[Recording]) -> Result:
     findings.append(f"Energy is {' or '.join(scopes)} as reported, for the whole machine: no {left_out}.")
     if len(parts) == 1 and (baseline := parts[0].baseline):
         findings.append(f"Idle power is {baseline.power_mw}, from {baseline.source}.")
-    columns = ["label", "repeat", "start_s", "seconds", "mean_power_mw", "energy_j", "net_energy_j"]
+    columns = ["group", "label", "repeat", "start_s", "seconds", "mean_power_mw", "energy_j", "net_energy_j"]
     for work in _WORK:
         table[f"{work}_per_j"] = table[work] / table.energy_j.where(table.energy_j > 0)
     shown = table[["recording"] * (len(parts) > 1) + columns + [f"{work}_per_j" for work in _WORK]]
@@ -73,24 +74,25 @@ def _energy(recording: Recording, pooled: bool) -> TrialEnergy:
     runs = runs.assign(recording=recording.name)
     # A declared count of loops is the user's word for the load, and the log may hold more or less than that.
     runs.loc[runs.role == "declared", list(_WORK)] = float("nan")
-    return TrialEnergy(runs, found.baseline, found.warnings)
+    return TrialEnergy(runs, found.baseline, [])
 
 
-def _group(label: str, rows: pd.DataFrame, parts: list[TrialEnergy], shared: list[Notice]) -> GroupResult:
+def _group(name: str, rows: pd.DataFrame, parts: list[TrialEnergy], shared: list[Notice]) -> GroupResult:
     own = [parts[index] for index in rows.input.unique()]
-    warnings = list(dict.fromkeys(each for part in own for each in part.caveats(rows)))
+    warnings = []
     unfinished = rows.interrupted.eq(True) | rows.failed.eq(True)
     if unfinished.any():
         fate = "are all there is" if unfinished.all() else "are left out"
-        message = f"{label}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
+        message = f"{name}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
         warnings.append(Notice("unfinished-runs", message))
         rows = rows if unfinished.all() else rows[~unfinished]
     # Pooled recordings each have a baseline. The least certain one stands for them all.
     estimates = max(own, key=_baseline_width).estimates(rows)
     for work, unit in _WORK.items():
         if len(done := rows[(rows[work] > 0) & (rows.energy_j > 0)]):
-            estimates[f"{work}_per_j"] = fitting.mean(done[work] / done.energy_j, unit)
-    return GroupResult(label, rows.energy_j.count(), None, estimates, [*warnings, *shared])
+            estimates[f"{work}_per_j"] = fitting.bounded(fitting.mean(done[work] / done.energy_j, unit))
+    details = {"label": str(rows.label.iloc[0]), "kernel": next(iter(rows.kernel.dropna()), None)}
+    return GroupResult(name, rows.energy_j.count(), None, estimates, [*warnings, *shared], details)
 
 
 def _baseline_width(part: TrialEnergy) -> float:
@@ -102,10 +104,10 @@ def _baseline_width(part: TrialEnergy) -> float:
 def _findings(measured: list[GroupResult]) -> list[str]:
     ranked = sorted(measured, key=lambda group: group.estimates["energy_j"].value, reverse=True)
     if len(ranked) < 2:
-        return [f"{_brief(group.group)}: {_cost(group)}." for group in ranked]
+        return [f"{group.group}: {_cost(group)}." for group in ranked]
     return [
-        f"{_brief(ranked[0].group)} took the most energy: {_cost(ranked[0])}.",
-        f"{_brief(ranked[-1].group)} took the least: {_cost(ranked[-1])}.",
+        f"{ranked[0].group} took the most energy: {_cost(ranked[0])}.",
+        f"{ranked[-1].group} took the least: {_cost(ranked[-1])}.",
     ]
 
 
@@ -115,16 +117,9 @@ def _cost(group: GroupResult) -> str:
     return f"{gross}, or {net} net of idle" if net else gross
 
 
-def _brief(label: str) -> str:
-    """A SPEC as it fits in a sentence or beside a bar: `float ×4, loops=5e8`."""
-    label = re.sub(r",qos=33\b", "", re.sub(r":threads=(\d+)", r" ×\1", label))
-    label = re.sub(r"loops=(\d+)", lambda found: f"loops={float(found[1]):g}".replace("e+0", "e"), label)
-    return re.sub(r",(?=\w+=)", ", ", label)
-
-
 def _charts(measured: list[GroupResult]) -> Iterator[Chart]:
     # The `empty` loop does no work, and its count would dwarf the others.
-    working = [group for group in measured if not group.group.startswith("empty:")]
+    working = [group for group in measured if group.details["kernel"] != "empty"]
     for name, title, axis, groups, series in [
         (
             "energy",
@@ -140,7 +135,7 @@ def _charts(measured: list[GroupResult]) -> Iterator[Chart]:
         having = [group for group in groups if main in group.estimates]
         having.sort(key=lambda group: -group.estimates[main].value)
         bars = [
-            (_brief(group.group), label, found if found.unit == "J" else fitting.scaled(found, 1e-6, axis))
+            (group.group, label, found if found.unit == "J" else fitting.scaled(found, 1e-6, axis))
             for group in having[:_MOST_BARS]
             for key, label in series.items()
             if (found := group.estimates.get(key))

@@ -9,14 +9,16 @@ from corewatt.analysis import fitting, needs
 from corewatt.analysis.definition import Option, analysis
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.frequency_curve import charts, checks, curve, levels
+from corewatt.analysis.frequency_curve.checks import RECORD_WITH
 from corewatt.analysis.frequency_curve.points import KEPT, REASONS, Filter, read_points
-from corewatt.analysis.result import GroupResult, Result
+from corewatt.analysis.result import Estimate, GroupResult, Result
 from corewatt.analysis.windows import pooled_kinds
-from corewatt.collector.errors import Notice, UsageError
+from corewatt.collector.errors import CorewattError, Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
-RECORD_WITH = "corewatt sweep frequency -o REC"
 _UNITS = {"intercept": "MHz", "slope": "MHz/%", "curvature": "MHz/%²"}
+#: A frequency that stays within this is constant, and is not fitted.
+_CONSTANT_MHZ = 1.0
 
 
 @dataclass
@@ -29,14 +31,6 @@ class _Group:
     @property
     def kept(self) -> pd.DataFrame:
         return self.points[self.points.verdict == KEPT]
-
-    @property
-    def constant(self) -> bool:
-        """Whether there is a fit, and it stays within 1 MHz over all its windows."""
-        if self.fit is None:
-            return False
-        fitted = self.kept.freq_mhz - self.fit.residuals
-        return bool(fitted.max() - fitted.min() < 1)
 
 
 @analysis(
@@ -55,6 +49,7 @@ class _Group:
         Option("min_residency", float, "Least total active residency, in %. One busy core is 100."),
         Option("max_residency", float, "Greatest total active residency, in %."),
         Option("min_busy", float, "Least share of a window for which the cluster was active, in %."),
+        Option("workload", str, "Use only the windows of this kernel or label, such as compress."),
     ],
 )
 def frequency(
@@ -64,32 +59,42 @@ def frequency(
     min_residency: float = 95.0,
     max_residency: float | None = None,
     min_busy: float = 99.0,
+    workload: str | None = None,
 ) -> Result:
     """Fit F = intercept + slope R (+ curvature R²) for each kind of core.
 
-    `min_busy=0, min_residency=150, degree=2` is Howard Oakley's own method.
+    `workload="compress", min_busy=0, min_residency=150, degree=2` is Howard Oakley's own method.
     """
     if degree not in (None, 1, 2):
         raise UsageError(f"The degree is 1 or 2, not {degree!r}.")
     chosen = Filter(min_residency, max_residency, min_busy)
     points = read_points(recordings)
+    if workload is not None:
+        points = _of_workload(points, workload)
     points["verdict"] = chosen.verdicts(points)
     kinds, names = pooled_kinds(recordings), [each.name for each in recordings]
     groups: list[_Group] = []
-    for tier, kind in kinds.items():
-        own = points[points.tier == tier]
-        if tier > 0 and tier == max(kinds):
-            groups += _slowest_groups(kind, own, chosen, degree, names)
-        else:
-            groups.append(_group(kind, own, chosen, degree, names))
+    whole: list[_Group] = []
+    # A power mode may cap frequency, so each has its own curves.
+    for mode in sorted({"", *points["mode"].unique()}):
+        for tier, kind in kinds.items():
+            own = points[(points.tier == tier) & (points["mode"] == mode)]
+            if mode and not (own.verdict == KEPT).any():
+                continue
+            name = f"{kind}, {mode}" if mode else kind
+            if tier > 0 and tier == max(kinds):
+                found = _slowest_groups(name, own, chosen, degree, names)
+            else:
+                found = [_group(name, own, chosen, degree, names)]
+            groups += found
+            whole.append(found[0])
 
-    whole = [group for group in groups if group.result.group in kinds.values()]
     tables = [levels.levels(group.kept, group.result.group) for group in whole]
     for group, table in zip(whole, tables, strict=True):
         group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
     table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
 
-    sloping = [group for group in groups if group.fit and not group.constant]
+    sloping = [group for group in groups if group.fit]
     drawn = sloping or [max(groups, key=lambda group: group.result.n)]
     main, *others = [
         charts.fit_chart(group.result.group, group.points, group.fit, main=group is drawn[0])
@@ -108,6 +113,13 @@ def frequency(
         figures.append(charts.mountain_chart(first.group, sides))
     findings += [_left_out(group) for group in whole if group.result.n]
     return Result([group.result for group in groups], table, [*figures, *others], findings)
+
+
+def _of_workload(points: pd.DataFrame, workload: str) -> pd.DataFrame:
+    if not (points.workload == workload).any():
+        known = "; ".join(points.workload.value_counts().index[:20]) or "none, as nothing says what ran"
+        raise CorewattError(f"No window belongs to the workload {workload!r}. The workloads are: {known}.")
+    return points[points.workload == workload].copy()
 
 
 def _slowest_groups(
@@ -143,7 +155,17 @@ def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, 
     loaded = int(chosen.in_range(points).sum())
     result.warnings += checks.few_survive(name, len(kept), loaded, looser)
     if fit is None:
-        result.warnings.append(_no_line(name, kept, chosen))
+        if len(kept) >= curve.FEWEST_WINDOWS:
+            message = (
+                f"{name}: residency is only ever {_span(kept)}, so no line is warranted. The median is "
+                f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}"
+            )
+            result.warnings.append(Notice("narrow-range", message))
+        return _Group(result, points, None)
+    if kept.freq_mhz.max() - kept.freq_mhz.min() < _CONSTANT_MHZ:
+        level = Estimate(kept.freq_mhz.median(), unit="MHz")
+        result.r2, result.estimates = None, {"intercept": level, "slope": Estimate(0, unit="MHz/%")}
+        result.details |= {"degree": 0, "equation": f"F = {level.value:.0f}"}
         return _Group(result, points, None)
     result.estimates = fit.estimates(_UNITS)
     result.details |= {
@@ -169,21 +191,6 @@ def _counts(points: pd.DataFrame) -> dict[str, object]:
     return details
 
 
-def _no_line(name: str, kept: pd.DataFrame, chosen: Filter) -> Notice:
-    if len(kept) < curve.FEWEST_WINDOWS:
-        return Notice(
-            "too-few-windows",
-            f"{name}: a line needs {curve.FEWEST_WINDOWS} windows in which the cluster is "
-            f"{chosen.min_busy:g}% busy at a residency in range, and there are {len(kept)}. "
-            f"To record them: {RECORD_WITH}",
-        )
-    return Notice(
-        "narrow-range",
-        f"{name}: residency is only ever {_span(kept)}, so no line is warranted. The median is "
-        f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}",
-    )
-
-
 def _span(kept: pd.DataFrame) -> str:
     ends = dict.fromkeys(f"{each:.0f}" for each in kept.total_active_pct.agg(["min", "max"]))
     return f"{' to '.join(ends)}%"
@@ -192,17 +199,20 @@ def _span(kept: pd.DataFrame) -> str:
 def _finding(group: _Group) -> str:
     result, kept = group.result, group.kept
     cores, count = charts.cores_of(result.group), f"n = {result.n:,}"
-    if group.fit is None or group.constant:
-        level = "hold" if group.constant else "run at a median of"
+    if group.fit is None:
+        level = "hold" if result.details.get("degree") == 0 else "run at a median of"
         return (
             f"{cores} {level} {kept.freq_mhz.median():.0f} MHz "
             f"at a total active residency of {_span(kept)} ({count})."
         )
     low, high = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
-    quality = "" if result.r2 is None else f", R² = {result.r2:.2f}"
+    quality = "" if result.r2 is None else f", r² = {result.r2:.2f}"
+    terms = [result.estimates[name] for name in ("slope", "curvature") if name in result.estimates]
+    doubt = all(each.interval and not fitting.excludes(each) for each in terms)
     return (
         f"{cores} go from {low:.0f} to {high:.0f} MHz along the fit as total active residency R rises from "
         f"{_span(kept)}: {result.details['equation']} ({count}{quality})."
+        + (" The trend could be chance: its 95% interval includes zero." if doubt else "")
     )
 
 
@@ -218,7 +228,8 @@ def _staircase_findings(table: pd.DataFrame) -> Iterator[str]:
         if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
             work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
             yield (
-                f"{group} cores{work}: {', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
+                f"{charts.cores_of(str(group))}{work}: "
+                f"{', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
                 f"{', '.join(map(str, steps['count']))} busy in a cluster."
             )
 

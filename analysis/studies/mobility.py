@@ -12,7 +12,9 @@ from corewatt.analysis.grouped_bars import Bar, bar_chart
 from corewatt.analysis.movement import GROUP, residency_stays, thread_stays
 from corewatt.analysis.result import GroupResult, Result, number
 from corewatt.analysis.stays import mean_dwell, moves_per_s
-from corewatt.analysis.timed_runs import counted, steady_kernels, timed_runs
+from corewatt.analysis.timed_runs import other_power_modes, steady_kernels, timed_runs
+from corewatt.analysis.windows import pooled_kinds
+from corewatt.analysis.wording import counted, listed
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -53,7 +55,8 @@ def mobility(recordings: list[Recording]) -> Result:
         pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*GROUP, "input", "stretch"])
     )
     stays["stretch"] = stays.groupby(["input", "stretch"]).ngroup()
-    kinds = {tier: kind for each in recordings for tier, kind in each.kinds.items()}
+    stays["mode"] = other_power_modes(stays["mode"])
+    kinds = pooled_kinds(recordings)
     groups = [group for _, own in stays.groupby(GROUP[:-1]) if (group := _group(own, kinds)).estimates]
     if not groups:
         lacking = mobility.lacking(
@@ -62,9 +65,8 @@ def mobility(recordings: list[Recording]) -> Result:
         return Result([GroupResult("all", warnings=[lacking])])
     if coarse := [group for group in groups if group.details["too_coarse"]]:
         message = (
-            "The sampling windows are too long to show every move of: "
-            f"{'; '.join(g.group for g in coarse[:4])}{'; and more' if len(coarse) > 4 else ''}. Dwell by "
-            "residency is then only an upper bound. Record with a shorter -i."
+            f"The sampling windows are too long to show every move of: {listed(g.group for g in coarse)}. "
+            "Dwell by residency is then only an upper bound. Record with a shorter -i."
         )
         coarse[0].warnings.append(Notice("interval-too-coarse", message))
     table = pd.DataFrame(
@@ -106,9 +108,8 @@ def _stays(recording: Recording, index: int) -> Iterator[pd.DataFrame]:
 def _group(stays: pd.DataFrame, kinds: dict[int, str]) -> GroupResult:
     first = stays.iloc[0]
     kind = kinds.get(first.tier, "CPU")
-    group = GroupResult(
-        f"{kind}, {counted(first.threads, 'background thread' if first.background else 'thread')}"
-    )
+    threads = counted(first.threads, "background thread" if first.background else "thread")
+    group = GroupResult(f"{kind}, {threads}" + (f" ({first['mode']})" if first["mode"] else ""))
     group.details = {"kind": kind, "threads": int(first.threads), "followed_s": 0.0, "too_coarse": False}
     for measure in _MEASURES:
         own = stays[stays.measure == measure]
@@ -148,7 +149,7 @@ def _add_power(group: GroupResult, stays: pd.DataFrame) -> None:
     for name in names:
         own = stays[stays.cluster == name]
         units = {"stretches": own.stretch, "stays": np.arange(len(own))}
-        group.estimates[f"power_{name}"] = fitting.mean(own.power_mw, "mW", units)
+        group.estimates[f"power_{name}"] = fitting.bounded(fitting.mean(own.power_mw, "mW", units))
     # Neighbouring stays share the run's drift, which their difference cancels. No stay is used twice.
     pairs = stays.assign(pair=stays.groupby("stretch").cumcount() // 2)
     paired = pairs.pivot_table("power_mw", ["stretch", "pair"], "cluster")
@@ -184,6 +185,8 @@ def _finding(group: GroupResult) -> str:
     )
     if names := group.details.get("power_clusters"):
         levels = " and ".join(f"{found[f'power_{name}'].value:.0f} mW on {name}" for name in names)
-        differ = any(fitting.excludes(each) for name, each in found.items() if "_less_" in name)
-        text += f" CPU power was {levels}, {'which differ' if differ else 'with no clear difference'}."
+        gaps = [each for name, each in found.items() if "_less_" in name and each.interval]
+        verdict = "which differ" if any(map(fitting.excludes, gaps)) else "with no clear difference"
+        work = f" for {workload}" if (workload := group.details["power_workload"]) else ""
+        text += f" CPU power{work} was {levels}, {verdict if gaps else 'in too few stays to compare'}."
     return text

@@ -10,6 +10,7 @@ from corewatt.analysis.result import GroupResult, Result, number
 from corewatt.analysis.thread_cost.charts import charts
 from corewatt.analysis.thread_cost.observations import observations
 from corewatt.analysis.thread_cost.sections import QUANTITIES, Section, sections
+from corewatt.analysis.timed_runs import cores_by_tier
 from corewatt.analysis.windows import pooled_kinds, with_sound_power
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
@@ -43,6 +44,12 @@ def per_thread(recordings: list[Recording]) -> Result:
         cores = {"all cores": int(rows.threads.max()) if len(rows) else 0}
         message = "The kinds of core are not known without telemetry, so one line serves all thread counts."
         shared.append(Notice("no-topology", message))
+    if len(logs := rows[rows.role == "declared"]):
+        message = (
+            "Imported logs time no threads, so thread time comes from residency. That needs rest before and "
+            f"after the load, which {logs.thread_s.count()} of {len(logs)} logs show."
+        )
+        shared.append(Notice("inferred-time", message))
     chosen, passed_over = _series(rows)
     found = {name: list(sections(name, rows[rows.series == name], cores)) for name in chosen}
     fitted = [section for series in found.values() for section in series]
@@ -64,9 +71,10 @@ def per_thread(recordings: list[Recording]) -> Result:
             _ratios(section, series[0], group, own[0])
             for section, group in zip(series[1:], own[1:], strict=True)
         ]
+        ratios = [each for each in ratios if each.estimates]
         groups += own + ratios
         findings += map(_finding, series, own)
-        findings += [_ratio_finding(each) for each in ratios if each.estimates]
+        findings += map(_ratio_finding, ratios)
     if passed_over:
         findings.append(
             f"{len(passed_over)} series of a set time and at most {_FEW_COUNTS} thread counts are passed "
@@ -91,12 +99,8 @@ def _series(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
 
 def _cores(recordings: Sequence[Recording]) -> dict[str, int]:
     """How many cores of each kind there are, fastest first."""
-    topology = max((each.topology for each in recordings), key=len)
-    kinds = pooled_kinds(recordings)
-    counts = {
-        kind: sum(len(each.cpus) for each in topology if each.tier == tier) for tier, kind in kinds.items()
-    }
-    return {kind: count for kind, count in counts.items() if count}
+    kinds, counts = pooled_kinds(recordings), max(map(cores_by_tier, recordings), key=len)
+    return {kinds[tier]: count for tier, count in counts.items() if count}
 
 
 def _group(section: Section, shared: list[Notice]) -> GroupResult:
@@ -118,6 +122,12 @@ def _group(section: Section, shared: list[Notice]) -> GroupResult:
         else float(first.loops / first.threads),
         "threads": [int(section.rows.threads.min()), int(section.rows.threads.max())],
         "independent_unit": "runs" if main.independent == "observations" else main.independent,
+        "residuals": {
+            "of": column,
+            "by_threads": {
+                str(n): each for n, each in section.residuals(column).groupby(level=0).mean().items()
+            },
+        },
     }
     return GroupResult(section.name, main.n, main.r2, estimates, [*_warnings(section), *shared], details)
 
@@ -139,11 +149,11 @@ def _warnings(section: Section) -> Iterator[Notice]:
             "The time and energy of a load that ran for a set time say nothing of the work done. Give "
             "loops= in place of seconds= to compare those.",
         )
-    if (rows.role == "declared").any():
+    elif (rows.kernel == "compress").any():
         yield Notice(
-            "inferred-time",
-            f"{section.name}: imported logs time no threads, so thread time comes from residency. That needs "
-            f"rest before and after the load, which {rows.thread_s.count()} of {len(rows)} logs show.",
+            "shared-work",
+            "The threads of compress share one input, so an added thread brings no added work, and time and "
+            "energy may fall. `corewatt analyze scaling` describes that.",
         )
     if 0 < rows.power_mw.count() < len(rows):
         yield Notice(

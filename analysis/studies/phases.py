@@ -11,7 +11,7 @@ from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.result import GroupResult, Result
 from corewatt.analysis.steady import steady_stretches
-from corewatt.analysis.trials import distinct_labels, largest_groups
+from corewatt.analysis.trials import group_names, largest_groups
 from corewatt.analysis.windows import read_windows, stretch_means, stretch_members
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
@@ -41,7 +41,10 @@ def phases(recordings: list[Recording]) -> Result:
     parts = [_stretches(each, len(recordings) > 1) for each in recordings]
     table = pd.concat([stretches for stretches, _ in parts], keys=range(len(parts)))
     steady = pd.concat([windows for _, windows in parts], keys=range(len(parts)), names=["input", "row"])
-    steady = steady.reset_index().assign(unit=lambda rows: rows.groupby(["input", "trial"]).ngroup())
+    # Named over all the inputs, so that one label for unlike work in two of them is told apart.
+    table.insert(0, "group", group_names(table))
+    steady = steady.reset_index().join(table[["group", "label", "role"]], on=["input", "stretch"])
+    steady["unit"] = steady.groupby(["input", "stretch"]).ngroup()
     warnings = []
     if short := int((table.windows < _FEW_WINDOWS).sum()):
         message = (
@@ -55,8 +58,8 @@ def phases(recordings: list[Recording]) -> Result:
             "enough. To record one: corewatt record --load float:threads=4 -o REC"
         )
         warnings.append(Notice("no-steady-phase", message))
-    chosen, too_many = largest_groups(steady, "label", "elapsed_s")
-    groups = [_group(label, rows, [*warnings, *too_many]) for label, rows in chosen]
+    chosen, too_many = largest_groups(steady, "elapsed_s")
+    groups = [_group(name, rows, [*warnings, *too_many]) for name, rows in chosen]
     findings = []
     if groups:
         findings.append(f"{len(steady):,} steady windows in {(table.windows > 0).sum():,} runs or phases.")
@@ -68,23 +71,21 @@ def phases(recordings: list[Recording]) -> Result:
         ]
         findings.append(f"The longest, {longest.group}: {', '.join(means)}.")
     chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
-    return Result(
-        groups or [GroupResult("all", warnings=warnings)], table.reset_index(drop=True), [chart], findings
-    )
+    table = table.drop(columns=["spec", "power_mode"]).reset_index(drop=True)
+    return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
 
 
 def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each stretch, and one for each steady window."""
     windows = read_windows(recording)
     stretches = steady_stretches(recording, windows)
-    label = distinct_labels(stretches)
-    stretches["label"] = label.mask((stretches.role == "detected") & pooled, f"{recording.name}, " + label)
-    owner, position = stretch_members(stretches["first"], stretches["stop"])
-    steady = windows.iloc[position].assign(
-        **{key: stretches[key].to_numpy()[owner] for key in ["trial", "label"]}
+    stretches["label"] = stretches.label.astype(object).mask(
+        (stretches.role == "detected") & pooled, f"{recording.name}, " + stretches.label.astype(str)
     )
+    owner, position = stretch_members(stretches["first"], stretches["stop"])
+    steady = windows.iloc[position].assign(stretch=owner)
     by_stretch = steady.groupby(owner)
-    table = stretches[["label", "role", "start_s", "end_s"]].assign(
+    table = stretches[["label", "spec", "power_mode", "role", "start_s", "end_s"]].assign(
         steady_start_s=by_stretch.start_s.min(),
         steady_end_s=by_stretch.end_s.max(),
         windows=stretches["stop"] - stretches["first"],
@@ -96,12 +97,13 @@ def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.Dat
     return table, steady
 
 
-def _group(label: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResult:
-    group = GroupResult(label, len(steady), warnings=warnings, details={"runs": int(steady.unit.nunique())})
+def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResult:
+    group = GroupResult(name, len(steady), warnings=warnings)
+    group.details = {"label": str(steady.label.iloc[0]), "runs": int(steady.unit.nunique())}
     for key, (unit, _) in _SIGNALS.items():
         if len(known := steady.dropna(subset=key)):
             units = {"repeats": known.unit.to_numpy(), "blocks": fitting.blocks(len(known))}
-            group.estimates[key] = fitting.mean(known[key], unit, units)
+            group.estimates[key] = fitting.bounded(fitting.mean(known[key], unit, units))
     if steady.cpu_power_mw.count() > 1:
         group.details["cpu_power_sd_mw"] = float(steady.cpu_power_mw.std())
     return group

@@ -14,8 +14,9 @@ from corewatt.analysis.definition import Option, analysis, hardware
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import TIMED_LOADS, cores_by_tier, counted, timed_runs
+from corewatt.analysis.timed_runs import TIMED_LOADS, cores_by_tier, timed_runs
 from corewatt.analysis.timings_csv import MAX_THREADS, open_timings
+from corewatt.analysis.wording import counted, listed
 from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
@@ -39,6 +40,12 @@ class _Series:
     fast_cores: int | None
     #: Runs with more threads than that, which are not in `runs`.
     left_out: int
+
+    @property
+    def too_short(self) -> bool:
+        """Timed at several thread counts, but too few of them are left to fit."""
+        counts = self.runs.threads.nunique()
+        return counts < _FEWEST_COUNTS and counts + self.left_out > 1
 
 
 @analysis(
@@ -72,18 +79,22 @@ def scaling(
     for flag, count in (("--predict", predict), ("--max-threads", max_threads)):
         if count is not None and not 1 <= count <= MAX_THREADS:
             raise UsageError(f"{flag} is {count}. Give a number of threads from 1 to {MAX_THREADS:,}.")
-    found = list(_series(recordings, gigabytes, max_threads))
-    fitted = [each for each in found if each.runs.threads.nunique() >= _FEWEST_COUNTS]
+    # One curve cannot follow work onto slower cores, so those runs count only if nothing fits without them.
+    for fastest_only in [max_threads is None, False]:
+        found = list(_series(recordings, gigabytes, max_threads, fastest_only))
+        if fitted := [each for each in found if each.runs.threads.nunique() >= _FEWEST_COUNTS]:
+            break
     # Real workloads come before loops.
     fitted.sort(key=lambda each: each.rate_unit == _RATE_UNITS["loops"][1])
     if not fitted:
         lacking = scaling.lacking("No workload was timed alone at three or more thread counts.")
         return Result([GroupResult("all", warnings=[lacking])])
     groups, tables, curves = zip(*(_fit(each, predict) for each in fitted), strict=True)
-    if short := [each.name for each in found if each.runs.threads.nunique() == _FEWEST_COUNTS - 1]:
-        named = "; ".join(short[:3]) + (f"; and {len(short) - 3} more" if len(short) > 3 else "")
+    if short := [each.name for each in found if each.too_short]:
         groups[0].warnings.append(
-            Notice("few-thread-counts", f"Not fitted, with two thread counts: {named}.")
+            Notice(
+                "few-thread-counts", f"Not fitted, with under three thread counts in range: {listed(short)}."
+            )
         )
     if gigabytes is not None and not any(each.source == "csv" for each in recordings):
         unused = "--gigabytes applies to a CSV, and is not used: a recording knows the work of each run."
@@ -93,7 +104,9 @@ def scaling(
     return Result(list(groups), table, _charts(list(groups), table, list(curves)), findings)
 
 
-def _series(recordings: list[Recording], gigabytes: float | None, most: int | None) -> Iterator[_Series]:
+def _series(
+    recordings: list[Recording], gigabytes: float | None, most: int | None, fastest_only: bool
+) -> Iterator[_Series]:
     recordings = list({(each.id, each.span_s): each for each in recordings}.values())
     runs = timed_runs(recordings)
     runs = runs[
@@ -117,7 +130,8 @@ def _series(recordings: list[Recording], gigabytes: float | None, most: int | No
             factor, unit = _RATE_UNITS[rows.work_unit.iloc[0]]
             on_fastest = rows[rows.threads <= fastest]
             left_out = 0
-            if slower and most is None and on_fastest.threads.nunique() >= _FEWEST_COUNTS:
+            # A series that lies wholly past the fastest cores has no break in it.
+            if slower and fastest_only and len(on_fastest):
                 rows, left_out = on_fastest, len(rows) - len(on_fastest)
             rate = rows.work / rows.seconds
             same_work = rows.work[rows.threads == rows.threads.min()].median()
@@ -249,10 +263,10 @@ def _warnings(
 
 def _equations(group: GroupResult) -> tuple[str, str]:
     value = {name: estimate.value for name, estimate in group.estimates.items()}
-    slope = f"{'−' if value['rate_slope'] < 0 else '+'} {abs(value['rate_slope']):.3g}"
+    slope = f"{'−' if value['rate_slope'] < 0 else '+'} {number(abs(value['rate_slope']), 3)}"
     return (
         f"{value['power_law_scale']:.6g} / T^{value['power_law_exponent']:.6g}",
-        f"{value['rate_intercept']:.3g} {slope} T",
+        f"{number(value['rate_intercept'], 3)} {slope} T",
     )
 
 

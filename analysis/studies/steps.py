@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 #: A curve that lies, on average, within this of the diagonal is called straight.
 _STRAIGHT = 0.03
 _MOST_CURVES = 16
+#: It is worth a warning when this share of the active time is in windows less busy than this.
+_MOSTLY, _BUSY_PCT = 0.25, 90
 
 _STEP_TABLES = needs.Need(
     "tables of frequency steps", lambda recording: any(each.steps_mhz for each in recording.topology)
@@ -56,6 +58,7 @@ def steps(recordings: list[Recording]) -> Result:
         table = _table(alike)
         table.insert(0, "group", prefix + table.kind)
         kinds = [_group(own) for _, own in table.groupby("tier")]
+        kinds[0].warnings += _partly_idle(alike, prefix)
         total = sum(group.estimates["summed_top_freq"].value for group in kinds)
         cores = sum(group.details["cores"] for group in kinds)
         groups += [
@@ -104,6 +107,19 @@ def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
         rows["active_s"] = rows.time_pct / 100 * active_s[rows["sample"], rows.unit]
         sums = rows.groupby(["unit", "freq_mhz"], as_index=False).active_s.sum()
         yield sums.assign(cluster=names[sums.unit])
+
+
+def _partly_idle(recordings: list[Recording], prefix: str) -> Iterator[Notice]:
+    clusters = pd.concat(each.read("clusters", ["tier", "active_pct"]) for each in recordings)
+    partly = clusters.active_pct.where(clusters.active_pct < _BUSY_PCT).groupby(clusters.tier).sum()
+    mostly = partly.index[partly > _MOSTLY * clusters.groupby("tier").active_pct.sum()]
+    if kinds := [kind for tier, kind in recordings[0].kinds.items() if tier in mostly]:
+        yield Notice(
+            "partly-idle",
+            f"{prefix}Much of the work on the {' and '.join(kinds)} cores was in partly idle windows. Some "
+            "chips, the M1 among them, count idle time in a cluster's histogram, so the time at each step "
+            "may lean low.",
+        )
 
 
 def _fastest_cluster(table: pd.DataFrame) -> pd.DataFrame:

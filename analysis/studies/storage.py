@@ -69,6 +69,10 @@ def storage(recordings: list[Recording], gigabytes: float = 100.0) -> Result:
         caveats.append(Notice("interrupted", "A test was cut short. Only the files that it finished count."))
     for group in groups:
         group.warnings += dict.fromkeys(caveats)
+        # A fitted latency may fall below zero. No rate, size or time can.
+        group.estimates |= {
+            name: fitting.bounded(each) for name, each in group.estimates.items() if name != "latency"
+        }
     table = files[["volume", "test", "operation", "repeat", "bytes", "seconds"]].assign(
         gb_per_s=files.gb / files.seconds
     )
@@ -196,7 +200,9 @@ def _probe(volume: str, files: pd.DataFrame) -> tuple[GroupResult, str]:
         gb=("gb", "sum"), start=("start_s", "min"), end=("end_s", "max")
     )
     rates = runs.gb * 1000 / (runs.end - runs.start)
-    group = GroupResult(f"{volume} probe", len(files), details={"volume": volume, "test": "probe"})
+    group = GroupResult(
+        f"{volume} probe", rates.groupby("test").size().max(), details={"volume": volume, "test": "probe"}
+    )
     parts = []
     for test, name, what in (
         ("probe-large", "large_file_rate", "one large file"),

@@ -11,7 +11,8 @@ from corewatt.analysis.definition import Option, analysis, hardware
 from corewatt.analysis.figures import style
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, counted, steady_kernels, timed_runs
+from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, steady_kernels, timed_runs
+from corewatt.analysis.wording import counted
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.loads.spec import IN_CORE
 from corewatt.collector.store.inputs import Input, open_all
@@ -162,6 +163,7 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
         spilt = ahead[ahead.threads.between(faster + 1, faster + cores[position])]
         if len(full) and len(spilt):
             spilt = spilt[spilt.threads == spilt.threads.max()]
+            spilt = spilt if spilt.uneven.all() else spilt[~spilt.uneven]
             added = fitting.difference(fitting.mean(spilt.rate), fitting.mean(full.rate))
             gross = fitting.scaled(added, 1 / (spilt.threads.iloc[0] - faster), _UNIT)
             setting = f"spilt, {len(cores) - 1 - position} from the slowest"

@@ -12,7 +12,6 @@ from corewatt.analysis.trials import read_trials
 from corewatt.analysis.windows import read_windows, stretch_means
 from corewatt.collector.store.recording import Recording
 
-BACKGROUND_QOS = 9
 _SPEC_PAIR = re.compile(r'[:,](\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 #: Residency within this of the log's background is no part of a declared load.
 _HALF_A_CORE_PCT = 50.0

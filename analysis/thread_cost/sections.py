@@ -9,7 +9,7 @@ from scipy import special
 
 from corewatt.analysis import fitting
 from corewatt.analysis.fitting import Fit
-from corewatt.analysis.thread_cost.observations import BACKGROUND_QOS
+from corewatt.analysis.timed_runs import BACKGROUND
 
 
 class Quantity(NamedTuple):
@@ -78,7 +78,7 @@ class Section:
 
 def sections(series: str, rows: pd.DataFrame, cores: dict[str, int]) -> Iterator[Section]:
     """`cores` counts each kind, fastest first, which is the order in which threads fill them."""
-    if (rows.qos == BACKGROUND_QOS).all():
+    if (rows.qos == BACKGROUND).all():
         cores = dict(list(cores.items())[-1:])
     filled = 0
     for kind, count in cores.items():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corewatt.analysis import studies
+from corewatt.collector.errors import UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     @click.option("--plot", type=options.PATH, metavar="FILE", help="Write the figure: .svg, .pdf or .png.")
     @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
     @click.option("--size", type=click.Choice(["blog", "column"]), default="blog", help="Size of the figure.")
+    @click.option("--table", type=options.PATH, metavar="FILE", help="Write the result's table as CSV.")
     @options.force
     def run(
         inputs: tuple[Path, ...],
@@ -72,20 +74,34 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         plot: Path | None,
         chart: str | None,
         size: str,
+        table: Path | None,
         force: bool,
         **chosen: Any,
     ) -> None:
+        from corewatt.analysis.csv_output import write_csv
         from corewatt.analysis.figures.chart import format_of
-        from corewatt.analysis.outputs import check_file
+        from corewatt.analysis.outputs import check_file, new_file
         from corewatt.commands.results import print_result
 
+        if chart and not plot:
+            raise UsageError("--chart picks the figure that --plot writes. Add --plot FILE.")
         if plot:
             format_of(plot)
-            check_file(plot, force)
+        for output in filter(None, [plot, table]):
+            if output.resolve() in [each.resolve() for each in inputs]:
+                raise UsageError(f"{output} is an input. Choose another name.")
+            check_file(output, force)
         result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
         print_result(result, as_json)
+        if table:
+            with new_file(table, force) as draft:
+                write_csv(result.table, draft)
+            console.note(f"Table: {table}")
         if plot:
-            result.chart(chart).save(plot, size=size)
-            console.note(f"Figure: {plot}")
+            chosen_chart = result.chart(chart)
+            with new_file(plot, force) as draft:
+                chosen_chart.save(draft, size=size)
+            others = ", ".join(each.name for each in result.charts if each is not chosen_chart)
+            console.note(f"Figure: {plot}" + (f" (--chart also offers {others})" if others else ""))
 
     return run

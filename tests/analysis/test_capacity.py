@@ -48,3 +48,9 @@ def test_100_percent_on_an_e_core_is_worth_its_frequency(tmp_path, background_mh
     assert table.loc["float ×7 at QoS 33", "E"].tolist() == pytest.approx([100, 100], abs=0.05)
     assert values(result["E"])["lowest_speed_pct"] == pytest.approx(27.07, abs=0.01)
     assert_sound(result)
+
+
+def test_intervals_stay_within_what_the_cores_can_do(tmp_path):
+    recording = record_trials(tmp_path / "a.cw", ["float:threads=14,seconds=1"], gap_s=0.2, idle_s=1.5)
+    found = analyze.capacity(recording)["E"].estimates
+    assert (found["cpu_pct"].low, found["capacity_used_pct"].low, found["speed_pct"].high) == (0, 0, 100)

@@ -6,8 +6,9 @@ from corewatt.analysis.cluster_split import trial_split
 from corewatt.analysis.studies.cluster_power import cluster_power
 from corewatt.analysis.trials import read_trials
 from corewatt.collector.store.manifest import Cluster
-from tests.support.planted import TOPOLOGY, cluster, codes, planted, samples
+from tests.support.planted import TOPOLOGY, cluster, planted, samples
 from tests.support.simulated import plant, record_trials, truth
+from tests.support.sound_results import codes
 
 LOADS = [f"float:threads={count},seconds=1" for count in (1, 4, 10, 12, 14)] + [
     "float:threads=4,qos=9,seconds=1"
@@ -65,7 +66,7 @@ def test_planted_shares_are_recovered_far_from_the_prior(tmp_path, e_mw):
     found = result["E"].estimates["share_pct"]
     assert found.value == pytest.approx(expected, abs=2.5)
     assert found.low < expected < found.high
-    assert codes(result) == {"estimated"}
+    assert codes(result) == ["estimated"]
 
     split, trials = trial_split(recording), read_trials(recording)
     assert split.estimates(trials[1:2])["P_share_pct"].value > 97
@@ -89,9 +90,8 @@ def test_clusters_that_are_always_busy_together_cannot_be_separated():
 
 
 def test_one_window_says_that_it_rests_on_the_prior():
-    assert {"prior-only", "clusters-inseparable"} <= codes(
-        cluster_power(log(np.ones((2, 1)), [500, 2000])[0])
-    )
+    result = cluster_power(log(np.ones((2, 1)), [500, 2000])[0])
+    assert codes(result) == ["estimated", "prior-only", "clusters-inseparable"]
 
 
 def test_three_kinds_of_core_are_split():
@@ -112,4 +112,4 @@ def test_a_kind_that_never_ran_gets_no_energy():
 
 
 def test_one_kind_of_core_has_nothing_to_split():
-    assert codes(cluster_power(log(np.ones((1, 20)), [500], TOPOLOGY[1:])[0])) == {"no-split"}
+    assert codes(cluster_power(log(np.ones((1, 20)), [500], TOPOLOGY[1:])[0])) == ["no-split"]

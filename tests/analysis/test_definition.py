@@ -8,6 +8,7 @@ from corewatt.analysis import needs, studies
 from corewatt.analysis.definition import analysis
 from corewatt.analysis.result import Estimate, GroupResult, Result
 from tests.support import planted
+from tests.support.sound_results import codes
 
 
 @analysis("count", "Count", needs=[needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.")
@@ -27,7 +28,7 @@ def test_like_machines_pool_and_the_same_data_counts_once():
     first = powered(3)
     result = count(first, [powered(4), first])
     assert result.results[0].n == 7
-    assert planted.codes(result) == {"duplicate-input"}
+    assert codes(result) == ["duplicate-input"]
 
 
 def test_two_parts_of_one_recording_both_count():
@@ -39,7 +40,7 @@ def test_unlike_machines_pool_only_when_asked():
     inputs = [powered(3, chip="M1"), powered(4, chip="M4")]
     with pytest.raises(corewatt.CorewattError, match=r"M1.*M4.*--pool"):
         count(inputs)
-    assert planted.codes(count(inputs, pool=True)) == {"unlike-machines"}
+    assert codes(count(inputs, pool=True)) == ["unlike-machines"]
 
 
 def test_simulated_and_measured_data_are_unlike():
@@ -50,7 +51,7 @@ def test_simulated_and_measured_data_are_unlike():
 
 
 def test_mixed_os_builds_are_pointed_out():
-    assert planted.codes(count(powered(3, os_build="1"), powered(3, os_build="2"))) == {"mixed-inputs"}
+    assert codes(count(powered(3, os_build="1"), powered(3, os_build="2"))) == ["mixed-inputs"]
 
 
 def test_missing_data_names_the_plan_and_gives_no_estimate():

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis.studies.frequency import frequency
-from corewatt.collector.errors import UsageError
-from tests.support.planted import cluster, codes, planted, runs, samples
+from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.commands import analyze
+from tests.support.planted import cluster, planted, runs, samples
 from tests.support.simulated import plant, record_trials
+from tests.support.sound_results import assert_sound, codes, values
 
 RESIDENCY = np.tile(np.linspace(100, 400, 20), 6)
 
@@ -19,10 +21,6 @@ def log(residency, mhz, noise_mhz=5, **columns):
         clusters=cluster(residency, freq_mhz=mhz, **columns),
         cores=pd.DataFrame({"sample": [0], "active_pct": 1.0}),
     )
-
-
-def values(group):
-    return {name: estimate.value for name, estimate in group.estimates.items()}
 
 
 @pytest.mark.parametrize(
@@ -85,6 +83,11 @@ def test_workloads_at_different_frequencies_are_told_apart(tmp_path):
     at_five = result.table.query("by == 'threads' and count == 5").set_index("workload").freq_mhz
     assert at_five["neon"] / at_five["float"] == pytest.approx(0.8, abs=0.01)
     assert "workloads-differ" in codes(result)
+    alone = frequency(tmp_path / "a.cw", workload="neon")
+    assert values(alone["P"])["slope"] == pytest.approx(0.8 * (3852 - 4511) / 400, rel=0.05)
+    assert "workloads-differ" not in codes(alone)
+    with pytest.raises(CorewattError, match=r"workloads are: .*float"):
+        frequency(tmp_path / "a.cw", workload="flaot")
 
 
 def test_slow_cores_are_fitted_within_one_qos(tmp_path):
@@ -162,7 +165,7 @@ def test_windows_left_out_are_counted_by_reason_and_drawn_in_grey():
     assert [each["n"] for each in result["P"].details["looser_filters"]] == [123, 123]
     drawn = {line.get_label(): line.get_color() for line in result.chart().figure().axes[0].lines}
     assert drawn["Left out (7)"] == "#BBBBBB"
-    assert {"Kept (n = 120)", "F = 3300 − 1 R (R² = 1.00)"} < set(drawn)
+    assert {"Kept (n = 120)", "F = 3300 − 1 R (r² = 1.00)"} < set(drawn)
 
 
 def test_inputs_on_different_plateaus_are_said_to_disagree():
@@ -189,7 +192,51 @@ def test_impossible_options_are_refused(options):
 
 def test_the_command_prints_json_and_writes_the_figure(cli, tmp_path):
     record_trials(tmp_path / "a.cw", ["float:seconds=1", "float:threads=2,seconds=1"], idle_s=0)
-    done = cli("analyze", "frequency", "a.cw", "--degree", "1", "--json", "--plot", "fit.svg")
+    done = cli(
+        "analyze", "frequency", "a.cw", "--degree", "1", "--json", "--plot", "fit.svg", "--table", "t.csv"
+    )
     slope = json.loads(done.stdout)["results"][0]["estimates"]["slope"]
     assert (slope["value"], slope["unit"]) == (pytest.approx(-0.96, abs=0.2), "MHz/%")
     assert "SIMULATED" in (tmp_path / "fit.svg").read_text(encoding="utf-8")
+    assert "busy-cores" in done.stderr
+    assert pd.read_csv(tmp_path / "t.csv").freq_mhz[0] == pytest.approx(4511, abs=20)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [("--chart fit", "--plot"), ("--table in.txt --force", "is an input"), ("--table old.csv", "--force")],
+)
+def test_the_command_refuses_a_wrong_output_before_any_work(tmp_path, monkeypatch, options, said):
+    monkeypatch.chdir(tmp_path)
+    for name in ("in.txt", "old.csv"):
+        (tmp_path / name).write_text("kept")
+    with pytest.raises(CorewattError, match=said):
+        analyze.command.main(["frequency", "in.txt", *options.split()], standalone_mode=False)
+    assert {each.read_text() for each in tmp_path.iterdir()} == {"kept"}
+
+
+def test_each_power_mode_has_its_own_curve_and_levels(tmp_path):
+    chip = plant(staircase_mhz={1: 4400, 5: 4000}, low_power_mhz=3000)
+    loads = [f"float:threads={count},seconds=1" for count in (1, 3)]
+    result = frequency(record_trials(tmp_path / "a.cw", loads, chip, power_modes=["low", "automatic"]))
+    alone = result.table.query("by == 'threads' and count == 1").set_index("group").freq_mhz
+    assert alone.to_dict() == pytest.approx({"P": 4400, "P, low power": 3000}, abs=25)
+    assert values(result["P"])["slope"] == pytest.approx(-1, abs=0.2)
+    assert_sound(result)
+
+
+def test_a_constant_frequency_is_said_to_be_so_and_gets_no_interval():
+    result = frequency(log(RESIDENCY, 2592, noise_mhz=0.05))
+    assert [str(each) for each in result["P"].estimates.values()] == ["2592 MHz", "0 MHz/%"]
+    assert result.findings[0].startswith("P cores hold 2592 MHz")
+
+
+def test_the_headline_doubts_a_slope_that_could_be_zero():
+    assert "could be chance" in frequency(log(RESIDENCY, 3000, noise_mhz=50)).findings[0]
+    assert "could be chance" not in frequency(log(RESIDENCY, 3000 - RESIDENCY)).findings[0]
+
+
+def test_too_few_windows_is_one_warning_that_shows_the_looser_fits():
+    (warning,) = frequency(log(RESIDENCY, 3300 - RESIDENCY, noise_mhz=0, active_pct=96.0))["P"].warnings
+    assert warning.code == "too-few-windows"
+    assert "0 of 120" in warning.message and "--min-busy 95: n = 120, F = 3300 − 1 R" in warning.message

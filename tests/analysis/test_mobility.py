@@ -90,3 +90,10 @@ def test_threads_that_noted_their_cores_need_no_telemetry():
     runs = planted.runs({"start_s": 0.0, "end_s": 5.0})
     result = analyze.mobility(planted.planted(topology=[], runs=runs, placements=placements))
     assert values(result["CPU, 1 thread"])["thread_core_dwell"] == pytest.approx(0.25)
+
+
+def test_power_modes_are_not_pooled(tmp_path):
+    modes = ["low", "automatic"]
+    result = analyze.mobility(record_trials(tmp_path / "a.cw", ["float:threads=2"], power_modes=modes))
+    followed = {group.group: group.details["followed_s"] for group in result.results}
+    assert followed == pytest.approx({"P, 2 threads": 2, "P, 2 threads (low power)": 2}, abs=0.1)

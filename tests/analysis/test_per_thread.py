@@ -4,8 +4,11 @@ import pytest
 
 from corewatt.analysis.studies.per_thread import per_thread
 from corewatt.collector.errors import Notice
-from tests.support.planted import cluster, codes, planted, runs, samples, share
+from corewatt.collector.importer import import_log
+from corewatt.collector.loads.spec import declared_run
+from tests.support.planted import cluster, planted, runs, samples, share
 from tests.support.simulated import LINEAR_POWER, NOISELESS, plant, record_trials
+from tests.support.sound_results import codes
 
 
 def slopes(group):
@@ -66,6 +69,7 @@ def test_a_bent_section_is_warned_of_and_its_residuals_show_where(repeats):
     assert result["float on P"].warnings == []
     assert [each.code for each in result["float on E"].warnings] == ["not-linear"]
     assert result.table.set_index("threads").power_residual_mw.idxmax() == 6
+    assert result["float on E"].details["residuals"]["by_threads"]["6"] == pytest.approx(285, abs=10)
     assert all(chart.figure().axes for chart in result.charts if chart.name in ("power", "residuals"))
 
 
@@ -107,3 +111,20 @@ def test_imported_logs_that_the_load_fills_give_power_alone():
     result = per_thread([declared_log(count, 0, 9) for count in range(1, 5)])
     assert slopes(result["float on P"]) == pytest.approx({"power": 1300, "power_intercept": 40})
     assert "0 of 4 logs" in result.warnings[0].message
+
+
+def test_one_imported_log_for_each_thread_count_gives_the_planted_costs(tmp_path):
+    made = plant("m1", {"float": {"p_mw": 400, "e_mw": 300}}, **LINEAR_POWER, **NOISELESS)
+    for count in range(1, 9):
+        source = record_trials(tmp_path / "source" / f"{count}", [f"float:threads={count}"], made, idle_s=0)
+        run = declared_run(f"float:threads={count}")
+        import_log(source.path / "raw" / "000.zst", tmp_path / "logs" / f"{count}.cw", run=run)
+    result = per_thread(tmp_path / "logs")
+    for kind, power_mw in [("P", 400), ("E", 300)]:
+        found = slopes(result[f"float on {kind}"])
+        assert (found["power"], found["time"]) == pytest.approx((power_mw, 2), rel=0.02)
+    assert codes(result) == ["inferred-time"]
+
+
+def test_threads_that_share_one_input_are_said_to_add_no_work():
+    assert codes(per_thread(sweep([1000, 2000, 3000], kernel="compress"))) == ["shared-work"]

@@ -2,8 +2,9 @@ import pytest
 
 import corewatt
 from corewatt.analysis.studies.phases import phases
-from tests.support.planted import cluster, codes, planted, samples, square_waves
+from tests.support.planted import cluster, planted, samples, square_waves
 from tests.support.simulated import plant, record_trials, truth
+from tests.support.sound_results import codes
 
 LOADS = ["float:threads=2,seconds=2", "float:threads=5,seconds=3"]
 
@@ -23,10 +24,20 @@ def test_runs_and_change_points_both_recover_planted_steady_power(tmp_path):
 def test_a_run_too_short_for_the_interval_is_named():
     result = phases(planted(**square_waves((1, 1.2), (3, 6))))
     assert result.table.windows.tolist() == [0, 26]
-    assert codes(result) == {"few-steady-windows"}
+    assert codes(result) == ["few-steady-windows"]
 
 
 def test_an_idle_log_has_no_steady_phase():
     result = phases(planted(samples=samples(30, cpu_power_mw=20.0), clusters=cluster([3] * 30)))
     assert not result.supported
-    assert codes(result) == {"no-steady-phase"}
+    assert codes(result) == ["no-steady-phase"]
+
+
+def test_one_label_for_unlike_work_in_two_inputs_is_not_averaged():
+    inputs = [square_waves((1, 4), load_mw=load_mw) for load_mw in (1000, 9000)]
+    result = phases(
+        planted(**each | {"runs": each["runs"].assign(spec=spec)})
+        for each, spec in zip(inputs, "ab", strict=True)
+    )
+    found = {group.group: group.estimates["cpu_power_mw"].value for group in result.results}
+    assert found == pytest.approx({"work (a)": 1200, "work (b)": 9200})

@@ -161,3 +161,12 @@ def test_a_doubtful_csv_is_refused_with_its_cause(csv, text, message):
 def test_a_senseless_option_is_refused(csv, option):
     with pytest.raises(CorewattError, match=next(iter(option))):
         analyze.scaling(csv(HOST), **option)
+
+
+def test_runs_on_slower_cores_count_only_where_nothing_fits_without_them(tmp_path):
+    spanning = [f"neon:threads={threads},seconds=0.2" for threads in (1, 10, 14)]
+    within = [f"float:threads={threads},seconds=0.2" for threads in (1, 2, 3)]
+    both = record_trials(tmp_path / "a.cw", spanning + within, idle_s=0)
+    result = analyze.scaling(both)
+    assert ([group.group for group in result.results], codes(result)) == (["float"], ["few-thread-counts"])
+    assert "spans-core-kinds" in codes(analyze.scaling(both.select(end_s=both.runs.start_s[3])))

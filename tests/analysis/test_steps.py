@@ -46,3 +46,16 @@ def test_chips_stand_side_by_side_with_their_own_tables(tmp_path):
     assert values(m4_all)["summed_top_freq"] == 10 * 4512 + 4 * 2592
     assert abs(values(m1_e)["bow"]) < 0.01 < 0.1 < values(m4_e)["bow"]
     assert_sound(result)
+
+
+def test_work_in_partly_idle_windows_is_warned_of():
+    for active_pct, warned in [(50, True), (95, False)]:
+        tables = {"samples": planted.samples(3), "clusters": planted.cluster([active_pct] * 3, "S")}
+        assert ("partly-idle" in codes(analyze.steps(planted.planted(topology=TOPOLOGY, **tables)))) == warned
+
+
+def test_a_real_m1_has_straight_e_steps_and_a_real_m4_pro_bowed_ones(captures):
+    m1 = analyze.steps(captures / "m1-macos11-text-1000ms-geekbench.txt")
+    assert m1["E"].details["steps_mhz"] == {"E": [600, 972, 1332, 1704, 2064]}
+    assert abs(values(m1["E"])["bow"]) < 0.01
+    assert values(analyze.steps(captures / "m4pro-macos26-text-1000ms-resnet18.txt")["E"])["bow"] > 0.1

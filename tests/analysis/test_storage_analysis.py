@@ -117,6 +117,12 @@ def test_the_probes_small_files_count_over_the_time_that_they_shared():
     assert values(result["/A probe"]) == pytest.approx({"large_file_rate": 250, "small_files_rate": 20})
 
 
+def test_two_unlike_probes_give_no_rate_below_zero():
+    probes = [timed([0.05], np.array([seconds]), "probe-large") for seconds in (0.1, 0.4)]
+    found = analyze.storage(recording(*probes))["/A probe"]
+    assert (found.n, found.estimates["large_file_rate"].low) == (2, 0)
+
+
 def test_the_published_volumes_get_the_published_verdicts():
     volumes = {
         "internal": (7.69, 5.57, "processor"),

@@ -69,3 +69,9 @@ def test_repeats_give_an_interval_and_doubtful_loads_a_warning(tmp_path):
     rate = result["float: P, 1 thread"].estimates["gross_rate"]
     assert 205 < rate.low < 4511 / 21.16 < rate.high < 220
     assert codes(result) == ["no-empty-loop", "uneven-threads"]
+
+
+def test_spilt_threads_that_ended_together_are_preferred(tmp_path):
+    loads = ["float:threads=14,loops=5e7", *trials("float", settings=SETTINGS[:3])]
+    result = analyze.throughput(record_trials(tmp_path / "a.cw", loads, idle_s=0))
+    assert (result["float: fast E"].n, codes(result)) == (1, ["no-empty-loop"])

@@ -69,7 +69,3 @@ def square_waves(*spans, count=100, elapsed_s=0.107, idle_mw=200.0, load_mw=5000
             *({"start_s": start, "end_s": end, "repeat": n} for n, (start, end) in enumerate(spans))
         ),
     }
-
-
-def codes(result):
-    return {warning.code for warning in result.warnings}

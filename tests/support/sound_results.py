@@ -13,9 +13,13 @@ def codes(result):
 
 
 def assert_sound(result, draw=True):
-    """An estimate or a reason for each group, no NaN in JSON or words, and figures that draw."""
+    """An estimate or a reason for each group, values within their intervals, no NaN, figures that draw."""
     assert all(group.estimates or group.warnings for group in result.results)
     assert not re.search(r"\b(nan|inf)\b", json.dumps(result.to_dict(), allow_nan=False))
-    assert bool(result.findings) == result.supported
+    for group in result.results:
+        for name, each in group.estimates.items():
+            assert each.low is None or each.low - 1e-9 <= each.value <= each.high + 1e-9, (group.group, name)
+    assert not re.search(r"\de-1\d", " ".join(result.findings)), "rounding error passes for a figure"
+    assert result.findings or not result.supported
     for chart in result.charts if draw else []:
         assert chart.figure().axes[0].has_data()

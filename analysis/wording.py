@@ -1,0 +1,32 @@
+"""Counts, lists and SPECs as they read in a finding or a warning."""
+
+import re
+from collections.abc import Iterable
+
+_MOST_LISTED = 3
+
+
+def counted(count: float, noun: str) -> str:
+    """`1 thread`, `4 threads`."""
+    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """`a; b; c; and 7 more`. Names may hold commas."""
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - _MOST_LISTED
+    return "; ".join(distinct[:_MOST_LISTED] + [f"and {more} more"] * (more > 0))
+
+
+def brief(spec: str) -> str:
+    """`float ×4, loops=5e8`, for `float:threads=4,qos=33,loops=500000000`."""
+    spec = re.sub(r"[:,]qos=33\b", "", re.sub(r":threads=(\d+)", r" ×\1", spec))
+    spec = re.sub(
+        r"\bloops=(\d{1,4}0{5,})\b", lambda found: f"loops={float(found[1]):g}".replace("e+0", "e"), spec
+    )
+    return re.sub(r",(?=\w+=)", ", ", spec)
+
+
+def in_number_order(name: str) -> str:
+    """A sort key that puts `×2` before `×10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
