@@ -22,6 +22,8 @@ GROUP = ["mode", "tier", "background", "threads", "measure"]
 _SHORTEST_STRETCH = 3
 #: N threads can be followed where N cores hold this share of their tier's residency.
 _GATHERED_ON_CORES = 0.55
+#: They must also hold this much of what an even spread would leave to the other cores.
+_ABOVE_EVEN = 1 / 3
 #: A stretch has an active cluster where the busiest holds this share on average.
 _GATHERED_IN_CLUSTER = 0.75
 #: In a window below this share the load moved, and its power belongs to neither cluster.
@@ -97,8 +99,10 @@ def _core_stays(windows: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
     threads, stretch = windows.threads.to_numpy(), windows.stretch.to_numpy()
     busy = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1) < threads[:, None]
     on_busiest, on_all = (np.bincount(stretch, each.sum(axis=1))[stretch] for each in (grid * busy, grid))
+    even = threads / max(grid.shape[1], 1)
+    least = np.maximum(_GATHERED_ON_CORES, even + _ABOVE_EVEN * (1 - even))
     # With every core busy, residency shows no move.
-    kept = (on_busiest > _GATHERED_ON_CORES * on_all) & (threads < grid.shape[1])
+    kept = (on_busiest > least * on_all) & (even < 1)
     windows = windows[kept]
     for core in busy[kept].T:
         stays = find_stays(windows.stretch, core, windows.start_s, windows.elapsed_s)

@@ -99,14 +99,16 @@ def _trimmed(phases: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def _main_phase(windows: pd.DataFrame) -> tuple[int, int]:
-    """The steady phase that holds the most work, with its neighbours at the same residency."""
+    """The steady phase that holds the most energy, with its neighbours at the same residency."""
     phases = detect_phases(windows)
     phases = phases[phases.state == "steady"]
     if phases.empty:
         return 0, 0
     activity = windows.total_active_pct if windows.total_active_pct.notna().any() else windows.power_mw
     level = stretch_means(activity, phases["first"], phases["stop"])
-    work = stretch_sums(activity, phases["first"], phases["stop"])
+    # A Mac at rest may show 150% of residency, which in a long log outweighs the load. Its power does not.
+    power = windows.power_mw if windows.power_mw.notna().any() else activity
+    work = stretch_sums(power, phases["first"], phases["stop"])
     apart = phases["first"].to_numpy()[1:] - phases["stop"].to_numpy()[:-1] >= _SHORTEST_PHASE
     load = np.cumsum(np.append(False, apart | (np.abs(np.diff(level)) > _SAME_LOAD * level[1:])))
     main = _trimmed(phases[load == np.bincount(load, work).argmax()], len(windows))

@@ -42,6 +42,12 @@ def test_moves_as_quick_as_the_windows_are_warned_of():
     assert codes(analyze.mobility(log_of(np.arange(50) % 2))) == ["interval-too-coarse"]
 
 
+def test_background_work_spread_over_every_core_is_not_taken_for_threads():
+    cores = pd.DataFrame({"sample": np.repeat(np.arange(50), 4), "cpu": np.tile(np.arange(4), 50)})
+    cores["active_pct"] = np.tile([65.0, 55, 45, 35], 50)
+    assert not analyze.mobility(planted.planted(samples=planted.samples(50), cores=cores)).supported
+
+
 def test_an_idle_log_says_what_to_record():
     assert "sweep mobility" in analyze.mobility(log_of(np.full(50, -1))).warnings[0].message
 

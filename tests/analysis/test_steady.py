@@ -68,6 +68,16 @@ def test_a_declared_run_takes_the_load_and_not_the_start_up_noise_or_the_tail():
     assert steady_windows(recording)["sample"].tolist() == list(range(15, 33))
 
 
+def test_a_declared_run_is_not_the_long_busy_background_around_it():
+    lengths = [60, 20, 20]
+    recording = planted(
+        samples=samples(100, cpu_power_mw=np.repeat([300.0, 2800, 300], lengths)),
+        clusters=cluster(np.repeat([150, 250, 150], lengths), "E", tier=1),
+        runs=runs({"start_s": 0, "end_s": 100 * 0.107, "role": "declared"}),
+    )
+    assert set(steady_windows(recording).power_mw) == {2800}
+
+
 def test_no_phase_spans_a_gap():
     windows = samples(40, cpu_power_mw=900.0, segment=np.repeat([0, 1], 20))
     windows["start_s"] += 100 * windows.segment
