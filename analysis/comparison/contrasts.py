@@ -11,6 +11,7 @@ from corewatt.analysis import fitting
 from corewatt.analysis.comparison.sides import LEVELS, Side
 from corewatt.analysis.result import Estimate, GroupResult
 from corewatt.analysis.timed_runs import cores_by_tier
+from corewatt.analysis.wording import in_number_order
 from corewatt.collector.errors import Notice
 
 #: What each quantity is called, and its unit. That of `rate` depends on the workload.
@@ -84,7 +85,7 @@ def contrast(sides: Sequence[Side]) -> list[Cell]:
     labelled = [side.trials[side.trials.role != "detected"].dropna(subset="workload") for side in sides]
     labelled = _with_full_loads(sides, labelled)
     counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
-    shared = sorted(workload for workload, count in counts.items() if count > 1)
+    shared = sorted((workload for workload, count in counts.items() if count > 1), key=in_number_order)
     by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
     unmatched = False
     for side, trials in zip(sides, labelled, strict=True):
@@ -116,7 +117,7 @@ def contrast(sides: Sequence[Side]) -> list[Cell]:
 
 
 def _with_full_loads(sides: Sequence[Side], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Where chips differ in their cores, a trial that fills them counts again as `threads=fast` or `all`."""
+    """Where chips differ in their cores, a trial that fills them counts again as `×fast` or `×all`."""
     tiers = [[count for _, count in sorted(cores_by_tier(side.recording).items())] for side in sides]
     fast, every = [sum(each[:-1] or each) for each in tiers], list(map(sum, tiers))
     names = {"fast": fast, "all": every} if fast != every else {"all": every}
@@ -126,7 +127,7 @@ def _with_full_loads(sides: Sequence[Side], labelled: list[pd.DataFrame]) -> lis
         loads = parts[0][trials.role == "load"]
         for name, counts in names.items():
             if len(loads) and len(set(counts) - {0}) > 1:
-                renamed = loads.workload.str.replace(rf"(?<=[:,]threads=){counts[place]}\b", name, regex=True)
+                renamed = loads.workload.str.replace(rf"(?<= ×){counts[place]}\b", name, regex=True)
                 # Each thread has the same loops, so the work differs, and with it time and energy.
                 again = loads.assign(workload=renamed, seconds=np.nan, energy_j=np.nan)
                 parts.append(again[renamed != loads.workload])

@@ -1,6 +1,5 @@
 """What is set side by side: a recording, or the part of it that ran in one power mode."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import pandas as pd
 from corewatt.analysis.run_energy import trial_energy
 from corewatt.analysis.steady import steady_stretches
 from corewatt.analysis.windows import power_scope, read_windows, stretch_means
+from corewatt.analysis.wording import brief
 from corewatt.collector.store.recording import Recording
 
 #: A cluster's frequency says something of the load only while it is this busy.
@@ -74,7 +74,7 @@ def observations(recording: Recording, windows: pd.DataFrame) -> pd.DataFrame:
     found = trials.assign(
         **{name: stretch_means(windows[name], first, stop) for name in [*LEVELS, "busy_pct"]},
         workload=trials.spec.where(trials.role == "load")
-        .map(_shortened, "ignore")
+        .map(brief, "ignore")
         .astype(object)
         .fillna(trials.label),
         power_mode=trials.power_mode.astype(object).fillna(recording.machine.power_mode or "unknown"),
@@ -83,16 +83,6 @@ def observations(recording: Recording, windows: pd.DataFrame) -> pd.DataFrame:
         energy_j=trials.trial.map(energy.energy_j.where(~energy.incomplete)).astype(float).where(timed),
     )
     return found.assign(freq_mhz=found.freq_mhz.where(mostly_busy))
-
-
-def _shortened(spec: str) -> str:
-    """The same SPEC as a person types it: no default QoS, and `5e8` for 500000000."""
-    spec = re.sub(r"(?<=[:,])qos=33,", "", spec)
-    return re.sub(r"(?<=[:,]loops=)\d+0000\b", lambda found: _with_exponent(found[0]), spec)
-
-
-def _with_exponent(digits: str) -> str:
-    return f"{digits[0]}.{digits[1:]}".rstrip("0").rstrip(".") + f"e{len(digits) - 1}"
 
 
 def read_sides(recordings: Sequence[Recording]) -> list[Side]:

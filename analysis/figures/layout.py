@@ -230,7 +230,7 @@ def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Sp
     if lines[0].startswith("SIMULATED"):
         alarm, stop, rest = lines[0].partition(". ")
         # On a caller's own figure the letters are hinted, which widens them.
-        indent_pt, top = 0.85 * size * (lettering.width_em(alarm + stop) + 0.4), len(lines) - 1
+        indent_pt, top = 0.85 * size * (lettering.width_em(alarm + stop) + 0.2), len(lines) - 1
         notes[-1:] = [(alarm + stop.strip(), _ALARM, 0.0, top), (rest, _QUIET, indent_pt, top)]
     for text, colour, indent_pt, row in notes:
         offset = (indent_pt - left_pt, size * (1.2 + 1.04 * row))

@@ -98,10 +98,21 @@ def _caveats(sides: Sequence[Side], cells: Sequence[Cell]) -> list[Notice]:
     return notices
 
 
-def _change(ratio: Estimate) -> str:
-    if ratio.low is None or ratio.high is None:
-        return f"{number(ratio.value, 3)}× (no interval)"
-    return f"{number(ratio.value, 3)}× (95%: {number(ratio.low, 3)} to {number(ratio.high, 3)})"
+def _sentence(cell: Cell, reference: Cell) -> str:
+    ratios = list(_clear_changes(cell).items())[:3]
+    bare = all(ratio.low is None for _, ratio in ratios)
+    changes = []
+    for name, ratio in ratios:
+        change = f"{QUANTITIES[name][0]} {number(ratio.value, 3)}×"
+        if ratio.low is not None and ratio.high is not None:
+            change += f" (95%: {number(ratio.low, 3)} to {number(ratio.high, 3)})"
+        elif not bare:
+            change += " (no interval)"
+        changes.append(change)
+    return (
+        f"{cell.side.name} against {reference.side.name}, {cell.workload}"
+        f"{' (the work may differ)' * cell.whole}: {', '.join(changes)}{', with no interval' * bare}."
+    )
 
 
 def _telling_ratios(cell: Cell) -> dict[str, Estimate]:
@@ -135,27 +146,16 @@ def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
     loaded = {cell.side for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
     telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.side in loaded)]
     changed = sorted(filter(_clear_changes, telling), key=lambda cell: (cell.whole, -size(cell)))
-    findings = [
-        f"{cell.side.name} against {cell.reference.side.name}, {cell.workload}"
-        + (" (the work may differ): " if cell.whole else ": ")
-        + ", ".join(
-            f"{QUANTITIES[name][0]} {_change(each)}" for name, each in list(_clear_changes(cell).items())[:3]
-        )
-        + "."
-        for cell in changed[:_MOST_SENTENCES]
-        if cell.reference
+    findings = [_sentence(cell, cell.reference) for cell in changed[:_MOST_SENTENCES] if cell.reference]
+    judged = [each for cell in telling for each in _telling_ratios(cell).values() if each.low is not None]
+    if not judged:
+        return [*findings, "No ratio has an interval, so none can be called a real difference."]
+    clear = sum(fitting.excludes(ratio, 1.0) for ratio in judged)
+    return [
+        *findings,
+        f"{clear} of the {len(judged)} ratios with an interval differ from 1 by more than it, and about 1 in "
+        "20 would by chance.",
     ]
-    for side in dict.fromkeys(cell.side for cell in compared):
-        own = [each for cell in compared if cell.side is side for each in _telling_ratios(cell).values()]
-        judged = [ratio for ratio in own if ratio.low is not None]
-        clear = sum(fitting.excludes(ratio, 1.0) for ratio in judged)
-        findings.append(
-            f"{side.name}: {clear} of {len(judged)} ratios differ from 1 by more than their intervals, and "
-            "about 1 in 20 would by chance."
-            if judged
-            else f"{side.name}: no ratio has an interval, so none can be called a real difference."
-        )
-    return findings
 
 
 def _all_clear(limited: Sequence[GroupResult]) -> list[str]:

@@ -9,7 +9,8 @@ from corewatt.analysis.comparison.figures import Figure, Finder, Found, Study, r
 from corewatt.analysis.definition import analysis
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import cores_by_tier, counted
+from corewatt.analysis.timed_runs import cores_by_tier
+from corewatt.analysis.wording import counted
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 

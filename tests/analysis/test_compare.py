@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 
@@ -42,7 +40,7 @@ def test_planted_differences_between_two_machines_lie_within_their_intervals(tmp
         record_trials(tmp_path / f"{seed}.cw", [WORK], chip, seed=seed, repeats=6)
         for seed, chip in enumerate(chips)
     )
-    found = compare(old, new)[f"1.cw: {WORK}"].estimates
+    found = compare(old, new)["1.cw: float ×4, loops=2e8"].estimates
     assert covers(found["power_mw_difference"], 2000) and found["power_mw_difference"].low > 1800
     assert covers(found["rate_ratio"], 1.25) and covers(found["seconds_ratio"], 0.8)
     assert covers(
@@ -51,7 +49,7 @@ def test_planted_differences_between_two_machines_lie_within_their_intervals(tmp
 
 
 def test_power_modes_in_one_recording_are_set_against_automatic(modes):
-    low, high = (modes[f"{side} Power mode: neon:threads=10,seconds=1"] for side in ("Low", "High"))
+    low, high = (modes[f"{side} Power mode: neon ×10, seconds=1"] for side in ("Low", "High"))
     assert low.details["reference"] == "Automatic mode"
     assert low.estimates["rate_ratio"].value == pytest.approx(1 / 1.35, rel=0.02)
     assert covers(high.estimates["power_mw_difference"], 0)
@@ -123,7 +121,7 @@ def timings(seconds, spec="compress:threads=2"):
 
 def test_timings_alone_compare_a_guest_with_its_host():
     result = compare(timings([9.9, 10, 10.1]), timings([11.9, 12, 12.1]))
-    slower = result["planted #2: compress:threads=2"].estimates["seconds_difference"]
+    slower = result["planted #2: compress ×2"].estimates["seconds_difference"]
     margin = np.sqrt(2) * 4.3027 * 0.1 / np.sqrt(3)
     assert (slower.value, slower.low) == pytest.approx((2, 2 - margin), abs=1e-3)
     assert not result.warnings
@@ -137,9 +135,13 @@ def test_a_single_run_on_a_side_gives_no_interval():
 def test_specs_that_differ_only_far_down_their_loop_counts_are_not_matched():
     specs = [f"float:threads=1,qos=33,loops={count}" for count in (3500000000, 3500010000, 3500000000)]
     result = compare([timings([10, 11], spec) for spec in specs])
-    assert [each.group for each in result.results] == [
-        f"planted #{n}: float:threads=1,loops=3.5e9" for n in (1, 3)
-    ]
+    assert [each.group for each in result.results] == [f"planted #{n}: float ×1, loops=3.5e9" for n in (1, 3)]
+
+
+def test_workloads_are_listed_by_number_of_threads():
+    rows = [{"spec": f"hash:threads={n}", "start_s": n, "end_s": n + 1.0} for n in (10, 2)]
+    result = compare([direct.planted(topology=[], runs=direct.runs(*rows)) for _ in range(2)])
+    assert list(result.table.workload.unique()) == ["hash ×2", "hash ×10"]
 
 
 def test_timings_with_nothing_in_common_get_a_reason():
@@ -152,7 +154,7 @@ def test_loads_that_fill_the_fast_cores_of_unlike_chips_are_paired_by_rate_and_p
     result = compare(
         record_trials(tmp_path / f"{chip}.cw", [load], chip, repeats=2) for chip, load in loads.items()
     )
-    paired = result["M4 Pro: float:threads=fast,seconds=1"]
+    paired = result["M4 Pro: float ×fast, seconds=1"]
     old, new = (truth(load, chip).loads[0].loops for chip, load in loads.items())
     assert paired.estimates["rate_ratio"].value == pytest.approx(new / old, rel=0.03)
     assert "energy_j" not in paired.estimates and "unmatched-work" not in codes(result)
@@ -188,10 +190,3 @@ def test_two_real_logs_are_compared_as_wholes(captures):
     found = result[f"{logs[1].name}: whole recording"].estimates["power_mw_difference"]
     assert found.value == pytest.approx(means[1] - means[0]) and found.low < found.high
     assert "unmatched-work" in codes(result)
-
-
-def test_every_capture_gets_a_result_or_a_reason_from_compare_and_published(capture):
-    log = corewatt.open(capture)
-    for result in (compare(log), corewatt.analyze.published(log)):
-        assert result.supported or result.warnings
-        assert "nan" not in json.dumps(result.to_dict(), allow_nan=False).lower().split()

@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 
 from corewatt.analysis.figures import lettering, style
 from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.result import InputInfo, caption
 from corewatt.collector.errors import UsageError
+from corewatt.collector.store.manifest import MachineInfo
 from tests.support.histories import AWKWARD
 
 LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"
@@ -160,3 +162,11 @@ def test_an_unknown_ending_or_size_is_refused_before_anything_is_written(tmp_pat
 def test_each_cluster_of_an_ultra_has_its_own_colour_and_a_kind_has_that_of_its_first():
     assert len({style.cluster_colour(name) for name in ["E0", "E1", "P0", "P1", "P2", "P3", "S", "X"]}) == 8
     assert style.cluster_colour("P") == style.cluster_colour("P0")
+
+
+def test_a_caption_names_each_machine_and_says_each_source_once_in_words():
+    def inputs(source, *chips):
+        return [InputInfo("id", "name", MachineInfo(chip=chip), False, source) for chip in chips]
+
+    assert caption(inputs("none", "M1")) == "M1; timings only"
+    assert caption(inputs("import", "M1", "M2", "M3")) == "M1 | M2 | M3; imported powermetrics log"

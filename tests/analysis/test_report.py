@@ -151,23 +151,40 @@ def test_a_recording_with_nothing_in_it_gives_a_page_that_says_so(tmp_path):
     assert "The data supports no analysis" in Page(tmp_path).text
 
 
-def test_unlike_machines_are_compared_and_analysed_apart(macs):
+@pytest.fixture
+def few_analyses(monkeypatch):
+    monkeypatch.setattr(studies, "names", lambda: ["compare", "timeline", "frequency"])
+
+
+def test_published_takes_the_results_that_the_report_has_and_finds_the_same(macs, monkeypatch):
+    alone, runs = corewatt.analyze.published(macs[0]), []
+    per_thread, find = studies.find("per-thread"), studies.find
+    counting = replace(
+        per_thread, compute=lambda recordings: runs.append(1) or per_thread.compute(recordings)
+    )
+    monkeypatch.setattr(studies, "names", lambda: ["per-thread", "published"])
+    monkeypatch.setattr(studies, "find", lambda name: counting if name == "per-thread" else find(name))
+    assert gathered(macs[0]).sections[-1].result.to_dict() == alone.to_dict() and len(runs) == 1
+
+
+def test_unlike_machines_are_compared_and_analysed_apart(macs, few_analyses):
     contents = gathered(*macs)
     assert contents.sections[0].result.analysis == "compare" and not contents.warnings
     fits = [section for section in contents.sections if section.result.analysis == "frequency"]
     assert [fit.scope for fit in fits] == ["Pools a.cw, c.cw", "b.cw"]
     names = [name for section in contents.sections for name in section.figures]
     assert len(names) == len(set(names))
+    assert contents.sections[1].result.chart().title == "Timeline: a.cw"
 
 
-def test_unlike_machines_are_pooled_only_when_asked_and_then_with_a_warning(macs):
+def test_unlike_machines_are_pooled_only_when_asked_and_then_with_a_warning(macs, few_analyses):
     (fit,) = [
         each.result for each in gathered(*macs, pool=True).sections if each.result.analysis == "frequency"
     ]
     assert "unlike-machines" in [warning.code for warning in fit.warnings]
 
 
-def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch):
+def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch, few_analyses):
     monkeypatch.setattr(Chart, "render", lambda *arguments: {"svg": b"<svg/>"})
     write_report([history(20), history(20, ULTRA)], tmp_path, formats=["svg"])
     text = Page(tmp_path).text
