@@ -10,6 +10,8 @@ from pathlib import Path
 from corewatt.collector.errors import CorewattError
 from corewatt.collector.store.folder import is_recording
 
+_STORED = (".json", ".jsonl", ".parquet", ".zst")
+
 
 def check_folder(folder: Path, kind: str, force: bool) -> None:
     """Refuse a place where a new `kind` of output, such as a report, would destroy or bury something."""
@@ -49,6 +51,8 @@ def new_file(path: Path, force: bool) -> Iterator[Path]:
 def check_file(path: Path, force: bool) -> None:
     if path.exists() and not path.is_file():
         raise CorewattError(f"{path} already exists and is not a plain file. Choose another name.")
+    if path.exists() and path.suffix in _STORED and any(map(is_recording, path.resolve().parents)):
+        raise CorewattError(f"{path} is part of a recording, so not even --force replaces it.")
     if path.exists() and not force:
         raise _exists(path)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from corewatt.analysis import outputs, wide
 from corewatt.analysis.csv_output import write_csv
 from corewatt.analysis.export import check_tables
-from corewatt.collector.errors import UsageError
+from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 
@@ -26,12 +26,17 @@ def export(recordings: Sequence[Recording], path: Path, tables: Sequence[str], f
     if path.suffix.lower() == ".csv":
         if len(tables) > 1:
             raise UsageError(f"{path} can hold one table. For several, give -o a folder's name.")
+        if not tables and not any(each.count("samples") for each in recordings):
+            raise CorewattError(
+                "There are no samples for a wide table. Choose another, such as --table runs."
+            )
         with outputs.new_file(path, force) as draft:
             _write(recordings, tables[0] if tables else "wide", draft)
         return
     with outputs.new_folder(path, "export", force) as draft:
         for table in tables or _TABLES:
-            if tables or table not in SCHEMAS or any(each.count(table) for each in recordings):
+            rows_of = "samples" if table == "wide" else table
+            if tables or table == "recordings" or any(each.count(rows_of) for each in recordings):
                 _write(recordings, table, draft / f"{table}.csv")
 
 

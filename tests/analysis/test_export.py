@@ -151,3 +151,11 @@ def test_each_thread_is_a_slice_that_holds_its_stays_on_each_core(tmp_path):
     )
     assert len(stays) > 1
     assert [(name, depth) for name, _, _, depth in found[:-1]] == [(f"cpu{cpu}", 1) for cpu in stays.cpu]
+
+
+def test_timings_without_samples_get_a_reason_instead_of_an_empty_wide_table(tmp_path):
+    timings = planted.planted(topology=[], runs=planted.runs({"start_s": 0.0, "end_s": 1.0}))
+    with pytest.raises(CorewattError, match="--table runs"):
+        to_csv([timings], tmp_path / "wide.csv", [], False)
+    to_csv([timings], tmp_path / "tables", [], False)
+    assert {path.name for path in tmp_path.glob("**/*.csv")} == {"recordings.csv", "runs.csv"}

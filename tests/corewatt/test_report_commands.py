@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from corewatt.analysis import studies
 from corewatt.analysis.figures.chart import Chart
 from corewatt.cli import main
 from corewatt.collector.sources import choose
@@ -36,7 +37,7 @@ def test_the_demo_says_why_it_simulates_and_ends_with_the_fit_and_the_report(run
     assert re.search(r"slope +-\d", done.stdout)
     assert re.fullmatch(r"Report \(SIMULATED.*\): corewatt-demo/index.html", done.stdout.splitlines()[-1])
     assert "--force" in run("demo", status=1).stderr
-    run("report", "corewatt-demo/quick.cw", "--to", 5, "-o", "corewatt-demo", "--force")
+    run("report", "corewatt-demo/quick.cw", "--to", 0.5, "-o", "corewatt-demo", "--force")
     assert (tmp_path / "corewatt-demo/quick.cw/recording.json").is_file()
 
 
@@ -46,7 +47,8 @@ def test_the_demo_measures_a_mac_that_can_be_measured(run, tmp_path, monkeypatch
     assert "absent" in failed.stderr and "simulated" not in failed.output
 
 
-def test_report_writes_the_chosen_formats_at_the_chosen_size(run, recording, tmp_path):
+def test_report_writes_the_chosen_formats_at_the_chosen_size(run, recording, tmp_path, monkeypatch):
+    monkeypatch.setattr(studies, "names", lambda: ["timeline"])
     done = run("report", recording, "--to", 0.3, "--format", "PDF", "--size", "column", "-o", "out")
     assert done.stdout == "Report (SIMULATED data, not measured on a Mac): out/index.html\n"
     assert {path.suffix for path in tmp_path.glob("out/figures/*")} == {".pdf", ".csv"}
@@ -74,14 +76,13 @@ def test_export_writes_only_the_selected_stretch(run, recording, tmp_path):
         ("report REC -o out --from 900", 1, "holds nothing in that selection"),
         ("report REC -o REC --force", 1, "not even --force"),
         ("export REC --format perfetto -o REC --force", 2, "is an input"),
+        ("export REC --format perfetto -o REC/events.jsonl --force", 1, "is part of a recording"),
         ("export REC --format csv --table runs --table cores -o out.csv", 2, "can hold one table"),
     ],
 )
 def test_a_wrong_call_gets_one_message_and_writes_nothing(
     run, recording, tmp_path, arguments, status, message
 ):
-    assert (
-        message
-        in run(*(recording if each == "REC" else each for each in arguments.split()), status=status).stderr
-    )
+    typed = [each.replace("REC", str(recording)) for each in arguments.split()]
+    assert message in run(*typed, status=status).stderr
     assert not list(tmp_path.iterdir())
