@@ -44,5 +44,5 @@ def test_one_changed_line_takes_the_first_notebook_from_a_real_log_to_the_fit(
     marked.source = f"LOG = {str(captures / 'm1-macos11-text-1000ms-geekbench.txt')!r}"
     shown = str(outputs_of(notebook, tmp_path, monkeypatch))
     assert "CPU energy: 578.0 J" in shown
-    assert "P cores: F = 32" in shown
+    assert "F = 3276 − 0.72" in shown
     assert "SIMULATED" not in shown
