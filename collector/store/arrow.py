@@ -24,7 +24,7 @@ def coded_schema(table: str) -> pa.Schema:
 def to_table(
     table: str, columns: Columns, recording_id: str | None, *, dictionaries: bool = True
 ) -> pa.Table:
-    count = len(columns["sample"])
+    count = len(columns[SCHEMAS[table].names[0]])
     if recording_id is not None:
         columns = {**columns, RECORDING_ID.name: Coded(np.zeros(count, np.int32), [recording_id])}
     schema = coded_schema(table) if dictionaries else SCHEMAS[table]
@@ -60,7 +60,8 @@ def _bits(flags: NDArray[Any]) -> pa.Buffer:
 
 
 def _strings(texts: list[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+    # A command's arguments need not be UTF-8, but Arrow's text must be.
+    encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)

@@ -4,9 +4,12 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from corewatt.collector.errors import Notice
+from corewatt.collector.parse.stream import Coded, Columns
+from corewatt.collector.store.arrow import to_table
 from corewatt.collector.store.events import Event
 from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.timeaxis import TimeAxis
@@ -41,17 +44,15 @@ def event_warnings(events: Iterable[Event]) -> list[Notice]:
 
 def _table(table: str, rows: list[dict[str, Any]], recording_id: str) -> pa.Table:
     # Table.from_pylist would load pandas, which `import` must not pay for.
-    import pyarrow.json
-
-    schema = SCHEMAS[table]
-    if not rows:
-        return pa.Table.from_batches([], schema)
-    lines = "\n".join(
-        json.dumps({name: row.get(name) for name in schema.names} | {"recording_id": recording_id})
-        for row in rows
-    )
-    options = pyarrow.json.ParseOptions(explicit_schema=schema)
-    return pyarrow.json.read_json(pa.BufferReader(lines.encode()), parse_options=options)
+    columns: Columns = {}
+    for field in SCHEMAS[table]:
+        values = [row.get(field.name) for row in rows]
+        if field.type == pa.string():
+            codes = np.array([None if each is None else at for at, each in enumerate(values)], np.float64)
+            columns[field.name] = Coded(codes, [each or "" for each in values])
+        else:
+            columns[field.name] = np.array(values, bool if field.type == pa.bool_() else np.float64)
+    return to_table(table, columns, recording_id, dictionaries=False)
 
 
 def _add_run(rows: Rows, trial: Event, run: dict[str, Any], axis: TimeAxis) -> None:

@@ -1,5 +1,6 @@
 """Where Parquet tables are kept: in the recording's folder, or in memory when nothing may be written."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -24,7 +25,7 @@ class FolderTables:
     def create(self, table: str) -> Iterator[pa.NativeFile]:
         draft = self._folder / f".{table}.draft"
         try:
-            with pa.OSFile(str(draft), "wb") as sink:
+            with pa.OSFile(os.fsencode(draft), "wb") as sink:
                 yield sink
             draft.replace(self._folder / f"{table}.parquet")
         finally:
@@ -32,7 +33,7 @@ class FolderTables:
 
     def open(self, table: str) -> pq.ParquetFile | None:
         path = self._folder / f"{table}.parquet"
-        return pq.ParquetFile(path) if path.exists() else None
+        return pq.ParquetFile(pa.OSFile(os.fsencode(path))) if path.exists() else None
 
 
 class MemoryTables:
