@@ -5,11 +5,14 @@ from tempfile import TemporaryDirectory
 
 from long_logs import MB, PLIST, PLIST_WITH_TASKS, TEXT, plistlib_rate, run_import, verdict, write_repeated
 
+#: Many samples and lines for each byte, where TEXT has many frequency steps.
+SMALL_TEXT = ("m1-macos11-text-1000ms-geekbench.txt", "intel-macos12-text-1000ms-smc-only.txt")
+
 if __name__ == "__main__":
     for name, baseline, target in (
         (PLIST, PLIST, 25),
         (PLIST_WITH_TASKS, PLIST_WITH_TASKS, 25),
-        (TEXT, PLIST, 15),
+        *((text, PLIST, 15) for text in (TEXT, *SMALL_TEXT)),
     ):
         with TemporaryDirectory() as scratch:
             log = Path(scratch, "log")

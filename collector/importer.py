@@ -4,7 +4,9 @@ A log is read twice: every row carries the recording's id, and that is a hash of
 """
 
 import io
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +29,8 @@ from corewatt.collector.store.tables import FolderTables, Tables
 Progress = Callable[[str, int, int | None], None]
 
 _SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
+_UNSEARCHED_BYTES = 16 * CHUNK_BYTES
+_CHUNKS_IN_FLIGHT = 8
 
 
 def scan_log(path: Path, tables: Tables) -> Manifest:
@@ -104,20 +108,18 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
     """The log's hash and its length."""
     digest = xxhash.xxh3_128()
     size = unmarked = 0
-    usual, other = _SAMPLE_MARKS
     for chunk in chunks:
         # The scanner holds the exact limit. This spares reading an endless input before it can.
-        if usual in chunk:
+        unmarked += len(chunk)
+        if unmarked > _UNSEARCHED_BYTES and any(mark in chunk for mark in _SAMPLE_MARKS):
             unmarked = 0
-        elif other in chunk:
-            unmarked, usual, other = 0, other, usual
-        else:
-            unmarked += len(chunk)
-        if unmarked > MAX_SAMPLE_BYTES + 2 * CHUNK_BYTES:
+        if unmarked > MAX_SAMPLE_BYTES + 2 * _UNSEARCHED_BYTES:
             raise CorewattError(f"{log.name}: {TOO_LARGE}")
         digest.update(chunk)
         size += len(chunk)
         progress("Reading", log.position, log.size)
+    if not size and log.warnings:
+        raise CorewattError(f"{log.name} is cut off before anything that can be unpacked. Copy it again.")
     if not size:
         raise CorewattError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
     return digest.hexdigest(), size
@@ -125,15 +127,20 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
 
 def _compressed(chunks: Iterable[bytes], kept: BinaryIO) -> Chunks:
     """Pass the chunks on, while another thread compresses them into `kept`."""
-    options = zstandard.ZstdCompressionParameters.from_level(1, threads=1, write_checksum=True, overlap_log=1)
-    with zstandard.ZstdCompressor(compression_params=options).stream_writer(kept, closefd=False) as sink:
+    # A frame for each chunk: as one stream, zstd would first copy every byte.
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    pending: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(1) as pool:
         for chunk in chunks:
-            sink.write(chunk)
+            pending.append(pool.submit(compressor.compress, chunk))
+            if len(pending) > _CHUNKS_IN_FLIGHT:
+                kept.write(pending.popleft().result())
             yield chunk
+    kept.writelines(each.result() for each in pending)
 
 
 def _decompressed(kept: BinaryIO) -> Chunks:
-    reader = zstandard.ZstdDecompressor().stream_reader(kept, closefd=False)
+    reader = zstandard.ZstdDecompressor().stream_reader(kept, read_across_frames=True, closefd=False)
     while chunk := reader.read(CHUNK_BYTES):
         yield chunk
 

@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -23,6 +23,8 @@ Chunks = Generator[bytes, None, None]
 _GZIP = b"\x1f\x8b"
 #: The second begins a skippable frame, which pzstd writes first.
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+#: Small, because it may unpack to 32,768 times as much.
+_ZSTD_READ_BYTES = 1024
 _UTF_16 = "is UTF-16 text. Convert it with `iconv -f UTF-16 -t UTF-8`"
 _UNREAD = {
     b"\xff\xfe": _UTF_16,
@@ -47,6 +49,18 @@ class _Rewound(io.RawIOBase):
         data += self._file.read(size - len(data))
         self.position += len(data)
         return data
+
+
+def _unzstd(file: BinaryIO) -> Iterator[bytes]:
+    """Raises EOFError at a cut end, which zstandard's own reader would take for the real one."""
+    decompressor, frame = zstandard.ZstdDecompressor(), None
+    while data := file.read(_ZSTD_READ_BYTES):
+        while data:
+            frame = frame or decompressor.decompressobj()
+            yield frame.decompress(data)
+            data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+    if frame:
+        raise EOFError
 
 
 class LogFile:
@@ -94,24 +108,33 @@ class LogFile:
             yield chunk
 
     def chunks(self) -> Chunks:
-        source: Any = self._file
-        read = source.read
-        if self._head.startswith(_GZIP):
-            # read1 hands over what it has before it meets a cut end.
-            read = gzip.GzipFile(fileobj=source, mode="rb").read1
-        elif self._head.startswith(_ZSTD):
-            read = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True).read
+        held: list[bytes] = []
+        size = 0
         try:
-            while chunk := read(CHUNK_BYTES):
-                yield chunk
+            for piece in self._pieces():
+                held.append(piece)
+                size += len(piece)
+                if size >= CHUNK_BYTES:
+                    yield b"".join(held)
+                    held, size = [], 0
         except EOFError:
-            message = "The gzip file is cut off. Everything before the cut is read."
+            message = "The compressed file is cut off. What can be unpacked before the cut is read."
             self.warnings.append(Notice("truncated-archive", message))
         except (gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
             raise CorewattError(
                 f"{self.name} cannot be decompressed ({error}). Copy it again, or unpack what you can with "
                 "`gzip -dc` or `zstd -dc` and import that."
             ) from error
+        if size:
+            yield b"".join(held)
+
+    def _pieces(self) -> Iterator[bytes]:
+        source: Any = self._file
+        if self._head.startswith(_ZSTD):
+            return _unzstd(source)
+        # read1 hands over what it has before it meets a cut end.
+        read = gzip.GzipFile(fileobj=source, mode="rb").read1 if self._head.startswith(_GZIP) else source.read
+        return iter(lambda: read(CHUNK_BYTES), b"")
 
     def _standard_input(self) -> BinaryIO:
         if sys.stdin is None or sys.stdin.isatty():

@@ -216,7 +216,15 @@ COLUMNS: dict[str, list[Column]] = {
 
 RECORDING_ID = Column("recording_id", pa.string(), "The `id` in `recording.json`")
 
+#: Parquet writes a column faster if it is declared never null, which counts in a table this long.
+_REQUIRED = {"dvfs": ("sample", "unit", "step", RECORDING_ID.name)}
+
 SCHEMAS: dict[str, pa.Schema] = {
-    table: pa.schema([(column.name, column.type) for column in [*columns, RECORDING_ID]])
+    table: pa.schema(
+        [
+            pa.field(column.name, column.type, nullable=column.name not in _REQUIRED.get(table, ()))
+            for column in [*columns, RECORDING_ID]
+        ]
+    )
     for table, columns in COLUMNS.items()
 }

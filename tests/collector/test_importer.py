@@ -169,3 +169,17 @@ def test_a_recorders_unfinished_sample_raises_no_alarm_and_streams_are_numbered_
     assert tables(tmp_path)["samples"]["segment"].to_pylist() == [0] * 3 + [1] * 4
     assert [each.code for each in manifest.warnings] == ["gaps"]
     assert manifest.machine.chip == "M4 Pro"
+
+
+def test_a_zstd_file_that_was_cut_between_two_samples_says_so(tmp_path):
+    frame = zstandard.compress(LOG)
+    recording = corewatt.open(imported(tmp_path, frame + frame[:40]))
+    assert (len(recording.samples), logs.codes(recording)) == (4, {"truncated-archive"})
+    with pytest.raises(CorewattError, match="cut off"):
+        imported(tmp_path, frame[:40], force=True)
+
+
+def test_a_label_that_is_not_utf_8_or_is_very_long_is_stored(tmp_path):
+    label = "é" + os.fsdecode(b"\xff") + "x" * (3 << 20)
+    stored = corewatt.open(imported(tmp_path, LOG, run={"label": label})).runs.label[0]
+    assert stored == "é?" + label[2:]
