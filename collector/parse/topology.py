@@ -1,6 +1,7 @@
 """A log's clusters, by vote of its samples, so that one damaged sample changes nothing."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,13 @@ SAMPLES_OF_ANOTHER_CHIP = 3
 class Layout(NamedTuple):
     cpus: tuple[int, ...]
     steps_mhz: tuple[float, ...]
+
+
+def beside_a_missing_cpu(cpus: Mapping[str, Sequence[int]]) -> list[str]:
+    """The clusters that may lack a core in every sample. macOS numbers its CPUs without a break."""
+    listed = {-1}.union(*cpus.values())
+    missing = set(range(max(listed))) - listed
+    return [name for name, own in cpus.items() if any({cpu - 1, cpu + 1} & missing for cpu in own)]
 
 
 class Topology:
@@ -63,6 +71,12 @@ class Topology:
                 "other samples. Where cores are missing, total_active_pct is null."
             )
             notices.append(Notice("irregular-clusters", message))
+        if partial := beside_a_missing_cpu({name: layout.cpus for name, layout in usual.items()}):
+            message = (
+                f"The log skips a CPU number, so cluster {' or '.join(partial[:8])} lacks a core. "
+                "Its total_active_pct is null."
+            )
+            notices.append(Notice("irregular-clusters", message))
         if len(usual) > 1 and (bare := [name for name, layout in usual.items() if not layout.steps_mhz]):
             message = (
                 f"The log lists no frequency steps for cluster {', '.join(bare[:8])}, so its tier comes from "
@@ -72,10 +86,17 @@ class Topology:
         return notices
 
     def _usual(self) -> dict[str, Layout]:
-        usual = {
-            name: max(votes.items(), key=lambda vote: (vote[1], *map(len, vote[0])))[0]
-            for name, votes in self._votes.items()
-        }
+        owners = Counter(
+            cpu for votes in self._votes.values() for cpu in {cpu for layout in votes for cpu in layout.cpus}
+        )
+
+        def merit(vote: tuple[Layout, int]) -> tuple[int, ...]:
+            # Damage may lose cores, or hand a cluster those of the next.
+            layout, count = vote
+            shared = sum(owners[cpu] > 1 for cpu in layout.cpus)
+            return count, len(layout.cpus) - shared, not 0 < shared < len(layout.cpus), *map(len, layout)
+
+        usual = {name: max(votes.items(), key=merit)[0] for name, votes in self._votes.items()}
         established = [layout for name, layout in usual.items() if self._votes[name].total() > 1]
         claimed = {cpu for layout in established for cpu in layout.cpus}
         # A name seen once, with no cores but those of other clusters, is a damaged one.

@@ -16,6 +16,7 @@ from corewatt.collector.errors import Notice
 from corewatt.collector.parse.linux import LinuxReader
 from corewatt.collector.parse.powermetrics import PowermetricsReader
 from corewatt.collector.parse.stream import Batch, Columns, Findings, StreamReader
+from corewatt.collector.parse.topology import beside_a_missing_cpu
 from corewatt.collector.store import raw
 from corewatt.collector.store.events import Event, read_events, with_cut_trials
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
@@ -85,7 +86,8 @@ def build(
 def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
     """Add `tier`, and withdraw any total that is not over all of a cluster's cores."""
     codes, names = clusters["cluster"]
-    known = {each.name: (each.tier, len(each.cpus)) for each in topology}
+    partial = beside_a_missing_cpu({each.name: each.cpus for each in topology})
+    known = {each.name: (each.tier, np.nan if each.name in partial else len(each.cpus)) for each in topology}
     facts = np.array([known.get(name, (np.nan, np.nan)) for name in names], np.float64).reshape(-1, 2)
     tier, core_count = facts[codes.astype(np.intp)].T
     settled = {**clusters, "tier": tier}

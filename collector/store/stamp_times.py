@@ -4,14 +4,18 @@ It keeps a few numbers for each segment and nothing for each sample, so a log ma
 """
 
 from array import array
+from math import isnan
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corewatt.collector.parse.stream import Columns
 from corewatt.collector.store.timeaxis import Floats, TimeAxis
 
 #: Stamps are whole seconds, so neighbours may disagree with the elapsed time by one without any gap.
 STAMP_SLACK_S = 1.5
+#: Gaps too short to see, as between runs of `powermetrics -n 1`, may add up to this before one is marked.
+DRIFT_S = 3.0
 
 
 class StampTimes:
@@ -23,7 +27,7 @@ class StampTimes:
 
     def __init__(self) -> None:
         self._total_s = 0.0
-        self._last_lag = np.nan
+        self._last_lag = self._first_lag = np.nan
         self._gap_follows, self._stream = True, 0
         #: For each stretch: its first sample, the sum before it, its least and most lag, and whether
         #: anything but the stamps says that a gap precedes it.
@@ -45,6 +49,7 @@ class StampTimes:
         stamped = np.flatnonzero(~np.isnan(lag))
         jumps = np.abs(np.diff(lag[stamped], prepend=self._last_lag)) > STAMP_SLACK_S
         starts[stamped[jumps]] = True
+        starts[self._drifted(lag, starts)] = True
 
         firsts = np.union1d([0], np.flatnonzero(starts))
         least, most = np.fmin.reduceat(lag, firsts), np.fmax.reduceat(lag, firsts)
@@ -72,6 +77,18 @@ class StampTimes:
         within_s = samples["sum_before_s"] - self._before_s[segment]
         unix_s = self._unix_s[segment] + within_s
         return {"segment": segment, "start_s": self._start_s[segment] + within_s, "time": unix_s * 1e6}
+
+    def _drifted(self, lag: Floats, starts: NDArray[np.bool_]) -> list[int]:
+        """The samples at which the lag has crept too far from that of its stretch's first stamp."""
+        found, first = [], self._first_lag
+        for index, (now, is_start) in enumerate(zip(lag.tolist(), starts.tolist(), strict=True)):
+            if is_start or isnan(first):
+                first = now
+            elif abs(now - first) > DRIFT_S:
+                first = now
+                found.append(index)
+        self._first_lag = first
+        return found
 
     def _segments(self) -> tuple[Floats, Floats, Floats, Floats]:
         first, before_s, least, most, certain = np.array(self._stretches).reshape(-1, 5).T

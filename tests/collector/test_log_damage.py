@@ -235,3 +235,55 @@ def test_an_endless_sample_is_refused_once_it_passes_64_mib(start):
     with pytest.raises(CorewattError, match="more than 64 MiB"):
         list(PowermetricsReader(imported=True).read(endless(), 0))
     assert 64 <= len(given) <= 66
+
+
+@pytest.mark.parametrize("lost", [b"110.00% (2200.00", b"125.00% (2500.00", b"Core 0 C-state"])
+def test_a_lost_line_gives_no_intel_cpu_the_number_of_another(tmp_path, lost):
+    damaged = b"".join(line for line in logs.INTEL_TEXT.splitlines(keepends=True) if lost not in line)
+    found = opened(tmp_path, damaged + logs.INTEL_TEXT)
+    assert set(zip(found.cores.cpu, found.cores.freq_mhz, strict=True)) == set(
+        enumerate([2200, 2500, 1800, 1900])
+    )
+    assert "damaged-values" in codes(found)
+
+
+@pytest.mark.parametrize("before", [b"ANE Power", b"Current pressure", b"GPU HW", b"GPU idle"])
+def test_an_only_sample_that_is_cut_between_two_lines_is_reported(tmp_path, before):
+    data = logs.log("text", logs.samples(1))
+    assert not opened(tmp_path, data).warnings
+    assert codes(opened(tmp_path, data[: data.index(before)])) == {"damaged-values"}
+
+
+def test_an_only_sample_that_lost_a_core_has_no_total_over_the_others(tmp_path):
+    data = logs.log("text", logs.samples(1))
+    found = opened(tmp_path, data[: data.index(b"CPU 3 freq")] + data[data.index(b"CPU 4 freq") :])
+    assert codes(found) == {"irregular-clusters"}
+    assert found.clusters.total_active_pct.isna().tolist() == [False, True, False]
+
+
+def test_a_cluster_that_gains_the_cores_of_the_next_does_not_outvote_one_sound_sample():
+    header, first, second = logs.pieces("text", logs.samples(2))
+    merged = first[: first.index(b"\nP1-Cluster")] + first[first.index(b"CPU 6 freq") :]
+    assert scanned(header + merged + second)[0][1] == scanned(header + first + second)[0][1]
+
+
+def test_tasks_below_a_broken_coalition_row_do_not_join_the_one_above(tmp_path):
+    data = re.sub(rb"DEAD_TASKS_COALITION.*", b"#" * 80, logs.COALITIONS_TEXT)
+    assert opened(tmp_path, data).tasks.coalition.isna().tolist() == [False, False, True]
+
+
+def test_a_hole_between_two_task_rows_does_not_join_their_samples(tmp_path):
+    made = logs.samples(3)
+    data = logs.log("text", made)
+    start = data.index(b"Mail") + 2
+    end = data.index(b"Mail", start) + 2
+    found = opened(tmp_path, data[:start] + bytes(100) + data[end:])
+    assert found.samples.cpu_power_mw.tolist() == [made[2].cpu_mw]
+    assert "nul-bytes" in codes(found)
+
+
+def test_more_frequency_steps_than_a_mac_can_have_are_dropped_as_damage(tmp_path):
+    steps = [{"freq": 400, "used_ratio": 0.5}] * 100_010
+    found = opened(tmp_path, logs.plist(logs.plist_head() | {"gpu": {"dvfm_states": steps}}))
+    assert found.count("dvfs") == 100_000
+    assert "damaged-values" in codes(found)

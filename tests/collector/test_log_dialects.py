@@ -376,3 +376,26 @@ def test_live_windows_need_no_header_and_leave_out_the_unfinished_sample(tmp_pat
     assert windows.cores.schema == SCHEMAS["cores"]
     assert [each.name for each in windows.topology] == ["E", "P0", "P1"]
     assert len(read_windows(b"").samples) == 0
+
+
+def test_a_lifetime_block_is_neither_a_sample_nor_a_loss(tmp_path):
+    made, lifetime = logs.samples(), logs.samples(1, seed=5)[0]
+    lifetime.elapsed_ms = 0
+    header, *rest = logs.pieces("text", made)
+    totals = logs.plist(logs.plist_content(lifetime) | {"is_delta": False})
+    for data in (
+        b"".join([header, logs.text_sample(lifetime, "Lifetime"), *rest]),
+        totals + b"\0" + logs.log("plist", made),
+    ):
+        found = opened(tmp_path, data)
+        assert found.samples.cpu_power_mw.tolist() == [each.cpu_mw for each in made]
+        assert codes(found) == {"summary-skipped"}
+
+
+def test_software_residency_counters_read_as_hardware_ones(tmp_path):
+    usual = opened(tmp_path, logs.log("text"))
+    found = opened(tmp_path, logs.log("text").replace(b" HW ", b" SW "))
+    for table in ("samples", "clusters", "dvfs"):
+        columns = SCHEMAS[table].names[:-1]
+        pd.testing.assert_frame_equal(found.read(table, columns), usual.read(table, columns))
+    assert not found.warnings

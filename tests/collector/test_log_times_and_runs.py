@@ -81,3 +81,11 @@ def test_two_lone_samples_of_different_macs_are_refused(tmp_path):
         opened(
             tmp_path, b"".join(logs.log("plist", logs.samples(1), model) for model in ("Mac16,1", "Mac14,2"))
         )
+
+
+def test_gaps_too_short_to_see_do_not_add_up_to_a_wrong_time(tmp_path):
+    # As from `powermetrics -n 1 -i 100 -f plist >> log`, run once a second.
+    stamps = range(logs.START, logs.START + 60)
+    found = opened(tmp_path, b"".join(logs.plist(logs.plist_head(stamp, 100.0)) for stamp in stamps))
+    assert [each.timestamp() for each in found.samples.time] == pytest.approx(list(stamps), abs=2.5)
+    assert "gaps" in codes(found)

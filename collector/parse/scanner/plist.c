@@ -123,6 +123,7 @@ static inline const char *read_usual_step(const char *p, Step *step) {
 }
 
 static const char *read_step(Plist *plist, const char *p, Unit *unit) {
+    if (plist->sample->steps.count >= MAX_STEPS) return skip_bad_value(plist, p);
     Step step;
     const char *next = read_usual_step(p, &step);
     if (!next) {
@@ -247,7 +248,8 @@ static const char *read_dict(Plist *plist, const char *p, Context context, void 
 static bool is_summary(const Plist *plist) {
     const Sample *sample = plist->sample;
     double elapsed_s = sample->row.elapsed_s, boot_s = sample->machine.boot_s;
-    if (plist->is_summary) return !isnan(boot_s) || plist->s->seen_delta || elapsed_s > LONGEST_WINDOW_S;
+    if (plist->is_summary)
+        return !isnan(boot_s) || plist->s->seen_delta || elapsed_s == 0 || elapsed_s > LONGEST_WINDOW_S;
     return !plist->s->run_has_samples && spans_uptime(elapsed_s, sample->row.stamp_s - boot_s);
 }
 

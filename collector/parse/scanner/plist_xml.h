@@ -38,13 +38,10 @@ static inline const char *next_tag(const char *p) {
     return *p == '<' && p[1] != '!' ? p : skip_to_tag(p);
 }
 
-/* The next `<` or NUL, eight bytes at a time. Both Macs and PCs are little-endian. */
+/* The next `<` or NUL. */
 static inline const char *text_end(const char *p) {
-    const uint64_t ones = 0x0101010101010101u;
-    for (uint64_t word;; p += sizeof word) {
-        memcpy(&word, p, sizeof word);
-        uint64_t brackets = word ^ ones * '<';
-        uint64_t found = (((brackets - ones) & ~brackets) | ((word - ones) & ~word)) & ones << 7;
+    for (;; p += sizeof(uint64_t)) {
+        uint64_t found = bytes_equal(load_word(p), '<') | bytes_equal(load_word(p), 0);
         if (found) return p + __builtin_ctzll(found) / 8;
     }
 }

@@ -103,7 +103,7 @@ static const char *look(Scanner *s, const char *p) {
         break;
     case '*':
         if (STARTS(p, SAMPLE_MARK)) return take_sample(s, p, false);
-        if (STARTS(p, SUMMARY_MARK)) {
+        if (is_totals_mark(p)) {
             s->counts[COUNT_RECOGNISED]++;
             s->counts[COUNT_SUMMARIES]++;
             s->in_rubble = s->after_gap = true;

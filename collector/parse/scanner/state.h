@@ -10,6 +10,7 @@
 #define MAX_CLUSTERS 256
 #define MAX_CPUS 4096
 #define MAX_TASKS 200000 /* twice as many as macOS has process IDs */
+#define MAX_STEPS 100000
 #define MAX_PASSED_OVER 300
 #define NO_CLUSTER SIZE_MAX
 
@@ -39,7 +40,7 @@ typedef struct {
 /* What a text sample held. Text has no end mark, so a cut shows as less than the sample before had. */
 typedef struct {
     uint64_t lines;
-    size_t unit_values;
+    size_t unit_values, cores;
 } Shape;
 
 typedef enum {
@@ -108,8 +109,12 @@ Outcome read_text(Scanner *s, const char **cursor);
 void plist_init(Scanner *s);
 
 #define SAMPLE_MARK "*** Sampled system activity"
-#define SUMMARY_MARK "*** Summary system activity"
 #define HEADER_MARK "Machine model:"
 #define PROLOGUE_MARK "<?xml version"
+
+/* What --show-usage-summary and --show-initial-usage add. */
+static inline bool is_totals_mark(const char *p) {
+    return STARTS(p, "*** Summary system activity") || STARTS(p, "*** Lifetime system activity");
+}
 
 #endif

@@ -22,10 +22,12 @@ typedef struct {
     Shape shape;
     uint64_t in_section; /* the bits of shape.lines set since the last title */
     bool in_unknown_section;
+    bool section_is_empty;
     /* A group is a cluster or an Intel core. A blank line ends one, unless the log is double-spaced. */
     bool group_open, double_spaced, after_blank, processor_over;
     size_t group_first_core;
     Unit intel_core;
+    bool misnumbered;
     TaskTable tasks;
 } Text;
 
@@ -81,7 +83,7 @@ static Line read_steps(Text *text, const char *p, Unit *unit) {
 
 /* Which of a cluster's or CPU's values the words at the cursor announce, or 0. */
 static inline unsigned eat_unit_label(const char **p) {
-    (void)EAT(*p, "HW ");
+    (void)(EAT(*p, "HW ") || EAT(*p, "SW ")); /* SW where there are no hardware counters */
     return EAT(*p, "active residency:")                          ? SEEN_ACTIVE
            : EAT(*p, "idle residency:")                          ? SEEN_IDLE
            : EAT(*p, "frequency:") || EAT(*p, "active frequency:") ? SEEN_FREQ
@@ -133,8 +135,10 @@ static Line read_cluster_line(Text *text, const char *name, const char *dash) {
 static Line read_cpu_line(Text *text, const char *p) {
     int cpu;
     unsigned which;
-    if (!eat_digits(&p, 4, &cpu) || !EAT(p, " ") || !(which = eat_unit_label(&p))) return LINE_UNKNOWN;
     Array *cores = &text->sample->cores;
+    if (!eat_digits(&p, 4, &cpu) || !EAT(p, " ")) return LINE_UNKNOWN;
+    if (STARTS(p, "duty cycles") && (size_t)cpu != cores->count) text->misnumbered = true;
+    if (!(which = eat_unit_label(&p))) return LINE_UNKNOWN;
     if (!cores->count || AT(*cores, Unit, cores->count - 1).id != cpu) {
         if (text->processor_over || cores->count == MAX_CPUS) return LINE_REPEATED;
         for (size_t i = 0; i < cores->count; i++)
@@ -220,7 +224,7 @@ static Line read_pressure(Text *text, const char *p) {
 }
 
 static Line read_title(Text *text, const char *p) {
-    if (STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK)) return LINE_UNKNOWN;
+    if (STARTS(p, SAMPLE_MARK) || is_totals_mark(p)) return LINE_UNKNOWN;
     while (*p == '*') p++;
     const char *start = p = skip_blanks(p);
     while (p < text->end && *p && *p != '*') p++;
@@ -236,11 +240,13 @@ static Line read_title(Text *text, const char *p) {
     else text->shape.lines |= BIT(BIT_FIRST_SECTION + known);
     if (text->sample->cores.count) text->processor_over = true;
     text->in_section = 0;
+    text->section_is_empty = known < SECTIONS_NEVER_EMPTY;
     text->tasks.count = 0;
     return LINE_READ;
 }
 
 static Line read_line(Text *text, const char *line, const char *p) {
+    if (*p != '*') text->section_is_empty = false;
     if (text->tasks.count && read_task_row(text->s, &text->tasks, line, text->end)) return LINE_READ;
     if (STARTS(p, "CPU ") || STARTS(p, "cpu ")) {
         if (is_digit(p[4])) return read_cpu_line(text, p + 4);
@@ -250,9 +256,8 @@ static Line read_line(Text *text, const char *line, const char *p) {
     const char *dash = p;
     while (is_letter(*dash) || is_digit(*dash) || *dash == '_') dash++;
     if (STARTS(dash, "-Cluster ") && dash > p && dash - p < LONGEST_LABEL) return read_cluster_line(text, p, dash);
-    for (const TextField *field = TEXT_FIELDS; field < TEXT_FIELDS + LENGTH(TEXT_FIELDS); field++)
-        if (*field->label == *p && memcmp(p, field->label, field->label_size) == 0)
-            return read_field(text, p + field->label_size, field);
+    const TextField *field = find_text_field(p);
+    if (field) return read_field(text, p + field->label_size, field);
     if (EAT(p, "Current pressure level:")) return read_pressure(text, p);
     if (EAT(p, "Core ")) return read_intel_core_line(text, p);
     if (STARTS(p, "Package ") && is_digit(p[8]) && STARTS(p + 9, " C-state")) text->intel_core.core = NAN;
@@ -269,16 +274,18 @@ static Line read_line(Text *text, const char *line, const char *p) {
 
 /* Where something new begins within a line. It need not follow a line end: the line before may be cut. */
 static const char *find_mark(const char *line, const char *end) {
-    static const char initials[] = {'\0', '*', '<', 'M'};
-    const char *first = end;
-    for (size_t i = 0; i < LENGTH(initials); i++)
-        for (const char *p = line; (p = memchr(p, initials[i], (size_t)(first - p))); p++)
-            if (!*p || STARTS(p, HEADER_MARK) || STARTS(p, SAMPLE_MARK) || STARTS(p, SUMMARY_MARK) ||
-                STARTS(p, PROLOGUE_MARK) || STARTS(p, "<plist ")) {
-                first = p;
-                break;
-            }
-    return first < end ? first : NULL;
+    for (const char *p = line; p < end; p += sizeof(uint64_t)) {
+        uint64_t word = load_word(p);
+        uint64_t initials = bytes_equal(word, 0) | bytes_equal(word, '*') | bytes_equal(word, '<') |
+                            bytes_equal(word, 'M');
+        for (; initials; initials &= initials - 1) {
+            const char *at = p + __builtin_ctzll(initials) / 8;
+            if (at < end && (!*at || STARTS(at, HEADER_MARK) || STARTS(at, SAMPLE_MARK) || is_totals_mark(at) ||
+                             STARTS(at, PROLOGUE_MARK) || STARTS(at, "<plist ")))
+                return at;
+        }
+    }
+    return NULL;
 }
 
 /* Lists the words before the colon, with N for each number so that like lines are listed once. */
@@ -291,6 +298,26 @@ static void pass_over_line(Text *text, const char *p) {
         if (!continues) label[size++] = is_digit(*p) ? 'N' : *p;
     }
     pass_over(text->s, label, (size_t)(trim_blanks(label, label + size) - label));
+}
+
+/* An Intel Mac's CPUs are numbered by their order, so one lost line would give the rest the wrong numbers. */
+static bool intel_cpus_are_in_order(const Text *text) {
+    const Array *cpus = &text->sample->cores;
+    if (!cpus->count || isnan(AT(*cpus, Unit, 0).core)) return true;
+    size_t last = cpus->count - 1, pairs = 0;
+    for (size_t i = 0; i < last; i++) pairs += AT(*cpus, Unit, i).core == AT(*cpus, Unit, i + 1).core;
+    return AT(*cpus, Unit, 0).core == 0 && (!pairs || 2 * pairs == cpus->count) && !text->misnumbered &&
+           cpus->count >= text->s->shape.cores;
+}
+
+/* With no sample before it to compare, whether a section lacks what powermetrics always writes in it. */
+static bool is_unfinished(const Text *text) {
+    const Sample *sample = text->sample;
+    bool lacks_total = sample->clusters.count && !isnan(sample->row.cpu_power_mw) &&
+                       isnan(sample->row.combined_power_mw) && isnan(sample->row.package_power_mw);
+    bool lacks_cpus = sample->cores.count && text->group_first_core == sample->cores.count;
+    bool lacks_gpu_idle = sample->gpu.seen && !(sample->gpu.seen & SEEN_IDLE);
+    return text->section_is_empty || lacks_total || lacks_cpus || lacks_gpu_idle;
 }
 
 /* Decides what the lines amount to. `next` is where they ended, and `last` how the last of them read. */
@@ -308,6 +335,13 @@ static Outcome judge(Text *text, const char *next, Line last) {
     bool looks_cut = has_precedent ? is_short : left_open || (only_titles && !text->in_unknown_section);
     if (output_stops && (cut_in_line || looks_cut)) return READ_BROKEN;
     if (only_titles && isnan(text->sample->row.elapsed_s)) return READ_BROKEN;
+    if (output_stops && !has_precedent && is_unfinished(text)) text->sample->flags |= FLAG_DAMAGED;
+    if (intel_cpus_are_in_order(text)) {
+        shape->cores = text->sample->cores.count;
+    } else {
+        text->sample->cores.count = 0;
+        text->sample->flags |= FLAG_DAMAGED;
+    }
     if (is_short) {
         text->sample->flags |= FLAG_DAMAGED;
         /* The table broke off, perhaps within the last number of its last row. */
@@ -339,6 +373,8 @@ static void account_for(Text *text, const char *p, Line how) {
     if (how != LINE_UNKNOWN) return;
     bool unterminated = text->end == text->s->end;
     bool broken_row = text->tasks.count && text->end - p > SHORTEST_TASK_ROW;
+    /* It may have been a coalition's row, and the tasks below are not the last one's. */
+    if (broken_row) text->tasks.coalition = NAN;
     if (broken_row || (unterminated && !text->s->shape.lines)) {
         text->sample->flags |= FLAG_DAMAGED;
     } else if (!text->in_unknown_section && *p != '*' && !unterminated) {

@@ -34,8 +34,10 @@ static const TextField TEXT_FIELDS[] = {
     /* macOS 11's name for CPU power. */
     LINE("Clusters Total Power:", VALUE(cpu_power_mw, 1, "mW")),
     GPU_LINE("GPU HW active frequency:", NULL, freq_mhz, "MHz", SEEN_FREQ),
+    GPU_LINE("GPU SW active frequency:", NULL, freq_mhz, "MHz", SEEN_FREQ),
     GPU_LINE("GPU active frequency:", NULL, freq_mhz, "MHz", SEEN_FREQ),
     GPU_LINE("GPU HW active residency:", NULL, active_pct, "%", SEEN_ACTIVE),
+    GPU_LINE("GPU SW active residency:", NULL, active_pct, "%", SEEN_ACTIVE),
     GPU_LINE("GPU active residency:", NULL, active_pct, "%", SEEN_ACTIVE),
     GPU_LINE("GPU idle residency:", NULL, idle_pct, "%", SEEN_IDLE),
     GPU_LINE("GPU down residency:", NULL, down_pct, "%", SEEN_DOWN),
@@ -60,11 +62,21 @@ static const TextField TEXT_FIELDS[] = {
     LINE("GPU Thermal level:", VALUE(gpu_thermal_level, 1, "")),
 };
 
+/* Unrolled, each comparison is a few instructions on constants. */
+static inline const TextField *find_text_field(const char *p) {
+#pragma GCC unroll 64
+    for (size_t i = 0; i < LENGTH(TEXT_FIELDS); i++)
+        if (*p == *TEXT_FIELDS[i].label && memcmp(p, TEXT_FIELDS[i].label, TEXT_FIELDS[i].label_size) == 0)
+            return &TEXT_FIELDS[i];
+    return NULL;
+}
+
 /* The sections in which something is stored. Of any other, only the title is listed as passed over. */
 static const char *const SECTIONS[] = {
-    "Processor usage", "GPU usage", "Running tasks", "Thermal pressure", "SMC sensors",
-    "Battery and backlight usage", "Network activity", "Disk activity",
+    "Processor usage", "GPU usage", "Running tasks", "Thermal pressure", "Network activity", "Disk activity",
+    "SMC sensors", "Battery and backlight usage",
 };
+#define SECTIONS_NEVER_EMPTY 6 /* the first so many */
 
 #define AVERAGES_TITLE "Average cumulatively decayed power score"
 

@@ -103,6 +103,7 @@ static bool separates(char c) { return is_blank(c) || c == '/'; }
 static size_t read_cells(const char *line, const char *p, size_t most, Cell *cells) {
     size_t count = 0;
     for (; count < most; count++) {
+        while (p - line >= 4 && STARTS(p - 4, "    ")) p -= 4;
         while (p > line && separates(p[-1])) p--;
         Cell *cell = &cells[count];
         cell->end = p;
@@ -147,6 +148,7 @@ bool read_task_row(Scanner *s, TaskTable *table, const char *line, const char *e
 
     const char *name = skip_blanks(line);
     size_t size = name < first ? (size_t)(trim_blanks(name, first) - name) : 0;
+    if (memchr(name, '\0', size)) return false; /* a hole, which may join the rows of two samples */
     bool indented = name > line + table->indent;
     bool is_coalition = !full && !indented && isnan(row.user_pct) && !isnan(row.idle_wakeups_per_s);
     /* Some cells of DEAD_TASKS are blank. Any other row that stops before the last column was cut. */

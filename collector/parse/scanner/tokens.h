@@ -29,6 +29,20 @@ static inline const char *trim_blanks(const char *start, const char *end) {
     return end;
 }
 
+/* For searching eight bytes at a time. Both Macs and PCs are little-endian. */
+static inline uint64_t load_word(const char *p) {
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+    return word;
+}
+
+/* The top bit of each byte that equals `c`, and perhaps of some after the first of them. */
+static inline uint64_t bytes_equal(uint64_t word, unsigned char c) {
+    const uint64_t ones = 0x0101010101010101u;
+    word ^= ones * c;
+    return (word - ones) & ~word & ones << 7;
+}
+
 /* strtod would take its decimal point from the locale, so it is handed the digits without one. */
 static __attribute__((noinline, unused)) double long_number(const char *p, const char *end, int exponent) {
     char digits[400];
