@@ -20,6 +20,8 @@ Bar = tuple[str, str, Estimate]
 Colours = Mapping[str, str | tuple[str, float]]
 
 _MOST_BARS = 60
+#: Whiskers stop at this multiple of the longest bar: one wild interval must not shrink every bar.
+_LONGEST = 2.5
 #: Blue and orange are left to the kinds of core.
 _COLOURS = ["#009E73", "#999999", "#CC79A7", "#444444", "#7FCEB9", "#F0E442"]
 _BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
@@ -48,6 +50,7 @@ def bar_chart(
     notes = [
         caption,
         "Whiskers are 95% intervals." if table.low.notna().any() else "",
+        "One that ends in an arrow runs on." if (table.high > _LONGEST * table.value.max()).any() else "",
         f"The first {len(shown)} of {len(in_order)} groups." if len(shown) < len(in_order) else "",
     ]
     height = 0.15 + 0.055 * (len(table) + 0.6 * len(shown))
@@ -59,12 +62,13 @@ def _draw(table: pd.DataFrame, axis: str, colours: Colours, mark: float | None, 
     row, series = pd.factorize(table.group)[0], pd.factorize(table.series)[0]
     order = np.lexsort((series, row))
     table = table.iloc[order].assign(y=np.arange(len(table)) + 0.6 * row[order], shade=series[order])
-    # One wild interval must not shrink every bar.
-    reach = np.minimum(table.high.fillna(table.value), 1.5 * table.value.max())
+    reach = np.minimum(table.high.fillna(table.value), _LONGEST * table.value.max())
     for (shade, label), own in table.groupby(["shade", "series"]):
         colour = colours.get(str(label), _COLOURS[int(str(shade)) % len(_COLOURS)])
         ax.barh(own.y, own.value, 0.9, color=colour, label=label)
-    ax.hlines(table.y, table.low, table.high, color="black", linewidth=0.9)
+    ax.hlines(table.y, table.low, np.minimum(table.high, reach), color="black", linewidth=0.9)
+    runs_on = table.high > reach
+    ax.plot(reach[runs_on], table.y[runs_on], color="black", linestyle="", marker=">", markersize=3)
     for y, value, end in zip(table.y, table.value, reach, strict=True):
         ax.annotate(
             number(value, 3),

@@ -13,6 +13,7 @@ from corewatt.analysis.result import GroupResult, Result
 from corewatt.analysis.steady import steady_stretches
 from corewatt.analysis.trials import group_names, largest_groups
 from corewatt.analysis.windows import read_windows, stretch_means, stretch_members
+from corewatt.analysis.wording import listed
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 #: Each signal's unit, and its name on an axis.
 _SIGNALS = {"cpu_power_mw": ("mW", "CPU power"), "total_active_pct": ("%", "Total active residency")}
 _FEW_WINDOWS = 3
+#: Power wavers where its standard deviation is over this share of its mean, and over an idle Mac's flicker.
+_UNSTEADY, _FLICKER_MW = 0.25, 100.0
 _MOST_POINTS = 1500
 
 
@@ -52,6 +55,12 @@ def phases(recordings: list[Recording]) -> Result:
             "longer, or record with a shorter interval (-i)."
         )
         warnings.append(Notice("few-steady-windows", message))
+    if (wavering := table.cpu_power_sd_mw > np.maximum(_UNSTEADY * table.cpu_power_mw, _FLICKER_MW)).any():
+        message = (
+            f"Power held no level in {listed(table.group[wavering])}: its standard deviation is over "
+            f"{_UNSTEADY:.0%} of its mean."
+        )
+        warnings.append(Notice("unsteady", message))
     if table.empty:
         message = (
             "No steady phase was found: the machine was quiet, or its load never held a level for long "
@@ -79,9 +88,8 @@ def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.Dat
     """A row for each stretch, and one for each steady window."""
     windows = read_windows(recording)
     stretches = steady_stretches(recording, windows)
-    stretches["label"] = stretches.label.astype(object).mask(
-        (stretches.role == "detected") & pooled, f"{recording.name}, " + stretches.label.astype(str)
-    )
+    if pooled and (stretches.role == "detected").any():
+        stretches["label"] = [f"{recording.name}, {label}" for label in stretches.label]
     owner, position = stretch_members(stretches["first"], stretches["stop"])
     steady = windows.iloc[position].assign(stretch=owner)
     by_stretch = steady.groupby(owner)

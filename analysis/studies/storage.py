@@ -132,7 +132,7 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
     )
     if "rate" in estimates:
         group.r2 = float(np.corrcoef(files.gb, files.seconds)[0, 1] ** 2)
-        if group.r2 >= _TRUSTED_R2 and estimates["latency"].value >= 0:
+        if _has_sound_line(group):
             finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
         elif group.r2 < _TRUSTED_R2:
             message = (
@@ -147,6 +147,10 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
         )
         group.warnings.append(Notice("no-rate-line", message))
     return group, finding
+
+
+def _has_sound_line(group: GroupResult) -> bool:
+    return (group.r2 or 0) >= _TRUSTED_R2 and group.estimates["latency"].value >= 0
 
 
 def _sustained(volume: str, stretches: pd.DataFrame, gigabytes: float) -> tuple[GroupResult, str]:
@@ -273,7 +277,7 @@ def _charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
     if len(timed := files[files.test == "speed"]):
         timed = timed.assign(series=timed.volume + " " + timed.operation)[["series", "gb", "seconds"]]
         timed = timed.iloc[:: -(-len(timed) // _MOST_MARKS)]
-        caption = "Curves are the least-squares lines of time on size."
+        caption = "Curves are the least-squares lines of time on size, where those fit."
         charts.append(
             Chart("files", "Rate of each file", timed, partial(_draw_files, timed, groups), caption)
         )
@@ -300,11 +304,11 @@ def _look(index: int) -> tuple[str, str]:
 def _draw_files(files: pd.DataFrame, groups: list[GroupResult], ax: "Axes") -> None:
     for index, group in enumerate(each for each in groups if each.details["test"] == "speed"):
         own, (colour, marker), label = files[files.series == group.group], _look(index), group.group
-        if "rate" in group.estimates and len(own):
+        if _has_sound_line(group) and len(own):
             rate, latency_ms = group.estimates["rate"].value, group.estimates["latency"].value
             sizes = np.geomspace(own.gb.min(), own.gb.max(), 80)
             seconds = latency_ms / 1000 + sizes / rate
-            ax.plot(sizes[seconds > 0] * 1000, sizes[seconds > 0] / seconds[seconds > 0], color=colour)
+            ax.plot(sizes * 1000, sizes / seconds, color=colour)
             label += f": {number(latency_ms, 3)} ms + size / {number(rate, 3)} GB/s"
         label += f" (n = {group.n})"
         ax.plot(own.gb * 1000, own.gb / own.seconds, marker, color=colour, alpha=0.7, label=label)

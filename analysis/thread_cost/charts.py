@@ -77,4 +77,6 @@ def _chart(column: str, sections: list[Section], markers: dict[str, str], note: 
     caption = ("Means with 95% intervals." if table.low.notna().any() else "Single runs.") + note
     if residual:
         return Chart("residuals", f"{quantity.title}: residuals by thread count", table, draw, caption)
-    return Chart(name, f"{quantity.title} by thread count", table, draw, f"{caption} 95% bands.")
+    return Chart(
+        name, f"{quantity.title} by thread count", table, draw, f"{caption} Each line has its 95% band."
+    )

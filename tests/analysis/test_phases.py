@@ -41,3 +41,10 @@ def test_one_label_for_unlike_work_in_two_inputs_is_not_averaged():
     )
     found = {group.group: group.estimates["cpu_power_mw"].value for group in result.results}
     assert found == pytest.approx({"work (a)": 1200, "work (b)": 9200})
+
+
+def test_a_phase_whose_power_wavers_is_not_passed_off_as_steady():
+    assert codes(phases(planted(samples=samples(5, cpu_power_mw=[10e3, 7e3, 5e3, 4e3, 9.5e3])))) == [
+        "unsteady"
+    ]
+    assert codes(phases(planted(samples=samples(5, cpu_power_mw=[7.5e3, 7e3, 6.5e3, 7e3, 7e3])))) == []
