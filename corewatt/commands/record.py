@@ -74,7 +74,7 @@ def command(
         else:
             console.note(f"Recording to {output}.")
             results = _until_done(recorder, specs, duration, samples)
-    if machine.simulated:
+    if recorder.manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(recorder.manifest.warnings)
     runs = f" and {_counted(len(results), 'run')}" if results else ""

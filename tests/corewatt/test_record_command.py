@@ -35,7 +35,7 @@ def test_real_threads_run_between_samples_from_before_and_after(tmp_path):
     assert ((starts > run.start_s) & (ends < run.end_s)).any()
     assert (starts >= run.end_s).any()
     assert (recording.threads.loops > 0).tolist() == [True, True]
-    assert recording.status == "complete"
+    assert (recording.status, recording.simulated) == ("complete", True)
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "sigterm", "closed terminal", "kill -9"])
