@@ -47,7 +47,6 @@ class Recorder:
         interval_s: float = 0.1,
         force: bool = False,
         resume: bool = False,
-        recording_id: str | None = None,
         power_modes: Sequence[str] = (),
         sample_limit: int | None = None,
         temporary: bool = False,
@@ -59,8 +58,7 @@ class Recorder:
         if not 0.01 <= interval_s <= 3600:
             raise UsageError(f"The interval, {interval_s:g} s, is outside the limits, 0.01 s to 3,600 s.")
         self.path, self.machine, self.interval_s = path, machine, interval_s
-        self._force, self._resume, self._given_id = force, resume, recording_id
-        self._temporary = temporary
+        self._force, self._resume, self._temporary = force, resume, temporary
         self._power_modes, self._sample_limit = power_modes, sample_limit or math.inf
         # A script may change its directory while it is being recorded.
         self._folder = path.absolute()
@@ -104,7 +102,7 @@ class Recorder:
                 folder.create(self.path, self._force)
                 stack.enter_context(folder.locked(self._folder))
                 self.manifest = Manifest(
-                    self._given_id or self._new_id(),
+                    self._new_id(),
                     self.machine.source,
                     self.machine.simulated,
                     machine=self._described,
@@ -185,7 +183,7 @@ class Recorder:
         from corewatt.collector.store.build import rebuild
         from corewatt.collector.store.tables import FolderTables
 
-        if self.machine.simulated and not self._given_id and not self._resume:
+        if self.machine.simulated and not self._resume:
             self.manifest = replace(self.manifest, id=_content_id(self._folder))
         try:
             built = rebuild(self._folder, self.manifest, FolderTables(self._folder))
