@@ -21,7 +21,7 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
     try:
         size = None if text is None else parse_size(text)
     except UsageError as error:
-        raise click.BadParameter(f"{text!r} is not a size. {error}") from None
+        raise click.BadParameter(str(error)) from None
     if size is not None and size < storage.PAGE_BYTES:
         raise click.BadParameter(f"{text} is under one page, 16KiB. Give it a unit, as in 200MB.")
     return size

@@ -247,7 +247,7 @@ def test_what_a_killed_test_left_is_named_and_not_deleted(disk):
         (["--sudo"], 2, "--sudo belongs to the source powermetrics"),
         (["--smallest=1GB"], 2, "larger than the largest"),
         (["--largest=100"], 2, "unit"),
-        (["--largest=big"], 2, "not a size"),
+        (["--largest=big"], 2, "'--largest': 'big' is not a size from 1 byte"),
         (["--sustained-size=1GB"], 2, "Add --test sustained"),
         (["--study", "--files=3"], 2, "--study sets"),
         (["-o", "0"], 1, "already exists"),
