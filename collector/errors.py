@@ -11,6 +11,11 @@ class UsageError(CorewattError, ValueError):
     """A wrong call, such as a bad SPEC. Commands exit with 2."""
 
 
+def with_notes(message: str, error: BaseException) -> str:
+    """The message, then what was added to the error as it unwound, such as where the recording is."""
+    return " ".join([message, *getattr(error, "__notes__", ())])
+
+
 @dataclass(frozen=True)
 class Notice:
     """A warning. Programs match on `code`; `message` is for people."""

@@ -49,7 +49,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         from corewatt.collector import interrupts, invoking_user
-        from corewatt.collector.errors import CorewattError, UsageError
+        from corewatt.collector.errors import CorewattError, UsageError, with_notes
         from corewatt.commands import console
 
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -64,21 +64,17 @@ class _Commands(click.Group):
             with interrupts.as_exceptions():
                 return super().invoke(ctx)
         except CorewattError as error:
-            failure = click.ClickException(console.plain(_with_notes(str(error), error)))
+            failure = click.ClickException(console.plain(with_notes(str(error), error)))
             failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
             raise failure from error
         except KeyboardInterrupt as error:
-            console.note(_with_notes("\nInterrupted.", error))
+            console.note(with_notes("\nInterrupted.", error))
             ctx.exit(1)
         except BrokenPipeError:
             raise  # click ends quietly, as a command in a pipeline should.
         except OSError as error:
             named = f"{error.filename}: {error.strerror}." if error.filename else str(error)
             raise click.ClickException(named) from error
-
-
-def _with_notes(message: str, error: BaseException) -> str:
-    return " ".join([message, *getattr(error, "__notes__", ())])
 
 
 @click.group(

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.errors import CorewattError, UsageError, with_notes
 from corewatt.commands import options
 from corewatt.recording_api import record
 
@@ -74,7 +74,7 @@ def load_ipython_extension(shell: Any) -> None:
         try:
             return _record_cell(shell, line, cell)
         except CorewattError as error:
-            raise ShownWithoutTraceback(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
+            raise ShownWithoutTraceback(with_notes(str(error), error)) from None
 
     corewatt.__doc__ = _flags.get_help(click.Context(_flags, info_name=_flags.name))
     shell.register_magic_function(corewatt, "cell", "corewatt")
