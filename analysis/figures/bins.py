@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from corewatt.analysis.figures import layout
+from corewatt.collector.store.timeaxis import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Floats = NDArray[np.float64]
 
 #: About a point each, across the plot. Up to twice as many windows are drawn one by one.
 MOST_BINS = 400

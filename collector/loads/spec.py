@@ -11,7 +11,6 @@ from corewatt.collector.loads import values as read
 from corewatt.collector.loads.catalogue import IN_CORE as IN_CORE
 from corewatt.collector.loads.catalogue import KERNELS as KERNELS
 from corewatt.collector.loads.values import QOS_CLASSES as QOS_CLASSES
-from corewatt.collector.loads.values import parse_qos as parse_qos
 from corewatt.collector.loads.values import parse_size as parse_size
 
 MAX_THREADS = 1024
@@ -21,7 +20,7 @@ DEFAULT_SIZE = "200MB"
 
 _READERS: dict[str, Callable[[str], Any]] = {
     "threads": read.whole_number(1, MAX_THREADS),
-    "qos": parse_qos,
+    "qos": read.parse_qos,
     "loops": read.whole_number(1, MAX_LOOPS),
     "seconds": read.duration,
     "start": read.delay,

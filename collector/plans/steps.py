@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.loads.spec import QOS_CLASSES, LoadSpec
 from corewatt.collector.plans.cores import core_counts
 from corewatt.collector.plans.trials import Trial
 
-#: The study's timings on an M4 Pro. They serve only to say how long a sweep will take.
+#: Howard Oakley's timings on an M4 Pro. They serve only to say how long a sweep will take.
 _LOOPS_PER_S = {"float": 2.1e8, "neon": 1.4e9, "vdsp-mmul": 5.8e6}
 _BYTES_PER_S = {"compress": 0.28e9, "hash": 2.5e9}
 _SPILT_SLOWDOWN, _BACKGROUND_SLOWDOWN = 1.5, 4.0
@@ -72,7 +72,7 @@ def _load_seconds(spec: LoadSpec, cores_by_tier: Sequence[int]) -> float | None:
     else:
         return None
     cores = core_counts(cores_by_tier)
-    if spec.qos == 9 and cores["slow"]:
+    if spec.qos == QOS_CLASSES["background"] and cores["slow"]:
         usable, slowdown = cores["slow"], _BACKGROUND_SLOWDOWN
     else:
         usable = cores["all"]
