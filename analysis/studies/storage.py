@@ -66,7 +66,9 @@ def storage(recordings: list[Recording], gigabytes: float = 100.0) -> Result:
     groups = [group for group, _ in found]
     caveats = [each for recording in recordings for each in recording.warnings if each.code in _CAVEATS]
     if files.interrupted.any():
-        caveats.append(Notice("interrupted", "A test was cut short. Only the files that it finished count."))
+        caveats.append(
+            Notice("test-cut-short", "A test was cut short. Only the files that it finished count.")
+        )
     for group in groups:
         group.warnings += dict.fromkeys(caveats)
         # A fitted latency may fall below zero. No rate, size or time can.

@@ -62,8 +62,15 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     @options.as_json
     @click.option("--plot", type=options.PATH, metavar="FILE", help="Write the figure: .svg, .pdf or .png.")
     @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
-    @click.option("--size", type=click.Choice(["blog", "column"]), default="blog", help="Size of the figure.")
-    @click.option("--table", type=options.PATH, metavar="FILE", help="Write the result's table as CSV.")
+    @click.option(
+        "--size",
+        type=click.Choice(["blog", "column"], case_sensitive=False),
+        default="blog",
+        help="Size of the figure.",
+    )
+    @click.option(
+        "--csv", "table", type=options.PATH, metavar="FILE", help="Write the result's table as CSV."
+    )
     @options.force
     def run(
         inputs: tuple[Path, ...],
@@ -88,8 +95,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         if plot:
             format_of(plot)
         for output in filter(None, [plot, table]):
-            if output.resolve() in [each.resolve() for each in inputs]:
-                raise UsageError(f"{output} is an input. Choose another name.")
+            options.refuse_input_as_output(output, inputs)
             check_file(output, force)
         result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
         print_result(result, as_json)

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from corewatt.analysis import export
-from corewatt.collector.errors import UsageError
 from corewatt.commands import console, options, report
 
 
@@ -48,8 +47,7 @@ def command(
     CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
     ends in .csv gets just one table: the wide one, unless --table names another.
     """
-    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
-        raise UsageError(f"{output} is an input, so not even --force replaces it. Choose another name.")
+    options.refuse_input_as_output(output, inputs)
     recordings = options.open_selected(inputs, start_s, end_s, label)
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
     report.warn_about(recordings)

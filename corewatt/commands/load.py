@@ -77,7 +77,9 @@ def _print_list(as_json: bool) -> None:
 
     found = availability()
     if as_json:
-        console.print_json({"loads": [each._asdict() | {"work": KERNELS[each.name]} for each in found]})
+        console.print_json(
+            {"schema_version": 1, "loads": [each._asdict() | {"work": KERNELS[each.name]} for each in found]}
+        )
         return
     rows = [
         (each.name, each.variant or ("yes" if each.available else "no"), KERNELS[each.name]) for each in found
@@ -90,7 +92,7 @@ def _print_list(as_json: bool) -> None:
 
 def _print_runs(runs: list["RunResult"], zero_ns: int, per_thread: bool, as_json: bool) -> None:
     if as_json:
-        console.print_json({"runs": [_run_json(run, zero_ns) for run in runs]})
+        console.print_json({"schema_version": 1, "runs": [_run_json(run, zero_ns) for run in runs]})
     else:
         header = ("Load", "Variant", "Threads", "QoS", "Start, s", "Time, s", "CPU, s", "Work")
         console.print_table(header, [_run_row(run, zero_ns) for run in runs])

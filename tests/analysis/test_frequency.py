@@ -193,7 +193,7 @@ def test_impossible_options_are_refused(options):
 def test_the_command_prints_json_and_writes_the_figure(cli, tmp_path):
     record_trials(tmp_path / "a.cw", ["float:seconds=1", "float:threads=2,seconds=1"], idle_s=0)
     done = cli(
-        "analyze", "frequency", "a.cw", "--degree", "1", "--json", "--plot", "fit.svg", "--table", "t.csv"
+        "analyze", "frequency", "a.cw", "--degree", "1", "--json", "--plot", "fit.svg", "--csv", "t.csv"
     )
     slope = json.loads(done.stdout)["results"][0]["estimates"]["slope"]
     assert (slope["value"], slope["unit"]) == (pytest.approx(-0.96, abs=0.2), "MHz/%")
@@ -204,7 +204,7 @@ def test_the_command_prints_json_and_writes_the_figure(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "said"),
-    [("--chart fit", "--plot"), ("--table in.txt --force", "is an input"), ("--table old.csv", "--force")],
+    [("--chart fit", "--plot"), ("--csv in.txt --force", "is an input"), ("--csv old.csv", "--force")],
 )
 def test_the_command_refuses_a_wrong_output_before_any_work(tmp_path, monkeypatch, options, said):
     monkeypatch.chdir(tmp_path)
