@@ -99,13 +99,15 @@ def hardware(recording: Recording) -> str:
     return f"{'simulated ' if recording.simulated else ''}{chip}{f' ({layout})' if layout else ''}"
 
 
-def _poolable(recordings: list[Recording], allow_unlike: bool) -> tuple[list[Recording], list[Notice]]:
-    notices = []
+def without_duplicates(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
     # Two selections from one recording share its id, and are not the same data.
-    distinct = {(each.id, each.span_s): each for each in recordings}
-    if len(distinct) < len(recordings):
-        notices.append(Notice("duplicate-input", "The same data was given more than once, and counts once."))
-    recordings = list(distinct.values())
+    distinct = list({(each.id, each.span_s): each for each in recordings}.values())
+    doubled = Notice("duplicate-input", "The same data was given more than once, and counts once.")
+    return distinct, [doubled] if len(distinct) < len(recordings) else []
+
+
+def _poolable(recordings: list[Recording], allow_unlike: bool) -> tuple[list[Recording], list[Notice]]:
+    recordings, notices = without_duplicates(recordings)
     if len(kinds := dict.fromkeys(map(hardware, recordings))) > 1:
         unlike = f"The inputs come from unlike machines: {'; '.join(kinds)}."
         if not allow_unlike:

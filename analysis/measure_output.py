@@ -11,6 +11,7 @@ import pandas as pd
 from corewatt.analysis.csv_output import write_csv
 from corewatt.analysis.result import Estimate, GroupResult, Result, caption
 from corewatt.analysis.studies.measure import COMPARED, ratio_text, scope_note
+from corewatt.collector.wording import counted
 
 _TITLES = {
     "seconds": "Time",
@@ -65,7 +66,7 @@ def _ratios(group: GroupResult) -> dict[str, str]:
 
 def _count(group: GroupResult) -> str:
     failed = group.details["failed_runs"]
-    return f"{group.n} run{'s' * (group.n != 1)}" + (f"; {failed} failed" if failed else "")
+    return counted(group.n, "run") + (f"; {failed} failed" if failed else "")
 
 
 def _footnotes(result: Result) -> list[str]:

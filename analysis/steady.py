@@ -5,7 +5,7 @@ import pandas as pd
 
 from corewatt.analysis.change_points import level_starts
 from corewatt.analysis.trials import read_trials
-from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_members, stretch_sums
+from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_sums
 from corewatt.collector.store.recording import Recording
 
 #: Frequency ramps up for about this long after a load starts.
@@ -76,14 +76,6 @@ def steady_stretches(recording: Recording, windows: pd.DataFrame | None = None) 
     if (declared := (trials.role == "declared").to_numpy()).any():
         first[declared], stop[declared] = _main_phase(windows)
     return trials.assign(first=first, stop=stop)
-
-
-def steady_windows(recording: Recording) -> pd.DataFrame:
-    """The rows of `read_windows` that are steady, with their `trial`. Join other tables on `sample`."""
-    windows = read_windows(recording)
-    stretches = steady_stretches(recording, windows)
-    owner, position = stretch_members(stretches["first"], stretches["stop"])
-    return windows.iloc[position].assign(trial=stretches.trial.to_numpy()[owner]).reset_index(drop=True)
 
 
 def _follows_gap(windows: pd.DataFrame) -> "pd.Series[bool]":

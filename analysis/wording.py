@@ -1,14 +1,9 @@
-"""Counts, lists and SPECs as they read in a finding or a warning."""
+"""Lists and SPECs as they read in a finding or a warning."""
 
 import re
 from collections.abc import Iterable
 
 _MOST_LISTED = 3
-
-
-def counted(count: float, noun: str) -> str:
-    """`1 thread`, `4 threads`."""
-    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ import pandas as pd
 from corewatt.analysis import fitting, studies
 from corewatt.analysis.comparison.sides import observations, read_levels
 from corewatt.analysis.frequency_curve import curve, points
+from corewatt.analysis.frequency_curve.levels import WHOLE_CORES_PCT
 from corewatt.analysis.result import Estimate, GroupResult, Result
 from corewatt.analysis.timed_runs import BACKGROUND, timed_runs
 from corewatt.collector.store.recording import Recording
@@ -22,8 +23,6 @@ from corewatt.collector.store.recording import Recording
 Found = tuple[Estimate, int]
 
 _FEWEST_WINDOWS = 5
-#: A window this close to a whole number of busy cores counts towards that step of the staircase.
-_WHOLE_CORES_PCT = 15.0
 _OPTIONS: dict[str, dict[str, Any]] = {"scaling": {"max_threads": 5}}
 
 
@@ -120,7 +119,7 @@ class Finder:
         rows = self._points
         rows = rows[
             (points.Filter(95, None, 99).verdicts(rows) == points.KEPT)
-            & ((rows.total_active_pct - 100 * figure.where["busy_cores"]).abs() <= _WHOLE_CORES_PCT)
+            & ((rows.total_active_pct - 100 * figure.where["busy_cores"]).abs() <= WHOLE_CORES_PCT)
             & (self.unlabelled | rows.workload.isin(["float", "neon"]))
         ]
         if len(rows) < _FEWEST_WINDOWS:

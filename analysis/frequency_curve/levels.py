@@ -11,7 +11,7 @@ UNKNOWN_WORKLOAD = "unlabelled"
 _MOST_WORKLOADS = 16
 _FEWEST_WINDOWS = 2
 #: Further than this from a whole number of cores, a window holds a change of load.
-_WHOLE_CORES_PCT = 15.0
+WHOLE_CORES_PCT = 15.0
 
 
 def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
 
 def mountain_sides(kept: pd.DataFrame) -> pd.DataFrame:
     """Mean frequency `up` and `down`, for each mountain and number of busy cores seen on both sides."""
-    whole = (kept.total_active_pct - 100 * kept.busy_cores).abs() <= _WHOLE_CORES_PCT
+    whole = (kept.total_active_pct - 100 * kept.busy_cores).abs() <= WHOLE_CORES_PCT
     means = kept[whole & (kept.side != 0)].groupby(["trial", "busy_cores", "side"]).freq_mhz.mean()
     return means.unstack().reindex(columns=[1, -1]).set_axis(["up", "down"], axis=1).dropna()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from corewatt.analysis import studies
-from corewatt.analysis.definition import Analysis, hardware
+from corewatt.analysis.definition import Analysis, hardware, without_duplicates
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.result import Result
 from corewatt.collector.errors import CorewattError, Notice
@@ -85,11 +85,8 @@ class Contents:
 
 
 def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str], object]) -> Contents:
-    contents = Contents(list({(each.id, each.span_s): each for each in recordings}.values()))
-    if len(contents.recordings) < len(recordings):
-        contents.warnings.append(
-            Notice("duplicate-input", "The same data was given more than once, and counts once.")
-        )
+    distinct, doubled = without_duplicates(recordings)
+    contents = Contents(distinct, warnings=doubled)
     if len(contents.recordings) > _MOST_DESCRIBED:
         contents.warnings.append(
             Notice(

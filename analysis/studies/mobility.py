@@ -14,9 +14,10 @@ from corewatt.analysis.result import GroupResult, Result, number
 from corewatt.analysis.stays import mean_dwell, moves_per_s
 from corewatt.analysis.timed_runs import other_power_modes, steady_kernels, timed_runs
 from corewatt.analysis.windows import pooled_kinds
-from corewatt.analysis.wording import counted, listed
+from corewatt.analysis.wording import listed
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import counted
 
 _MEASURES = {
     "thread_core": "On a core, by the threads' record",

@@ -10,9 +10,9 @@ from corewatt.analysis.definition import analysis
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import cores_by_tier
-from corewatt.analysis.wording import counted
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import counted
 
 CREDIT = "Howard Oakley, The Eclectic Light Company"
 _CLOSE = 0.05

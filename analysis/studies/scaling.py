@@ -16,9 +16,10 @@ from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import TIMED_LOADS, cores_by_tier, timed_runs
 from corewatt.analysis.timings_csv import MAX_THREADS, open_timings
-from corewatt.analysis.wording import counted, listed
+from corewatt.analysis.wording import listed
 from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,11 +12,11 @@ from corewatt.analysis.figures import style
 from corewatt.analysis.grouped_bars import bar_chart
 from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, steady_kernels, timed_runs
-from corewatt.analysis.wording import counted
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.loads.spec import IN_CORE
 from corewatt.collector.store.inputs import Input, open_all
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import counted
 
 _UNIT = "Mloops/s"
 #: Nearer to the empty loop than this, what is left of a kernel's time is mostly the error of both.

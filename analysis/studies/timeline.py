@@ -15,6 +15,7 @@ from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.windows import power_problem
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.wording import counted
 
 #: A rail with less than this share of the largest one's energy is left to the table.
 _NOTABLE_SHARE = 0.02
@@ -155,7 +156,7 @@ def _machine_totals(
 
 def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     value = {name: estimate.value for name, estimate in machine.estimates.items()}
-    span = f"Over {number(value['sampled_s'], 3)} s ({machine.n:,} sample{'s' * (machine.n != 1)})"
+    span = f"Over {number(value['sampled_s'], 3)} s ({counted(machine.n, 'sample')})"
     rails = {"cpu": "CPU", "gpu": "GPU", "ane": "Neural Engine"}
     if "cpu_energy_j" not in value:
         rails = {"package": "package", **rails}

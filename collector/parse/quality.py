@@ -10,6 +10,7 @@ from corewatt.collector.errors import Notice
 from corewatt.collector.parse.native import Count, Flag
 from corewatt.collector.parse.stream import Batch, Columns
 from corewatt.collector.store.manifest import MachineInfo
+from corewatt.collector.wording import counted
 
 #: Cluster and core counters are read a moment apart, so they may disagree a little.
 CONTRADICTION_PCT = 10
@@ -50,10 +51,6 @@ def contradicts_cores(clusters: Columns) -> NDArray[np.bool_]:
     return np.asarray(stopped | below | stuck | far_above)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class Quality:
     def __init__(self, imported: bool) -> None:
         self.counts: Counter[Count] = Counter()
@@ -87,23 +84,23 @@ class Quality:
 
     def _losses(self) -> Iterator[Notice]:
         if lost := self.counts[Count.LOST]:
-            message = f"Damage cost at least {_counted(lost, 'sample')}. Each loss is marked as a gap."
+            message = f"Damage cost at least {counted(lost, 'sample')}. Each loss is marked as a gap."
             yield Notice("lost-samples", message)
         if self.counts[Count.CUT_TAIL] and self._imported:
             yield Notice("truncated", "The log ends in the middle of a sample. That 1 sample is left out.")
         if holes := self.counts[Count.HOLES]:
             message = (
-                f"The log has {_counted(holes, 'run')} of NUL bytes, as when two processes write one file. "
+                f"The log has {counted(holes, 'run')} of NUL bytes, as when two processes write one file. "
                 "Whatever stood there is lost."
             )
             yield Notice("nul-bytes", message)
         for flag, (code, template) in _FLAGGED.items():
             if count := self._flagged[flag]:
-                where = f"{_counted(count, 'sample')} (first in sample {self._first_flagged[flag]})"
+                where = f"{counted(count, 'sample')} (first in sample {self._first_flagged[flag]})"
                 yield Notice(code, template.format(where))
         if summaries := self.counts[Count.SUMMARIES]:
             message = (
-                f"{_counted(summaries, 'block')} of totals (a summary, or usage since boot) "
+                f"{counted(summaries, 'block')} of totals (a summary, or usage since boot) "
                 f"{'is' if summaries == 1 else 'are'} left out: totals are not samples."
             )
             yield Notice("summary-skipped", message)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from corewatt.collector.wording import counted
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def command(log: Path, output: Path, run: str | None, force: bool) -> None:
         manifest = import_log(log, output, run=declared, force=force, progress=progress)
     samples = FolderTables(output).open("samples")
     count = samples.metadata.num_rows if samples else 0
-    console.say(f"{output}: {count:,} sample{'' if count == 1 else 's'} from {manifest.machine}")
+    console.say(f"{output}: {counted(count, 'sample')} from {manifest.machine}")
     if manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(manifest.warnings)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.wording import counted
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -77,18 +78,14 @@ def command(
     if recorder.manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(recorder.manifest.warnings)
-    runs = f" and {_counted(len(results), 'run')}" if results else ""
+    runs = f" and {counted(len(results), 'run')}" if results else ""
     # A recorded command owns standard output.
     (console.note if words else console.say)(
-        f"Recorded {_counted(recorder.samples_seen, 'sample')}{runs} in {output}. "
+        f"Recorded {counted(recorder.samples_seen, 'sample')}{runs} in {output}. "
         f"Next: corewatt report {shlex.quote(str(output))} -o report"
     )
     for failed in (run for run in results if run.exit_code and not run.interrupted):
         raise CorewattError(f"`{failed.label or failed.spec}` exited with status {failed.exit_code}.")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _until_interrupted(recorder: "Recorder") -> None:

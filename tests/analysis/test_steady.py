@@ -3,9 +3,16 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis.change_points import level_starts
-from corewatt.analysis.steady import detect_phases, steady_stretches, steady_windows
-from corewatt.analysis.windows import read_windows
+from corewatt.analysis.steady import detect_phases, steady_stretches
+from corewatt.analysis.windows import read_windows, stretch_members
 from tests.support.planted import cluster, planted, runs, samples, square_waves
+
+
+def steady_windows(recording):
+    windows = read_windows(recording)
+    stretches = steady_stretches(recording, windows)
+    owner, position = stretch_members(stretches["first"], stretches["stop"])
+    return windows.iloc[position].assign(trial=stretches.trial.to_numpy()[owner]).reset_index(drop=True)
 
 
 def test_steady_windows_hold_nothing_of_loading_or_unloading():

@@ -1,0 +1,6 @@
+"""Counts as they read in a message."""
+
+
+def counted(count: float, noun: str) -> str:
+    """`1 thread`, `1,024 threads`."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
