@@ -17,10 +17,9 @@ _MODELS = {
     "M4 Pro": "Mac16,7 Mac16,8 Mac16,11",
     "M4 Max": "Mac16,5 Mac16,6 Mac16,9",
     "M5": "Mac17,2 Mac17,3 Mac17,4",
-    "M5 Pro": "Mac17,8 Mac17,9 Mac17,16",
+    "M5 Pro": "Mac17,8 Mac17,9",
     "M5 Max": "Mac17,6 Mac17,7",
     "A18 Pro": "Mac17,5",
-    "M6": "Mac18,5",
 }
 _CHIPS = {model: chip for chip, models in _MODELS.items() for model in models.split()}
 
