@@ -12,12 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from corewatt.collector.clock import Instant
-from corewatt.collector.errors import Notice
+from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.loads.results import RunResult
 
 FILE_NAME = "events.jsonl"
 
 Event = dict[str, Any]
+
+_KEYS = {
+    "start": {"stream", *Instant._fields},
+    "arrivals": {"stream", "rows"},
+    "trial": {"stream", "runs"},
+    "begin": {"stream", "runs", "serial"},
+    "warning": {"code", "message"},
+}
 
 
 def start(stream: int, instant: Instant) -> Event:
@@ -80,12 +88,16 @@ def read_events(folder: Path) -> Iterator[Event]:
     if not path.exists():
         return
     with path.open("rb") as file:
-        for line in file:
+        for number, line in enumerate(file, 1):
             try:
                 event = json.loads(line)
             except ValueError:
                 continue
             if isinstance(event, dict) and "event" in event:
+                if missing := _KEYS.get(str(event["event"]), set()) - event.keys():
+                    raise CorewattError(
+                        f"{path}, line {number}: the event has no {min(missing)!r}. Restore the line or remove it."
+                    )
                 yield event
 
 

@@ -36,7 +36,8 @@ class Recording:
 
     @property
     def name(self) -> str:
-        return self.path.name
+        # A file's name need not be UTF-8, and text in a table must be.
+        return self.path.name.encode(errors="replace").decode()
 
     @property
     def id(self) -> str:

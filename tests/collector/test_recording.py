@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -114,3 +117,14 @@ def test_a_folder_of_recordings_opens_as_a_list(stored, copy, tmp_path):
     assert [each.name for each in corewatt.open_all(tmp_path, [stored])] == ["copy.cw", "a.cw"]
     with pytest.raises(CorewattError, match="holds none"):
         corewatt.open_all(copy / "raw")
+
+
+def test_an_edited_event_is_named_by_its_line(copy):
+    (copy / "runs.parquet").unlink()
+    (copy / "events.jsonl").write_text('{"event": "later"}\n{"event": "warning", "code": "x"}\n')
+    with pytest.raises(CorewattError, match="line 2: the event has no 'message'"):
+        corewatt.open(copy)
+
+
+def test_a_file_name_that_is_not_utf_8_can_stand_in_a_table(marked):
+    assert replace(marked, path=Path(os.fsdecode(b"caf\xe9.cw"))).name == "caf?.cw"
