@@ -96,7 +96,7 @@ def read_events(folder: Path) -> Iterator[Event]:
             if isinstance(event, dict) and "event" in event:
                 if missing := _KEYS.get(str(event["event"]), set()) - event.keys():
                     raise CorewattError(
-                        f"{path}, line {number}: the event has no {min(missing)!r}. Restore the line or remove it."
+                        f"{path}, line {number}: it has no {min(missing)!r}. Restore or remove it."
                     )
                 yield event
 

@@ -122,7 +122,7 @@ def test_a_folder_of_recordings_opens_as_a_list(stored, copy, tmp_path):
 def test_an_edited_event_is_named_by_its_line(copy):
     (copy / "runs.parquet").unlink()
     (copy / "events.jsonl").write_text('{"event": "later"}\n{"event": "warning", "code": "x"}\n')
-    with pytest.raises(CorewattError, match="line 2: the event has no 'message'"):
+    with pytest.raises(CorewattError, match="line 2: it has no 'message'"):
         corewatt.open(copy)
 
 

@@ -150,7 +150,10 @@ def plist_lines(elapsed_ns, busy, power_mw, samplers, settings, chance):
     stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     yield HEAD + "<dict>\n"
     yield entries(is_delta=True, elapsed_ns=elapsed_ns, hw_model="StandIn1,1", kern_osversion="24F74")
-    yield entries(kern_bootargs="corewatt-simulated", kern_boottime=1700000000) + f"<key>timestamp</key><date>{stamp}</date>\n"
+    yield (
+        entries(kern_bootargs="corewatt-simulated", kern_boottime=1700000000)
+        + f"<key>timestamp</key><date>{stamp}</date>\n"
+    )
     if "cpu_power" in samplers and not settings.virtual_machine:
         yield processor(elapsed_ns, busy, power_mw, chance)
     if "thermal" in samplers:
