@@ -15,7 +15,8 @@ from corewatt.collector.loads.launch import kernel_library
 from corewatt.collector.loads.runner import run_loads
 from corewatt.collector.loads.spec import make_spec
 
-PAIRS = 21
+#: On a shared machine the same loops vary by a few percent, far more than the cost that is sought.
+PAIRS = 121
 TARGET_PCT = 1.0
 
 
@@ -43,13 +44,16 @@ def main() -> None:
     loops = round(10**8 / bare_s(10**8))
     as_load_s(1)
     rounds = [(bare_s(loops), *as_load_s(loops)) for _ in range(PAIRS)]
-    low, cost, high = statistics.quantiles([100 * (total / bare - 1) for bare, total, _ in rounds], n=4)
+    costs = sorted(100 * (total / bare - 1) for bare, total, _ in rounds)
+    # About the square root of the count, either side of the middle, bounds a median at 95%.
+    middle, reach = PAIRS // 2, round(PAIRS**0.5)
+    low, cost, high = costs[middle - reach], costs[middle], costs[middle + reach]
     outside = statistics.median(100 * (total - thread) / bare for bare, total, thread in rounds)
     print(
         f"{loops:,} loops take {statistics.median(bare for bare, _, _ in rounds):.3f} s bare; {PAIRS} pairs"
     )
     print(f"CPU time outside the working thread: {outside:.2f}%")
-    print(f"Harness cost, median: {cost:+.2f}% (quartiles {low:+.2f}% and {high:+.2f}%)")
+    print(f"Harness cost, median: {cost:+.2f}% (95%: {low:+.2f}% to {high:+.2f}%)")
     print(f"Target, under {TARGET_PCT:g}%: {'met' if cost < TARGET_PCT else 'MISSED'}")
 
 
