@@ -23,6 +23,7 @@ lab: $(UV)
 	$(BIN)/jupyter lab notebooks
 
 install: $(UV)
+	@test -d .venv || echo "Installing into .venv. The first time takes a minute or two."
 	$(SYNC)
 
 clean:
