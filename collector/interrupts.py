@@ -3,11 +3,14 @@
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 _ENDINGS = (signal.SIGTERM, signal.SIGHUP)
+#: How a signal waits for an import to end: up to two seconds in all.
+_RETRY_S, _RETRIES = 0.05, 40
 
 
 class Terminated(KeyboardInterrupt):
@@ -33,20 +36,26 @@ def _handled(numbers: Iterable[int], handler: Callable[[int, FrameType | None], 
 @contextmanager
 def as_exceptions() -> Iterator[None]:
     """Raise `Terminated` at the first such signal. A program's own handlers, and nohup, are respected."""
-    raised, owner = False, os.getpid()
+    raised, retries, owner = False, _RETRIES, os.getpid()
     terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        nonlocal raised
+        nonlocal raised, retries
         if os.getpid() != owner:
             # A worker that the recorded program forked, and now ends as it always would.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         _silence_if_closed(terminals)
         # A closing terminal sends two, and the second must not cut the clean-up short.
-        if not raised:
-            raised = True
-            raise Terminated(number)
+        if raised:
+            return
+        if retries and _importing(frame):
+            # Some compiled modules, such as numpy.random, swallow every exception while they load.
+            retries -= 1
+            threading.Timer(_RETRY_S, signal.pthread_kill, (threading.get_ident(), number)).start()
+            return
+        raised = True
+        raise Terminated(number)
 
     with _handled([each for each in _ENDINGS if signal.getsignal(each) is signal.SIG_DFL], interrupt):
         yield
@@ -63,6 +72,10 @@ def postponed() -> Iterator[None]:
     finally:
         for number in dict.fromkeys(arrived):
             signal.raise_signal(number)
+
+
+def _importing(frame: FrameType | None) -> bool:
+    return any(each.f_code.co_name == "_find_and_load" for each, _ in traceback.walk_stack(frame))
 
 
 def _silence_if_closed(terminals: Iterable[int]) -> None:
