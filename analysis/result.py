@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 
 from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.wording import first_few
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.manifest import MachineInfo
 from corewatt.collector.store.recording import Recording
@@ -93,10 +94,6 @@ def _source(described: InputInfo) -> str:
     return wordings.get(described.source, described.source)
 
 
-def _first_few(names: Sequence[str], between: str) -> str:
-    return between.join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
-
-
 def caption(inputs: Sequence[InputInfo]) -> str:
     """The machine and the source, for the foot of a figure."""
     machines = [each.machine for each in inputs if each.source != "csv"]
@@ -104,7 +101,7 @@ def caption(inputs: Sequence[InputInfo]) -> str:
     if len(names) > 2:
         names = list(dict.fromkeys(each.chip or each.model or str(each) for each in machines))
     sources = dict.fromkeys(_source(each) for each in inputs)
-    text = "; ".join(filter(None, [_first_few(names, " | "), _first_few(list(sources), ", ")]))
+    text = "; ".join(filter(None, [first_few(names, " | "), first_few(list(sources), ", ")]))
     return f"SIMULATED, not a measurement. {text}" if any(each.simulated for each in inputs) else text
 
 

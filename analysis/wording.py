@@ -1,7 +1,7 @@
 """Lists and SPECs as they read in a finding or a warning."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_LISTED = 3
 
@@ -11,6 +11,10 @@ def listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     more = len(distinct) - _MOST_LISTED
     return "; ".join(distinct[:_MOST_LISTED] + [f"and {more} more"] * (more > 0))
+
+
+def first_few(names: Sequence[str], between: str) -> str:
+    return between.join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def brief(spec: str) -> str:

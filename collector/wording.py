@@ -1,4 +1,6 @@
-"""Counts as they read in a message."""
+"""Wording that several messages share."""
+
+CREDIT = "Howard Oakley, The Eclectic Light Company"
 
 
 def counted(count: float, noun: str) -> str:

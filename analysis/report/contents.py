@@ -8,6 +8,7 @@ from corewatt.analysis import studies
 from corewatt.analysis.definition import Analysis, hardware, without_duplicates
 from corewatt.analysis.figures.chart import Chart
 from corewatt.analysis.result import Result
+from corewatt.analysis.wording import first_few
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.recording import Recording
 
@@ -144,7 +145,7 @@ def _jobs(recordings: list[Recording], pool: bool) -> Iterator[tuple[str, Analys
 
 def _scope(analysis: Analysis, result: Result) -> str:
     names = [each.name for each in result.inputs]
-    listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    listed = first_few(names, ", ")
     return f"Pools {listed}" if analysis.pools and len(names) > 1 else listed
 
 

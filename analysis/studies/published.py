@@ -12,9 +12,8 @@ from corewatt.analysis.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.timed_runs import cores_by_tier
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.wording import counted
+from corewatt.collector.wording import CREDIT, counted
 
-CREDIT = "Howard Oakley, The Eclectic Light Company"
 _CLOSE = 0.05
 _PROVES_NOTHING = "The simulator was built from the published figures, so agreement with them proves nothing."
 

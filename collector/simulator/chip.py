@@ -8,8 +8,6 @@ from typing import Any
 
 from corewatt.collector.errors import UsageError
 
-CREDIT = "Howard Oakley, The Eclectic Light Company"
-
 _FOLDER = Path(__file__).parent
 
 

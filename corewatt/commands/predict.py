@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from corewatt.collector.wording import CREDIT
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def command(specs: tuple[str, ...], chip_name: str, power_mode: str, as_json: bo
     Nothing runs and nothing is measured. Each figure behind the answer is listed as published or assumed.
     """
     from corewatt.collector.loads.spec import parse_spec
-    from corewatt.collector.simulator.chip import CREDIT, load_chip
+    from corewatt.collector.simulator.chip import load_chip
     from corewatt.collector.simulator.prediction import predict
 
     chip = load_chip(chip_name)
