@@ -12,42 +12,19 @@ from corewatt.collector.recorder import Recorder
 from corewatt.collector.sources import macos, sudo
 from corewatt.collector.sources.choose import choose_machine, why_not_recordable
 from corewatt.collector.store.manifest import MachineInfo
+from tests.support.loads import install_tool
+from tests.support.macos.tools import M4_PRO, install_tools
 from tests.support.processes import is_running, until
-
-M4_PRO = """hw.model: Mac16,11
-hw.logicalcpu: 14
-hw.nperflevels: 2
-hw.perflevel0.logicalcpu: 10
-hw.perflevel1.logicalcpu: 4
-hw.optional.arm64: 1
-machdep.cpu.brand_string: Apple M4 Pro
-kern.osversion: 24F74
-kern.hv_vmm_present: 0
-"""
-TOOLS = {
-    "sysctl": '[ "$LC_ALL" = C ] && for name; do grep "^$name" sysctl.txt; done',
-    "pmset": """case "$*" in
-        -g) printf 'Currently in use:\\n sleep                1\\n %s            %s\\n' $(cat mode);;
-        "-g batt") echo "Now drawing from '$(cat source) Power'";;
-        *) echo "$*" >> changes; [ -e stuck ] || echo "$2 $3" > mode;;
-    esac""",
-    "caffeinate": 'echo $$ "$*" > awake; exec sleep 100',
-    "powermetrics": "",
-    "sudo": 'shift 2; exec "$@"',
-}
 
 
 @pytest.fixture
 def mac(tmp_path, monkeypatch):
-    for name, script in TOOLS.items():
-        (tmp_path / name).write_text(f'#!/bin/sh\ncd "{tmp_path}"\n{script}\n')
-        (tmp_path / name).chmod(0o755)
-        if name != "sudo":
-            monkeypatch.setattr(macos, name.upper(), tmp_path / name)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    tools = install_tools(tmp_path / "bin", state=tmp_path)
+    (tools / "powermetrics").touch()
+    for name in ("sysctl", "pmset", "caffeinate", "powermetrics"):
+        monkeypatch.setattr(macos, name.upper(), tools / name)
+    install_tool(monkeypatch, tmp_path, "sudo", 'shift 2; exec "$@"')
     monkeypatch.setattr(macos, "IS_MAC", True)
-    for name, text in {"sysctl.txt": M4_PRO, "mode": "powermode 0", "source": "AC"}.items():
-        (tmp_path / name).write_text(text)
     return tmp_path
 
 
@@ -83,7 +60,7 @@ def test_sleep_is_held_off_for_as_long_as_the_recording_lasts(mac):
 
 
 def test_without_caffeinate_there_is_a_warning_and_a_recording(mac):
-    (mac / "caffeinate").unlink()
+    macos.CAFFEINATE.unlink()
     with Recorder(mac / "rec", choose_machine("none")) as recorder:
         pass
     assert "sleep-not-held" in [each.code for each in recorder.manifest.warnings]

@@ -68,8 +68,9 @@ class Job:
         for process in self.family:
             with contextlib.suppress(psutil.Error):
                 process.kill()
-        self.process.wait()
+        # First, since macOS does not let even a killed process end while its terminal holds unread output.
         self.hang_up()
+        self.process.wait()
         if self.process.stdout:
             self.process.stdout.close()
 
