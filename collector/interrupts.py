@@ -45,7 +45,7 @@ def as_exceptions() -> Iterator[None]:
             # A worker that the recorded program forked, and now ends as it always would.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        _silence_if_closed(terminals)
+        _silence_if_closed(terminals, hung_up=number == signal.SIGHUP)
         # A closing terminal sends two, and the second must not cut the clean-up short.
         if raised:
             return
@@ -78,10 +78,11 @@ def _importing(frame: FrameType | None) -> bool:
     return any(each.f_code.co_name == "_find_and_load" for each, _ in traceback.walk_stack(frame))
 
 
-def _silence_if_closed(terminals: Iterable[int]) -> None:
+def _silence_if_closed(terminals: Iterable[int], hung_up: bool) -> None:
     """Printing to a terminal that has gone raises an error, in the middle of whatever is cleaning up."""
     for descriptor in terminals:
-        if not os.isatty(descriptor):
+        # On macOS it still counts as a terminal then, so the signal is the only sign.
+        if hung_up or not os.isatty(descriptor):
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, descriptor)
             os.close(nowhere)

@@ -173,4 +173,5 @@ def _keys() -> Iterator[Callable[[float], bool]]:
 def _restore_terminal(settings: list[Any]) -> None:
     # A terminal that has been closed has nothing to restore.
     with suppress(termios.error):
-        termios.tcsetattr(sys.stdin, termios.TCSADRAIN, settings)
+        # Without the flush, macOS would leave the flag PENDIN set.
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, settings)
