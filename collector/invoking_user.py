@@ -23,7 +23,8 @@ def become() -> bool:
     if (ids := sudo_ids()) is None or os.geteuid() != 0:
         return True
     uid, gid = ids
-    root_groups, root_gid = os.getgroups(), os.getegid()
+    # macOS lists more groups for root than it lets a process set.
+    root_groups, root_gid = os.getgroups()[: os.sysconf("SC_NGROUPS_MAX")], os.getegid()
     os.setgroups([gid])
     account = None
     with suppress(KeyError):
