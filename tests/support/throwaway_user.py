@@ -8,15 +8,30 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import corewatt
 from corewatt.collector import installation
 
-#: All that `record` and `import` load.
-PACKAGES = ("click", "numpy", "psutil", "pyarrow", "xxhash", "zstandard")
+
+def link_or_copy(source, target):
+    """A link shares its permissions with the original, so it serves only where they are open already."""
+    if Path(source).stat().st_mode & 0o555 in (0o444, 0o555):
+        with suppress(OSError):
+            return os.link(os.path.realpath(source), target)
+    return shutil.copy2(source, target)
+
+
+def required_by(name):
+    """A distribution and all that it needs here, without extras."""
+    needs = map(Requirement, metadata.requires(name) or ())
+    names = [each.name for each in needs if not each.marker or each.marker.evaluate({"extra": ""})]
+    return {canonicalize_name(name)}.union(*map(required_by, names))
 
 
 def copy_installation(root):
@@ -24,18 +39,20 @@ def copy_installation(root):
     standard = Path(sysconfig.get_path("stdlib"))
     library, packages = root / "lib" / standard.name, root / "packages"
     unwanted = shutil.ignore_patterns("test", "tests", "site-packages", "config-*", "idlelib", "include")
-    shutil.copytree(standard, library, ignore=unwanted)
+    shutil.copytree(standard, library, ignore=unwanted, copy_function=link_or_copy)
     for shared in standard.parent.glob("libpython*.so*"):
         shutil.copy(shared, library.parent)
     (root / "bin").mkdir()
     shutil.copy(Path(sys.executable).resolve(), root / "bin" / "real-python")
     shutil.copytree(Path(corewatt.__file__).parent, packages / "corewatt")
     shutil.copytree(installation.native_file(""), packages / "corewatt" / "native", dirs_exist_ok=True)
-    for name in (*PACKAGES, "corewatt"):
+    for name in required_by("corewatt"):
         distribution = metadata.distribution(name)
         for top in {file.parts[0] for file in distribution.files} - {"..", "corewatt", "__pycache__"}:
             if (source := Path(distribution.locate_file(top))).is_dir():
-                shutil.copytree(source, packages / top, ignore=unwanted)
+                shutil.copytree(source, packages / top, ignore=unwanted, copy_function=link_or_copy)
+            elif source.suffix == ".py":
+                shutil.copy(source, packages)
     python = root / "bin" / "python"
     python.write_text(
         f"#!/bin/sh\nexport PYTHONHOME={root} PYTHONPATH={packages} LD_LIBRARY_PATH={library.parent}\n"
@@ -56,10 +73,15 @@ class User:
 
     def allow(self, *lines):
         """Replace the user's sudoers rules, and forget any password given so far."""
-        draft = self.root / "sudoers"
+        # sudo passes over a name with a dot, so a test in another process never reads half a file.
+        draft = self.sudoers.with_suffix(".draft")
         draft.write_text("".join(f"{line}\n" for line in (f"Defaults:{self.name} !lecture, !fqdn", *lines)))
-        subprocess.run(["visudo", "-cqf", draft], check=True)
-        subprocess.run(["install", "-m", "440", draft, self.sudoers], check=True)
+        try:
+            draft.chmod(0o440)
+            subprocess.run(["visudo", "-cqf", draft], check=True)
+            draft.replace(self.sudoers)
+        finally:
+            draft.unlink(missing_ok=True)
         self.forget_password()
 
     def forget_password(self):

@@ -79,7 +79,7 @@ def control(descriptor, command, argument=0):
 def load_library(name, *arguments, **keywords):
     """On a Mac every process has libSystem."""
     if name is None or "libSystem" in str(name):
-        name = str(HERE / "libSystem.so")
+        name = str(HERE / "native" / "libSystem.so")
     return ctypes.CDLL(name, *arguments, **keywords)
 
 
