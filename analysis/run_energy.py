@@ -97,7 +97,8 @@ def span_energy(
     incomplete = (seconds < end - start - ALIGNMENT_S) | (seconds <= 0)
     unknown = (seconds <= 0) | (incomplete & spans.role.isin(TIMED_ROLES).to_numpy())
     joules = np.where(unknown, np.nan, np.maximum(joules, 0))
-    seconds = np.where(incomplete & ~unknown, seconds, end - start)
+    slept_s = spans.slept_s.fillna(0).to_numpy(dtype=float) if "slept_s" in spans else 0
+    seconds = np.where(incomplete & ~unknown, seconds, end - start - slept_s)
     found = {
         "seconds": seconds,
         "energy_j": joules,

@@ -1,5 +1,6 @@
 """One row for each trial: the loads that were started together, which share the machine's power."""
 
+import json
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -20,6 +21,7 @@ def read_trials(recording: Recording) -> pd.DataFrame:
     `loads` counts its runs and `run` is the first. `threads`, `loops` and `bytes` are sums; `label`, `kernel`
     and `spec` are joined by ` + `; `qos` is NaN where the loads differ. From `all_start_s` to `all_end_s`
     every thread was running. `thread_s` is the sum of the threads' times and `slowest_s` the longest.
+    The machine was asleep for `slept_s` of the time from `start_s` to `end_s`.
     """
     if recording not in _already_read:
         _already_read[recording] = _trials(recording)
@@ -36,6 +38,7 @@ def _trials(recording: Recording) -> pd.DataFrame:
         thread_s=runs.run.map(by_run.seconds.sum(min_count=1)).astype(float),
         slowest_s=runs.run.map(by_run.seconds.max()).astype(float),
         interrupted=runs.interrupted.eq(True),
+        slept_s=runs.details.map(_slept_s).astype(float),
     )
     grouped = runs.groupby("trial")
     trials = grouped.agg(
@@ -43,6 +46,7 @@ def _trials(recording: Recording) -> pd.DataFrame:
         **{name: (name, "first") for name in ["label", "kernel", "spec"]},
         **{name: (name, "min") for name in ["start_s", "all_end_s"]},
         **{name: (name, "max") for name in ["end_s", "all_start_s", "slowest_s", "interrupted", "failed"]},
+        slept_s=("slept_s", "max"),
         loads=("run", "size"),
     )
     summed = ["threads", "loops", "bytes", "thread_s"]
@@ -53,6 +57,10 @@ def _trials(recording: Recording) -> pd.DataFrame:
         joined = together.dropna(subset=name).groupby("trial")[name].agg(" + ".join)
         trials.loc[joined.index, name] = joined
     return trials.reset_index()
+
+
+def _slept_s(details: object) -> float:
+    return float(json.loads(details).get("slept_s", 0)) if isinstance(details, str) else 0.0
 
 
 def group_names(trials: pd.DataFrame) -> "pd.Series[str]":

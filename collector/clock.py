@@ -17,6 +17,9 @@ class Instant(NamedTuple):
     continuous_ns: int
     wall_ns: int
 
+    def slept_s_since(self, earlier: "Instant") -> float:
+        return ((self.continuous_ns - earlier.continuous_ns) - (self.uptime_ns - earlier.uptime_ns)) / 1e9
+
 
 def uptime_ns() -> int:
     """The clock that the load harness also reads."""

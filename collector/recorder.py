@@ -18,6 +18,7 @@ from corewatt.collector.loads.reports import outline
 from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.machine import Machine
+from corewatt.collector.pauses import PauseWatch
 from corewatt.collector.sources.native import NativeMachine
 from corewatt.collector.spool import Spool, check_space
 from corewatt.collector.store import events, folder, raw
@@ -68,6 +69,7 @@ class Recorder:
         self._last_run_end_ns: int | None = None
         self._recording = False
         self._serials = itertools.count()
+        self._pauses = PauseWatch(machine.now)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -88,6 +90,8 @@ class Recorder:
                 with interrupts.postponed():
                     self.machine.stop()
                 raise
+            if self._native:
+                stack.enter_context(self._pauses.listening())
             self._stack = stack.pop_all()
         self._recording = True
         return self
@@ -125,6 +129,9 @@ class Recorder:
         with self._stack:
             with _collected(problems):
                 self._cover_last_run(_HURRIED_S if error else math.inf)
+                # A closing terminal sends SIGCONT too.
+                if not error:
+                    self._warn_of_suspension()
             with _collected(problems), interrupts.postponed():
                 self._stop(problems)
             with _collected(problems):
@@ -146,13 +153,29 @@ class Recorder:
         self.wait(0)
         if self._last_run_end_ns is None or not self.samples_seen:
             return
-        began_ns = self.machine.now().uptime_ns
+        step_s, waited_s = min(self.interval_s / 2, 0.25), 0.0
         while (
             self._spool.samples_since(self._last_run_end_ns + _DELIVERY_NS) < 2
             and self.samples_seen < self._sample_limit
-            and (self.machine.now().uptime_ns - began_ns) / 1e9 < min(patience_s, 4 * self.interval_s + 20)
+            and waited_s < min(patience_s, 4 * self.interval_s + 20)
         ):
-            self.wait(min(self.interval_s / 2, 0.25))
+            # Counted in steps, not by the clock, so that a suspension does not use up the patience.
+            self.wait(step_s)
+            waited_s += step_s
+
+    def _warn_of_suspension(self) -> None:
+        if self._pauses.was_suspended and self.samples_seen:
+            message = (
+                "corewatt was suspended, as by Ctrl-Z. No samples are read meanwhile, so that time may be "
+                "one long window, with no detail within it."
+            )
+            self.warn(Notice("suspended", message))
+
+    def _note_pauses(self) -> None:
+        for pause in self._pauses.look():
+            # The arrivals of samples place a sleep more closely.
+            if pause.cause != "sleep" or not self.samples_seen:
+                self.note(pause.event(self._spool.stream))
 
     def _stop(self, problems: list[BaseException]) -> None:
         with _collected(problems):
@@ -242,6 +265,7 @@ class Recorder:
         self._require_recording()
         labels = {"role": role, "repeat": repeat, "power_mode": self._power_mode, **labels}
         self._last_run_end_ns = max([self._last_run_end_ns or 0, *(run.end_ns for run in runs)])
+        self._note_pauses()
         self.note(events.trial(self._spool.stream, runs, **labels))
 
     @contextmanager
@@ -251,6 +275,7 @@ class Recorder:
         labels = {"serial": next(self._serials), "power_mode": self._power_mode, **labels}
         runs: list[RunResult] = []
         try:
+            self._note_pauses()
             self.note(events.begin(self._spool.stream, expected, **labels))
             yield runs
         finally:

@@ -71,8 +71,7 @@ class Spool:
 
     def _notice_sleep(self, now: Instant) -> None:
         if self._recent:
-            last = self._recent[-1][1]
-            slept_s = ((now.continuous_ns - last.continuous_ns) - (now.uptime_ns - last.uptime_ns)) / 1e9
+            slept_s = now.slept_s_since(self._recent[-1][1])
             if slept_s > SLEEP_SLACK_S:
                 message = (
                     f"The machine slept for {slept_s:,.1f} s before sample {self.samples_seen} of this "
@@ -122,8 +121,21 @@ class Spool:
         return self._header + b"".join(data for data, _ in chosen)
 
     def samples_since(self, uptime_ns: int) -> int:
+        """How many windows have surely ended since then.
+
+        Samples that arrive together count as one. If they are the first since that moment, they count as
+        none: they waited in the pipe while nobody read it, and may be of any age.
+        """
         with self._lock:
-            return sum(began.uptime_ns > uptime_ns for _, began in self._recent)
+            arrivals = [began.uptime_ns for _, began in self._recent if began.uptime_ns > uptime_ns]
+        deliveries: list[list[int]] = []
+        for arrival in arrivals:
+            if deliveries and (arrival - deliveries[-1][0]) / 1e9 < self._interval_s / 2:
+                deliveries[-1].append(arrival)
+            else:
+                deliveries.append([arrival])
+        backlog = deliveries and len(deliveries[0]) > 1
+        return len(deliveries) - 1 if backlog else len(deliveries)
 
     def close(self) -> None:
         with self._lock:

@@ -82,7 +82,19 @@ def _measurement(recording: Recording, prefix: str) -> Result:
         _compare(group, rows, rivals[0][1], energy)
     findings = [_comparison(group) for group, _ in rivals[1:]] or [_summary(group) for group in groups]
     columns = ["command", "repeat", "start_s", *_MEASURED, "exit_code", "counted"]
-    return Result(groups, runs[columns], findings=[*findings, *scope_note(scope)])
+    return Result(
+        groups, runs[columns], findings=[*findings, *_never_timed(recording, prefix), *scope_note(scope)]
+    )
+
+
+def _never_timed(recording: Recording, prefix: str) -> list[str]:
+    """A command with no whole run has no group, and so nowhere to carry a warning."""
+    runs = recording.runs[recording.runs.role == "command"]
+    return [
+        f"{prefix}{name}: no result, because each of its runs was stopped, or paused by sleep or Ctrl-Z."
+        for name, own in runs.groupby("label", sort=False)
+        if own.interrupted.all()
+    ]
 
 
 def _command_runs(recording: Recording, energy: TrialEnergy, prefix: str) -> pd.DataFrame:

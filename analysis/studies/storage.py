@@ -54,7 +54,8 @@ def storage(recordings: list[Recording], gigabytes: float = 100.0) -> Result:
     """Write and read speed, the write cache, the backup probe, and a task's rate against write speed."""
     if not 1e-6 <= gigabytes <= 1e9:
         raise UsageError(f"--gigabytes is {gigabytes:g}. Give an amount to write, such as 100.")
-    files = _files(recordings)
+    every_file = _files(recordings)
+    files = every_file[~every_file.paused]
     found: list[tuple[GroupResult, str]] = []
     for (volume, operation), own in files[files.test == "speed"].groupby(["volume", "operation"], sort=False):
         found.append(_speed(str(volume), str(operation), own))
@@ -78,7 +79,10 @@ def storage(recordings: list[Recording], gigabytes: float = 100.0) -> Result:
     table = files[["volume", "test", "operation", "repeat", "bytes", "seconds"]].assign(
         gb_per_s=files.gb / files.seconds
     )
-    return Result(groups, table, _charts(groups, files), [finding for _, finding in found])
+    findings = [finding for _, finding in found]
+    if every_file.paused.any():
+        findings.append("A test that was paused by sleep or Ctrl-Z is left out. Run it again.")
+    return Result(groups, table, _charts(groups, files), findings)
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
@@ -101,12 +105,13 @@ def _runs(recordings: list[Recording]) -> pd.DataFrame:
             [f" ({', '.join(filter(None, each))})" if any(each) else "" for each in conditions], dtype=str
         ),
         interrupted=runs.interrupted.eq(True),
+        paused=np.array(["paused_by" in each for each in details], bool),
     )
 
 
 def _files(recordings: list[Recording]) -> pd.DataFrame:
     files = pd.concat([each.files.assign(input=number) for number, each in enumerate(recordings)])
-    files = files.merge(_runs(recordings)[["input", "run", "repeat", "interrupted", "conditions"]])
+    files = files.merge(_runs(recordings)[["input", "run", "repeat", "interrupted", "paused", "conditions"]])
     files = files.assign(
         folder=files.volume,
         volume=files.volume + files.conditions,

@@ -9,6 +9,7 @@ from corewatt.collector.plans.reader import Plan
 from corewatt.collector.store import folder
 from corewatt.collector.store.events import Event, read_events, with_cut_trials
 from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.store.paused_runs import with_paused_runs
 from corewatt.collector.store.timeaxis import with_arrivals_packed
 
 
@@ -46,7 +47,7 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
     if folder.is_locked(path):
         raise CorewattError(f"{path} is still being recorded. Let that sweep finish, or stop it first.")
     stored, finished = None, set()
-    for event in with_cut_trials(with_arrivals_packed(read_events(path))):
+    for event in with_paused_runs(with_cut_trials(with_arrivals_packed(read_events(path)))):
         if event["event"] == "plan":
             stored = event
         elif "plan_trial" in event and not any(run["interrupted"] for run in event["runs"]):

@@ -20,7 +20,8 @@ from corewatt.collector.parse.topology import beside_a_missing_cpu
 from corewatt.collector.store import raw
 from corewatt.collector.store.events import Event, read_events, with_cut_trials
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
-from corewatt.collector.store.run_tables import event_warnings, run_tables
+from corewatt.collector.store.paused_runs import with_paused_runs
+from corewatt.collector.store.run_tables import coverage_warnings, event_warnings, run_tables
 from corewatt.collector.store.stamp_times import StampTimes
 from corewatt.collector.store.table_writer import TableWriter
 from corewatt.collector.store.tables import Tables
@@ -59,6 +60,7 @@ def build(
     manifest: Manifest,
     tables: Tables,
 ) -> Manifest:
+    events = with_paused_runs(events)
     clocks = read_clocks(events)
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
     with TableWriter(tables, manifest.id) as writer, SpooledTemporaryFile(_DEFERRED_IN_MEMORY) as deferred:
@@ -78,9 +80,8 @@ def build(
                 writer.add(table, with_topology(columns, found.clusters))
         for table, rows in run_tables(events, axis, manifest.id).items():
             writer.add_table(table, rows)
-    return _described(
-        manifest, found, [*event_warnings(events), *found.warnings, *_gap_warnings(axis), *axis.warnings]
-    )
+    timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(events, axis)]
+    return _described(manifest, found, [*event_warnings(events), *found.warnings, *timing_warnings])
 
 
 def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:

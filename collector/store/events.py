@@ -24,6 +24,7 @@ _KEYS = {
     "arrivals": {"stream", "rows"},
     "trial": {"stream", "runs"},
     "begin": {"stream", "runs", "serial"},
+    "pause": {"stream", "cause", "from_ns", "until_ns"},
     "warning": {"code", "message"},
 }
 

@@ -11,6 +11,7 @@ from corewatt.collector.store import folder
 from corewatt.collector.store.build import rebuild
 from corewatt.collector.store.manifest import Manifest
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.stale_runs import with_sleep_noted
 from corewatt.collector.store.table_writer import ALWAYS_WRITTEN
 from corewatt.collector.store.tables import FolderTables, MemoryTables
 
@@ -57,7 +58,7 @@ def _open_folder(path: Path) -> Recording:
     live = folder.is_locked(path)
     manifest = Manifest.read(path)
     if manifest.status != "recording" and all((path / f"{name}.parquet").exists() for name in ALWAYS_WRITTEN):
-        return Recording(path, manifest, FolderTables(path))
+        return Recording(path, *with_sleep_noted(path, manifest, FolderTables(path)))
     tables = MemoryTables()
     manifest = rebuild(path, manifest, tables)
     if manifest.status == "recording" and not live:

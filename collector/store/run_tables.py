@@ -16,6 +16,9 @@ from corewatt.collector.store.timeaxis import TimeAxis
 
 Rows = dict[str, list[dict[str, Any]]]
 
+#: Samples and runs are not lined up more closely than this.
+_COVERAGE_SLACK_S = 0.02
+
 
 def run_tables(events: Iterable[Event], axis: TimeAxis, recording_id: str) -> dict[str, pa.Table]:
     rows: Rows = {"runs": [], "threads": [], "placements": [], "files": []}
@@ -40,6 +43,24 @@ def event_warnings(events: Iterable[Event]) -> list[Notice]:
         elif event["event"] == "trial":
             found += [warning for run in event["runs"] for warning in run["warnings"]]
     return list(dict.fromkeys(Notice(each["code"], each["message"]) for each in found))
+
+
+def coverage_warnings(events: Iterable[Event], axis: TimeAxis) -> list[Notice]:
+    """Says so if the samples end before a finished run does."""
+    beyond_s = [
+        float(axis.place(event["stream"], [run["end_ns"]])[0]) - axis.reached_s[event["stream"]]
+        for event in events
+        if event["event"] == "trial" and event["stream"] in axis.reached_s
+        for run in event["runs"]
+        if not run["interrupted"]
+    ]
+    if (most_s := max(beyond_s, default=0.0)) <= _COVERAGE_SLACK_S:
+        return []
+    message = (
+        f"The samples end {most_s:,.2f} s before a run does. Its time is known, but nothing was measured "
+        "in that last part of it."
+    )
+    return [Notice("run-not-covered", message)]
 
 
 def _table(table: str, rows: list[dict[str, Any]], recording_id: str) -> pa.Table:

@@ -188,7 +188,7 @@ COLUMNS: dict[str, list[Column]] = {
         *_SPAN,
         *_text(variant="Implementation that ran, such as `aarch64`", power_mode="Power mode during the run"),
         *_small(exit_code="A command's exit status"),
-        Column("interrupted", pa.bool_(), "Stopped before its end"),
+        Column("interrupted", pa.bool_(), "Stopped before its end, or paused by sleep or a suspension"),
         *_real(cpu_s="CPU time of the process", p_core_s="Of that, time on P cores (macOS)"),
         *_large(cycles="CPU cycles of the process (macOS)"),
         *_real(process_energy_j="Energy that macOS bills to the process"),

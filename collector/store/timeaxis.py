@@ -7,7 +7,7 @@ times of its samples (for an imported log, see `stamp_times`). Zero is the start
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
 import numpy as np
@@ -52,6 +52,11 @@ class StreamClock:
         reading = np.maximum(np.searchsorted(self.uptime_s, awake, side="right") - 1, 0)
         return np.asarray(awake + self.slept_s[reading])
 
+    def slept_s_between(self, start_ns: int, end_ns: int) -> float:
+        start_s, end_s = self.seconds(np.array([start_ns, end_ns]))
+        slept_s = float(end_s - start_s) - (end_ns - start_ns) / 1e9
+        return slept_s if slept_s > SLEEP_SLACK_S / 2 else 0.0
+
 
 _NO_CLOCK = StreamClock(np.nan, 0, np.array([-1]), np.zeros(1), np.zeros(1))
 
@@ -69,6 +74,8 @@ class TimeAxis:
     #: Where each recorder's own zero lies on the axis.
     shifts: Mapping[int, float]
     warnings: Sequence[Notice] = ()
+    #: Where each recorder's last sample ends.
+    reached_s: Mapping[int, float] = field(default_factory=dict)
 
     def place(self, stream: int, uptime_ns: Iterable[int]) -> Floats:
         return self.clocks[stream].seconds(np.fromiter(uptime_ns, np.int64)) + self.shifts[stream]
@@ -118,6 +125,7 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
     """Place the samples of every stream. One whose clock was lost simply follows the one before."""
     segments, starts, ends, unix = [np.empty(0, np.int32)], [np.empty(0)], [np.empty(0)], [np.empty(0)]
     shifts: dict[int, float] = {}
+    reached: dict[int, float] = {}
     zero_unix_s: float | None = None
     reached_s = drift_s = 0.0
     for stream in sorted({*marks, *clocks}):
@@ -138,14 +146,14 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
             starts.append(start_s + edges[:-1])
             ends.append(start_s + edges[1:])
             unix.append(clock.wall_s + anchor_s + edges[:-1])
-            reached_s = start_s + edges[-1]
+            reached_s = reached[stream] = start_s + edges[-1]
     join = np.concatenate
     message = (
         f"The reported lengths of the windows do not add up to the time in which they arrived, so samples "
         f"and runs are out of step by up to {drift_s:,.1f} s. Check the program after --powermetrics, if any."
     )
     warnings = [Notice("clock-drift", message)] if drift_s > _DRIFT_SLACK_S else []
-    return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts, warnings)
+    return TimeAxis(join(segments), join(starts), join(ends), join(unix), clocks, shifts, warnings, reached)
 
 
 def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[float, Floats, float]]:

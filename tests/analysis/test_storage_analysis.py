@@ -143,3 +143,14 @@ def test_a_task_alone_gives_its_rate_and_asks_for_the_speed_test():
     result = analyze.storage(recording(task("/A", 15.517)))
     assert values(result["/A task"]) == pytest.approx({"task_rate": 1})
     assert "--test speed" in result.warnings[0].message
+
+
+def test_a_test_during_which_the_machine_slept_is_left_out():
+    seconds = SIZES_GB / 4
+    seconds[-1] += 1200
+    slept = timed(SIZES_GB, seconds, paused_by="sleep")
+    result = analyze.storage(recording(timed(SIZES_GB, SIZES_GB / 4), slept))
+    assert values(result["/A write"])["rate"] == pytest.approx(4)
+    alone = analyze.storage(recording(slept))
+    assert not alone.supported
+    assert "paused" in alone.findings[0]
