@@ -11,6 +11,7 @@ from corewatt.analysis.wording import listed
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.inputs import Input, open_all
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.recovery import DAMAGE_CODES
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,15 @@ class Analysis:
         recordings = self.opener(*inputs)
         if not recordings:
             raise CorewattError(f"The {self.name} analysis needs at least one recording or log.")
-        notices: list[Notice] = []
+        notices = [
+            Notice(warning.code, f"{each.name}: {warning.message}")
+            for each in recordings
+            for warning in each.warnings
+            if warning.code in DAMAGE_CODES
+        ]
         if self.pools:
-            recordings, notices = _poolable(recordings, pool)
+            recordings, of_pooling = _poolable(recordings, pool)
+            notices += of_pooling
         by_lack: dict[str, list[Recording]] = {}
         for recording in recordings:
             missing = " and no ".join(need.description for need in self.needs if not need.met(recording))
@@ -56,7 +63,7 @@ class Analysis:
             names = listed(each.name for each in alike)
             notices.append(self.lacking(f"{names} {'has' if len(alike) == 1 else 'have'} no {missing}."))
         result = self.compute(usable, **options) if usable else Result([])
-        if not result.results and not notices:
+        if not result.results and not by_lack:
             notices.append(self.lacking("The data holds nothing that this analysis can use."))
         groups = result.results or [GroupResult("all")]
         described = [InputInfo.of(recording) for recording in usable or recordings]

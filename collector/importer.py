@@ -9,26 +9,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import xxhash
 import zstandard
 
-from corewatt.collector import interrupts
 from corewatt.collector.errors import CorewattError
 from corewatt.collector.parse.log_file import CHUNK_BYTES, Chunks, LogFile
 from corewatt.collector.parse.native import MAX_SAMPLE_BYTES, TOO_LARGE
 from corewatt.collector.parse.powermetrics import PowermetricsReader
-from corewatt.collector.store import events, folder, raw
+from corewatt.collector.store import checksums, events, outputs, raw
 from corewatt.collector.store.build import build
-from corewatt.collector.store.manifest import FILE_NAME, Manifest
+from corewatt.collector.store.manifest import Manifest
 from corewatt.collector.store.tables import FolderTables, Tables
 
 #: Called with what is being done, the bytes done and, if known, the bytes in all.
 Progress = Callable[[str, int, int | None], None]
 
-_SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
+SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
 _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
 
@@ -52,10 +50,8 @@ def import_log(
     Until the whole log has been read, `output` stays as it was.
     """
     progress = progress or _unreported
-    folder.check_output(output, force)
-    place = folder.writable_place(output)
-    with LogFile(path) as log, TemporaryDirectory(prefix=".corewatt-import-", dir=place) as scratch:
-        draft = Path(scratch, "recording")
+    outputs.protect_inputs(output, [path])
+    with outputs.new_recording(output, force) as draft, LogFile(path) as log:
         stream = raw.stream_path(draft, 0)
         stream.parent.mkdir(parents=True)
         noted = [events.declared(**run)] if run else []
@@ -65,9 +61,8 @@ def import_log(
         for event in noted:
             writer.write(event)
         writer.close()
+        manifest = checksums.sealed(draft, manifest)
         manifest.write(draft)
-        with interrupts.postponed():
-            _publish(draft, output, force)
     return manifest
 
 
@@ -111,7 +106,7 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
     for chunk in chunks:
         # The scanner holds the exact limit. This spares reading an endless input before it can.
         unmarked += len(chunk)
-        if unmarked > _UNSEARCHED_BYTES and any(mark in chunk for mark in _SAMPLE_MARKS):
+        if unmarked > _UNSEARCHED_BYTES and any(mark in chunk for mark in SAMPLE_MARKS):
             unmarked = 0
         if unmarked > MAX_SAMPLE_BYTES + 2 * _UNSEARCHED_BYTES:
             raise CorewattError(f"{log.name}: {TOO_LARGE}")
@@ -151,19 +146,3 @@ def _reported(chunks: Iterable[bytes], size: int, progress: Progress) -> Iterato
         yield chunk
         done += len(chunk)
         progress("Parsing", done, size)
-
-
-def _publish(draft: Path, output: Path, force: bool) -> None:
-    scratch = draft.parent
-    if not (output.is_dir() and scratch.parent.samefile(output)):
-        folder.check_output(output, force)
-        output.parent.mkdir(parents=True, exist_ok=True)
-        draft.rename(output)
-        return
-    # An existing folder stays, since it may be a mount or somebody's working directory.
-    with folder.locked(output):
-        for entry in output.iterdir():
-            if entry.name not in (scratch.name, FILE_NAME):
-                entry.rename(scratch / f"old-{entry.name}")
-        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == FILE_NAME):
-            entry.replace(output / entry.name)

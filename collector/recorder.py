@@ -6,7 +6,7 @@ import math
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -21,7 +21,7 @@ from corewatt.collector.machine import Machine
 from corewatt.collector.pauses import PauseWatch
 from corewatt.collector.sources.native import NativeMachine
 from corewatt.collector.spool import Spool, check_space
-from corewatt.collector.store import events, folder, raw
+from corewatt.collector.store import checksums, events, folder, outputs, raw
 from corewatt.collector.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -76,11 +76,13 @@ class Recorder:
             stack.enter_context(interrupts.as_exceptions())
             if self._resume:
                 stack.enter_context(folder.locked(self._folder))
-                self.manifest = replace(Manifest.read(self.path), status="recording")
+                stored = Manifest.read(self.path)
+                checksums.require_whole_sources(self.path, stored)
+                self.manifest = replace(stored, status="recording", checksums={})
                 self._spool = Spool(max(raw.stream_paths(self._folder), default=-1) + 1, self.interval_s)
             else:
-                folder.check_output(self.path, self._force)
-            check_space(folder.writable_place(self.path))
+                outputs.check_recording(self.path, self._force)
+            check_space(outputs.writable_place(self.path))
             stack.callback(self._spool.close)
             self._described = self.machine.describe()
             self._power_mode = self._described.power_mode
@@ -99,12 +101,19 @@ class Recorder:
     def _start(self, stack: ExitStack) -> None:
         if self._native and self._power_modes:
             self._native.prepare_power_modes(self._power_modes)
-        self.note(events.start(self._spool.stream, self.machine.now()))
+        described = {
+            "source": self.machine.source,
+            "interval_s": self.interval_s,
+            "machine": asdict(self._described),
+        }
+        self.note(events.start(self._spool.stream, self.machine.now(), **described))
         self.machine.start(self, self.interval_s)
         with interrupts.postponed():
             if not self._resume:
-                folder.create(self.path, self._force)
+                outputs.check_recording(self.path, self._force)
+                self._folder.resolve().mkdir(parents=True, exist_ok=True)
                 stack.enter_context(folder.locked(self._folder))
+                outputs.clear_recording(self._folder)
                 self.manifest = Manifest(
                     self._new_id(),
                     self.machine.source,
@@ -203,14 +212,20 @@ class Recorder:
 
     def _publish(self, complete: bool) -> None:
         """If this fails, the status stays `recording`, and readers rebuild the tables for themselves."""
-        from corewatt.collector.store.build import rebuild
+        from corewatt.collector.store.stored_sources import Sources
         from corewatt.collector.store.tables import FolderTables
 
         if self.machine.simulated and not self._resume:
             self.manifest = replace(self.manifest, id=_content_id(self._folder))
         try:
-            built = rebuild(self._folder, self.manifest, FolderTables(self._folder))
-            self.manifest = replace(built, status="complete" if complete else "interrupted")
+            sources = Sources(self._folder, self.manifest)
+            built = sources.rebuild(FolderTables(self._folder))
+            built = replace(built, status="complete" if complete else "interrupted")
+            if sources.faults:
+                lost = f"{checksums.in_words(sources.faults)}. The tables hold only what could be read."
+                self.manifest = replace(built, warnings=[*built.warnings, Notice("data-lost", lost)])
+            else:
+                self.manifest = checksums.sealed(self._folder, built)
             self.manifest.write(self._folder)
         except OSError as error:
             raise CorewattError(

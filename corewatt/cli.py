@@ -19,6 +19,7 @@ COMMANDS = {
     "storage": "Time writes and reads on one or more volumes.",
     "predict": "Model where loads would run, and at what cost.",
     "info": "Describe recordings or logs, and their data quality.",
+    "repair": "Mend a damaged or killed recording.",
     "analyze": "Run one analysis.",
     "report": "Write an HTML report with its figures.",
     "export": "Write a recording as CSV or as a Perfetto trace.",

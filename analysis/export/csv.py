@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from corewatt.analysis import outputs, wide
+from corewatt.analysis import wide
 from corewatt.analysis.csv_output import write_csv
 from corewatt.analysis.export import check_tables
 from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 

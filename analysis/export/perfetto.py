@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corewatt.analysis import outputs, wide
+from corewatt.analysis import wide
 from corewatt.analysis.export import check_tables
+from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from corewatt.analysis import outputs
 from corewatt.analysis.csv_output import write_csv
 from corewatt.analysis.report.contents import Contents, gather
 from corewatt.analysis.report.page import render_page
+from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
 PAGE = "index.html"

@@ -97,7 +97,7 @@ def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
     elapsed_s = recording.read("samples", ["sample", "elapsed_s"]).set_index("sample").elapsed_s
     clusters = recording.read("clusters", ["sample", "cluster", "active_pct", "suspect"])
     clusters = clusters[~clusters.suspect.eq(True) & clusters.cluster.isin(names)]
-    active_s = np.zeros((elapsed_s.index.to_numpy().max(initial=0) + 1, len(names)))
+    active_s = np.zeros((np.append(elapsed_s.index, clusters["sample"]).max(initial=0) + 1, len(names)))
     active_s[clusters["sample"], pd.Index(names).get_indexer(pd.Index(clusters.cluster))] = (
         clusters["sample"].map(elapsed_s) * clusters.active_pct / 100
     ).fillna(0)

@@ -19,7 +19,7 @@ from corewatt.collector.recorder import Recorder
 from corewatt.collector.sources import macos, powermetrics, sudo
 from corewatt.collector.sources.choose import why_not_recordable
 from corewatt.collector.spool import check_space
-from corewatt.collector.store.folder import writable_place
+from corewatt.collector.store.outputs import writable_place
 
 _POWER_COLUMNS = ("cpu_power_mw", "package_power_mw")
 

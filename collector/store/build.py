@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, replace
-from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, TypeVar
 
@@ -17,8 +16,7 @@ from corewatt.collector.parse.linux import LinuxReader
 from corewatt.collector.parse.powermetrics import PowermetricsReader
 from corewatt.collector.parse.stream import Batch, Columns, Findings, StreamReader
 from corewatt.collector.parse.topology import beside_a_missing_cpu
-from corewatt.collector.store import raw
-from corewatt.collector.store.events import Event, read_events, with_cut_trials
+from corewatt.collector.store.events import Event
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
 from corewatt.collector.store.paused_runs import with_paused_runs
 from corewatt.collector.store.run_tables import coverage_warnings, event_warnings, run_tables
@@ -32,7 +30,6 @@ from corewatt.collector.store.timeaxis import (
     TimeAxis,
     build_axis,
     read_clocks,
-    with_arrivals_packed,
 )
 
 T = TypeVar("T")
@@ -46,13 +43,6 @@ def reader_for(source: str) -> StreamReader:
     return LinuxReader() if source == "linux" else PowermetricsReader(imported=source == "import")
 
 
-def rebuild(folder: Path, manifest: Manifest, tables: Tables) -> Manifest:
-    """Write every table from `raw/` and `events.jsonl`. Returns the manifest with what they add."""
-    streams = {stream: raw.read_stream(path) for stream, path in raw.stream_paths(folder).items()}
-    events = with_cut_trials(with_arrivals_packed(read_events(folder)))
-    return build(reader_for(manifest.source), streams, events, manifest, tables)
-
-
 def build(
     reader: StreamReader,
     streams: Mapping[int, Iterable[bytes]],
@@ -63,7 +53,10 @@ def build(
     events = with_paused_runs(events)
     clocks = read_clocks(events)
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
-    with TableWriter(tables, manifest.id) as writer, SpooledTemporaryFile(_DEFERRED_IN_MEMORY) as deferred:
+    with (
+        TableWriter(tables, manifest.id) as writer,
+        SpooledTemporaryFile(_DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None) as deferred,
+    ):
         sample_count = 0
         for stream, chunks in streams.items():
             with closing(_ahead(reader.read(chunks, sample_count))) as batches:

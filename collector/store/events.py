@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from corewatt.collector.clock import Instant
-from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.errors import Notice
 from corewatt.collector.loads.results import RunResult
 
 FILE_NAME = "events.jsonl"
@@ -29,9 +29,12 @@ _KEYS = {
 }
 
 
-def start(stream: int, instant: Instant) -> Event:
-    """A recorder began. Its uptimes mean something only beside this reading of the other clocks."""
-    return {"event": "start", "stream": stream, **instant._asdict()}
+def start(stream: int, instant: Instant, **manifest: object) -> Event:
+    """A recorder began. Its uptimes mean something only beside this reading of the other clocks.
+
+    `manifest` repeats those fields of recording.json that a repair could not find in the raw log.
+    """
+    return {"event": "start", "stream": stream, **instant._asdict(), **manifest}
 
 
 def arrivals(stream: int, rows: Sequence[tuple[int, Instant]]) -> Event:
@@ -83,23 +86,32 @@ class EventWriter:
             self._file.close()
 
 
-def read_events(folder: Path) -> Iterator[Event]:
-    """Every whole event. A line that a kill or a full disk cut short is passed over."""
-    path = folder / FILE_NAME
+def read_events(folder: Path, unread: list[int] | None = None) -> Iterator[Event]:
+    """Every whole event. The numbers of the lines that hold none are added to `unread`.
+
+    A kill may leave half a line, and a resumed recording then starts after it. That one is not counted.
+    """
+    path, unread = folder / FILE_NAME, [] if unread is None else unread
     if not path.exists():
         return
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            try:
-                event = json.loads(line)
-            except ValueError:
-                continue
-            if isinstance(event, dict) and "event" in event:
-                if missing := _KEYS.get(str(event["event"]), set()) - event.keys():
-                    raise CorewattError(
-                        f"{path}, line {number}: it has no {min(missing)!r}. Restore or remove it."
-                    )
+            if event := _parsed(line):
+                if event["event"] == "start" and unread[-1:] in ([number - 1], [number - 2]):
+                    unread.pop()
                 yield event
+            elif line.strip():
+                unread.append(number)
+
+
+def _parsed(line: bytes) -> Event | None:
+    try:
+        event = json.loads(line)
+    except ValueError:
+        return None
+    if not isinstance(event, dict) or "event" not in event:
+        return None
+    return event if _KEYS.get(str(event["event"]), set()) <= event.keys() else None
 
 
 def with_cut_trials(events: Sequence[Event]) -> list[Event]:

@@ -1,58 +1,57 @@
-"""Making a recording's folder, and the lock that tells a live recording from a killed one."""
+"""Which files are a recording's own, and the lock that tells a live recording from a killed one."""
 
 import fcntl
 import os
-import shutil
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from corewatt.collector.errors import CorewattError
-from corewatt.collector.store import manifest
+from corewatt.collector.store import events, manifest, raw
+
+_STREAM_NAME = re.compile(r"\d{3,}\.zst")
 
 
 def is_recording(path: Path) -> bool:
-    return (path / manifest.FILE_NAME).is_file()
+    """Whole or damaged."""
+    return (path / manifest.FILE_NAME).is_file() or _has_sources(path)
 
 
-def check_output(path: Path, force: bool) -> None:
-    """Refuse a place where a new recording would destroy something."""
-    if not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir())):
-        return
-    if not is_recording(path):
-        raise CorewattError(
-            f"{path} already exists and is not a recording, so not even --force replaces it. "
-            "Choose another name."
-        )
-    if not force:
-        raise CorewattError(f"{path} already exists. Choose another name, or add --force to replace it.")
-    if is_locked(path):
-        raise CorewattError(f"{path} is being recorded. Stop that recording, or choose another name.")
+def made_by_corewatt(path: Path) -> bool:
+    """Other programs write files named recording.json too."""
+    return _has_sources(path) or manifest.is_ours(path)
 
 
-def writable_place(path: Path) -> Path:
-    """The folder that `path` is, or the nearest one above it, if a recording can be made there."""
-    place = next(each for each in (path, *path.absolute().parents) if each.exists())
-    if not place.is_dir():
-        raise CorewattError(f"{path} cannot be made, because {place} is not a folder. Choose another name.")
-    if not os.access(place, os.W_OK | os.X_OK, effective_ids=True):
-        raise CorewattError(f"{path} cannot be written: {place} is read-only for you. Choose another place.")
-    return place
+def _has_sources(path: Path) -> bool:
+    return raw.stream_path(path, 0).is_file() and (path / events.FILE_NAME).is_file()
 
 
-def create(path: Path, force: bool) -> None:
-    """Make an empty folder for a recording, replacing an old recording if `force`."""
-    check_output(path, force)
-    if is_recording(path):
-        # The folder itself stays, since it may be a mount or somebody's working directory. The manifest
-        # goes last, so that --force can still replace what an interruption here leaves.
-        for entry in sorted(path.iterdir(), key=lambda entry: entry.name == manifest.FILE_NAME):
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-    path.resolve().mkdir(parents=True, exist_ok=True)
+def own_files(path: Path) -> list[Path]:
+    """The files that corewatt wrote in a recording. Anything else there is its owner's."""
+    found = [path / name for name in _own_names() if os.path.lexists(path / name)]
+    streams = raw.stream_path(path, 0).parent
+    if streams.is_symlink():
+        # What it leads to may belong to another recording.
+        return [*found, streams]
+    return found + sorted(each for each in streams.glob("*.zst") if _STREAM_NAME.fullmatch(each.name))
+
+
+def is_own_file(path: Path) -> bool:
+    """Whether a file of this name, present or not, is part of a recording."""
+    # A Mac's disk ignores letter case.
+    name = path.name.lower()
+    if path.parent.name.lower() == "raw" and _STREAM_NAME.fullmatch(name):
+        return made_by_corewatt(path.parent.parent)
+    return made_by_corewatt(path.parent) and name in _own_names()
+
+
+def _own_names() -> list[str]:
+    from corewatt.collector.store.schema import SCHEMAS
+
+    drafts = [f".{name}.draft" for name in (*SCHEMAS, manifest.FILE_NAME)]
+    return [manifest.FILE_NAME, events.FILE_NAME, *(f"{table}.parquet" for table in SCHEMAS), *drafts]
 
 
 @contextmanager

@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.errors import CorewattError
 from corewatt.collector.importer import scan_log
 from corewatt.collector.store import folder
-from corewatt.collector.store.build import rebuild
 from corewatt.collector.store.manifest import Manifest
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.stale_runs import with_sleep_noted
-from corewatt.collector.store.table_writer import ALWAYS_WRITTEN
-from corewatt.collector.store.tables import FolderTables, MemoryTables
+from corewatt.collector.store.recovery import recover
+from corewatt.collector.store.tables import MemoryTables
 
 PathLike = str | os.PathLike[str]
 Input = Recording | PathLike
@@ -56,12 +53,4 @@ def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
 def _open_folder(path: Path) -> Recording:
     # The lock comes first: a recorder that finishes between the two looks is then not taken for killed.
     live = folder.is_locked(path)
-    manifest = Manifest.read(path)
-    if manifest.status != "recording" and all((path / f"{name}.parquet").exists() for name in ALWAYS_WRITTEN):
-        return Recording(path, *with_sleep_noted(path, manifest, FolderTables(path)))
-    tables = MemoryTables()
-    manifest = rebuild(path, manifest, tables)
-    if manifest.status == "recording" and not live:
-        killed = Notice("interrupted", "The recorder did not finish. Every complete sample it saved is here.")
-        manifest = replace(manifest, status="interrupted", warnings=[*manifest.warnings, killed])
-    return Recording(path, manifest, tables)
+    return Recording(path, *recover(path, Manifest.read(path), live))

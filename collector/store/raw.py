@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import zstandard
 
 from corewatt.collector.errors import CorewattError
 
-READ_BYTES = 4 << 20
+_CHUNK_BYTES = 4 << 20
+_READ_BYTES = 1 << 16
 
 
 def stream_path(folder: Path, stream: int) -> Path:
@@ -39,15 +41,49 @@ class RawWriter:
             self._file.close()
 
 
+class StoredStream:
+    """A stream's bytes in chunks, as far as they are sound. Afterwards, `fault` says why they ended early."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.size = path, 0
+        self.fault: Literal["is cut short", "is damaged"] | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.size, self.fault = 0, None
+        chunk = bytearray()
+        for frame in self._frames():
+            self.size += len(frame)
+            chunk += frame
+            if len(chunk) >= _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk)
+
+    def _frames(self) -> Iterator[bytes]:
+        """A frame is held back until its checksum is verified. One that was cut off gives what it can."""
+        decompressor = zstandard.ZstdDecompressor()
+        frame, held = None, list[bytes]()
+        with self.path.open("rb") as file:
+            data = b""
+            while data := data or file.read(_READ_BYTES):
+                frame = frame or decompressor.decompressobj()
+                try:
+                    held.append(frame.decompress(data))
+                except zstandard.ZstdError:
+                    self.fault = "is damaged"
+                    return
+                data = b""
+                if frame.eof:
+                    yield b"".join(held)
+                    data, frame, held = frame.unused_data, None, []
+        if frame:
+            self.fault = "is cut short"
+            yield b"".join(held)
+
+
 def read_stream(path: Path) -> Iterator[bytes]:
-    """The stream's bytes in chunks. A last frame that was cut off gives what it can."""
-    with path.open("rb") as file:
-        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        try:
-            while chunk := reader.read(READ_BYTES):
-                yield chunk
-        except zstandard.ZstdError as error:
-            raise CorewattError(
-                f"{path} is damaged ({error}). Restore it from a copy, or save what precedes the damage "
-                "with `zstd -dc` and import that."
-            ) from error
+    """The stream's bytes in chunks, for a caller that cannot do with only a part of them."""
+    stream = StoredStream(path)
+    yield from stream
+    if stream.fault == "is damaged":
+        raise CorewattError(f"{path} is damaged. Restore it from a copy.")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corewatt.collector.errors import CorewattError, Notice, UsageError
-from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status
+from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
 from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import Tables
 
@@ -31,8 +31,8 @@ class Recording:
     path: Path
     manifest: Manifest
     _tables: Tables
-    _kept_samples: NDArray[np.bool_] | None = None
-    _kept_runs: NDArray[np.bool_] | None = None
+    _kept_samples: NDArray[np.int32] | None = None
+    _kept_runs: NDArray[np.int32] | None = None
 
     @property
     def name(self) -> str:
@@ -125,14 +125,16 @@ class Recording:
             if (file := self._tables.open(table)) is None:
                 return
             with file:
+                # An older pyarrow cannot iterate over a file without row groups.
+                if not file.num_row_groups:
+                    return
                 stored = [name for name in dict.fromkeys(wanted) if name in file.schema_arrow.names]
                 for batch in file.iter_batches(_BATCH_ROWS, columns=stored):
-                    chosen = batch if kept is None else batch.filter(kept[batch[key].to_numpy()])
+                    chosen = batch if kept is None else batch.filter(np.isin(batch[key].to_numpy(), kept))
                     yield _conform(chosen, schema)
-        except (pa.ArrowInvalid, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise CorewattError(
-                f"{self.path / table}.parquet cannot be read ({error}). Delete it: the tables are then "
-                "rebuilt from the raw log."
+                f"{self.path / table}.parquet cannot be read ({error}). Run: {repair_command(self.path)}"
             ) from error
 
     def count(self, table: str, column: str | None = None) -> int:
@@ -170,11 +172,8 @@ class Recording:
                 f"{self.name} holds nothing in that selection. "
                 f"It spans {self.span_s[0]:.1f} to {self.span_s[1]:.1f} s."
             )
-        whole_recording = replace(self, _kept_samples=None, _kept_runs=None)
         return replace(
-            self,
-            _kept_samples=np.isin(np.arange(whole_recording.count("samples")), windows.index[in_windows]),
-            _kept_runs=np.isin(np.arange(whole_recording.count("runs")), runs.run[in_runs]),
+            self, _kept_samples=windows.index[in_windows].to_numpy(), _kept_runs=runs.run[in_runs].to_numpy()
         )
 
     @cached_property
@@ -223,7 +222,7 @@ class Recording:
         labels = self.runs[_RUN_LABELS].astype(dict.fromkeys(["run", "threads", "qos"], "Int32"))
         return windows.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
 
-    def _selection(self, table: str) -> tuple[str, NDArray[np.bool_] | None]:
+    def _selection(self, table: str) -> tuple[str, NDArray[np.int32] | None]:
         by_sample = "sample" in SCHEMAS[table].names
         return ("sample", self._kept_samples) if by_sample else ("run", self._kept_runs)
 

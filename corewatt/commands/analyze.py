@@ -87,15 +87,17 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     ) -> None:
         from corewatt.analysis.csv_output import write_csv
         from corewatt.analysis.figures.chart import format_of
-        from corewatt.analysis.outputs import check_file, new_file
+        from corewatt.collector.store.outputs import check_file, new_file, protect_inputs
         from corewatt.commands.results import print_result
 
         if chart and not plot:
             raise UsageError("--chart picks the figure that --plot writes. Add --plot FILE.")
         if plot:
             format_of(plot)
+        if plot and table and plot.resolve() == table.resolve():
+            raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
         for output in filter(None, [plot, table]):
-            options.refuse_input_as_output(output, inputs)
+            protect_inputs(output, [*inputs, *(each for each in chosen.values() if isinstance(each, Path))])
             check_file(output, force)
         result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
         print_result(result, as_json)

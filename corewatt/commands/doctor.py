@@ -87,7 +87,7 @@ def _print_checks(machine: "Machine", interval_s: float, as_json: bool) -> None:
 def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> None:
     from corewatt.collector.doctor.self_test import self_test
     from corewatt.collector.sources.powermetrics import PowermetricsMachine
-    from corewatt.collector.store.folder import writable_place
+    from corewatt.collector.store import outputs
 
     if not isinstance(machine, PowermetricsMachine):
         raise CorewattError(
@@ -95,13 +95,11 @@ def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> 
         )
     if output.is_dir():
         raise CorewattError(f"{output} is a folder. Name a file, such as {output / _SELF_TEST_FILE}.")
-    if output.exists() and not force:
-        raise CorewattError(f"{output} already exists. Choose another name, or add --force to replace it.")
-    writable_place(output.parent)
+    outputs.check_file(output, force)
     console.note("Testing powermetrics for about 20 s. Leave the machine alone meanwhile.")
     report = self_test(machine)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+    with outputs.new_file(output, force) as draft:
+        draft.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
     if as_json:
         console.print_json(report)
     else:

@@ -47,10 +47,14 @@ def command(
     CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
     ends in .csv gets just one table: the wide one, unless --table names another.
     """
-    options.refuse_input_as_output(output, inputs)
-    recordings = options.open_selected(inputs, start_s, end_s, label)
+    from corewatt.analysis.definition import without_duplicates
+    from corewatt.collector.store.outputs import protect_inputs
+
+    protect_inputs(output, inputs)
+    recordings, doubled = without_duplicates(options.open_selected(inputs, start_s, end_s, label))
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
     report.warn_about(recordings)
+    console.warn(doubled)
     if any(each.simulated for each in recordings):
         console.note(console.SIMULATED)
     console.say(f"Exported: {output}")

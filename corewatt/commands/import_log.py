@@ -38,15 +38,14 @@ def command(log: Path, output: Path, run: str | None, force: bool) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from corewatt.collector.importer import import_log
     from corewatt.collector.loads.spec import declared_run
-    from corewatt.collector.store.tables import FolderTables
+    from corewatt.collector.store.tables import FolderTables, row_count
 
     # Spares every collection, and the exit, a walk through all that was just imported.
     gc.freeze()
     declared = None if run is None else declared_run(run)
     with _progress_bar() as progress:
         manifest = import_log(log, output, run=declared, force=force, progress=progress)
-    samples = FolderTables(output).open("samples")
-    count = samples.metadata.num_rows if samples else 0
+    count = row_count(FolderTables(output), "samples")
     console.say(f"{output}: {counted(count, 'sample')} from {manifest.machine}")
     if manifest.simulated:
         console.note(console.SIMULATED)

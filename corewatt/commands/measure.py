@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.analysis import outputs
 from corewatt.collector import measure_commands
 from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.store import outputs
 from corewatt.commands import console, options, progress
 
 if TYPE_CHECKING:
@@ -92,7 +92,6 @@ def command(
     """
     from corewatt.collector.measure import record_measurement
     from corewatt.collector.sources.choose import choose_machine
-    from corewatt.collector.store import folder
 
     if step is not None and not scans:
         raise UsageError("--parameter-step-size needs a --parameter-scan.")
@@ -107,7 +106,7 @@ def command(
     if settings["show_output"] and any(path == _STDOUT for _, path in exports):
         raise UsageError("--show-output would mix with the result. Export to a file, as with --export-json.")
     if output:
-        folder.check_output(output, settings["force"])
+        outputs.check_recording(output, settings["force"])
     machine = choose_machine(source, powermetrics=powermetrics, sudo=sudo, seed=seed)
     with tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
         path, stopped = output or Path(scratch) / "measurement", None

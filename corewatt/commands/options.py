@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from corewatt.collector.errors import UsageError
-
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
 
@@ -77,11 +75,6 @@ selection = _together(
     click.option("--to", "end_s", type=float, metavar="S", help="Use only what precedes this second."),
     click.option("--label", help="Use only the runs or marks with this label."),
 )
-
-
-def refuse_input_as_output(output: Path, paths: tuple[Path, ...]) -> None:
-    if output.exists() and any(each.exists() and output.samefile(each) for each in paths):
-        raise UsageError(f"{output} is an input, so not even --force replaces it. Choose another name.")
 
 
 def open_selected(

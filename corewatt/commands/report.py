@@ -66,8 +66,10 @@ def command(
     Several recordings give a comparison.
     """
     from corewatt.analysis.report import check_output
+    from corewatt.collector.store.outputs import protect_inputs
 
     check_output(output, force)
+    protect_inputs(output, [each for each in inputs if not each.is_dir()])
     contents = write(options.open_selected(inputs, start_s, end_s, label), output, force=force, **chosen)
     announce(contents, output)
 

@@ -107,7 +107,7 @@ def command(
     """
     from corewatt.collector.sources.choose import choose_machine
     from corewatt.collector.storage import session
-    from corewatt.collector.store.folder import check_output
+    from corewatt.collector.store.outputs import check_recording
 
     tests = tests or ("probe", "speed")
     sized = {"speed": files or smallest or largest, "sustained": sustained_size, "task": task_size}
@@ -139,7 +139,7 @@ def command(
     if machine.source != "none" and output is None:
         raise UsageError("The telemetry would be thrown away. Keep it with -o REC.")
     if output:
-        check_output(output, force)
+        check_recording(output, force)
     folders = session.check_folders(given, settings)
     (console.say if dry_run else console.note)(_announcement(folders, settings))
     cautions = session.cautions(folders, settings)

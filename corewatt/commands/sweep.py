@@ -116,7 +116,7 @@ def _list_steps(sweep: "Sweep") -> None:
 
 def _record(sweep: "Sweep", output: Path, force: bool) -> None:
     from corewatt.collector.plans.resume import holds_sweep
-    from corewatt.collector.store import folder
+    from corewatt.collector.store import outputs
 
     if sweep.finished is None:
         if not force and holds_sweep(output):
@@ -124,7 +124,7 @@ def _record(sweep: "Sweep", output: Path, force: bool) -> None:
                 f"{output} already exists. Choose another name, add --resume to continue its sweep, "
                 "or add --force to replace it."
             )
-        folder.check_output(output, force)
+        outputs.check_recording(output, force)
     console.note(_summary(sweep) if sweep.steps else "Every trial was already finished.")
     console.warn(sweep.notices)
     with progress.shown() as show:

@@ -1,6 +1,7 @@
 import gzip
 import os
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -14,9 +15,9 @@ from corewatt.collector.loads.spec import declared_run
 from corewatt.collector.parse import log_file, powermetrics
 from corewatt.collector.parse.native import Output
 from corewatt.collector.store import folder, raw
-from corewatt.collector.store.build import rebuild
 from corewatt.collector.store.manifest import Manifest
 from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.store.stored_sources import Sources
 from corewatt.collector.store.tables import FolderTables
 from tests.support import logs
 
@@ -75,7 +76,8 @@ def test_the_size_of_the_batches_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.setitem(powermetrics._BATCH_ROWS, Output.SAMPLES, 1)
     batched = imported(tmp_path, data, "batched.cw")
     assert pq.ParquetFile(batched / "samples.parquet").num_row_groups > 5
-    assert (Manifest.read(batched), tables(batched)) == (Manifest.read(whole), tables(whole))
+    first, second = (replace(Manifest.read(each), checksums={}) for each in (batched, whole))
+    assert (first, tables(batched)) == (second, tables(whole))
 
 
 def test_a_declared_run_spans_the_log_and_survives_a_rebuild(tmp_path):
@@ -87,7 +89,7 @@ def test_a_declared_run_spans_the_log_and_survives_a_rebuild(tmp_path):
     assert recording.samples.threads.tolist() == [4] * 4
     for each in path.glob("*.parquet"):
         each.unlink()
-    assert rebuild(path, recording.manifest, FolderTables(path)) == recording.manifest
+    assert Sources(path, recording.manifest).rebuild(FolderTables(path)) == recording.manifest
     assert tables(path) == before
 
 
@@ -146,7 +148,7 @@ def test_an_interrupted_import_leaves_nothing(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["log"]
 
 
-def test_force_replaces_a_whole_recording_even_from_its_own_raw_log(tmp_path):
+def test_force_replaces_a_whole_recording(tmp_path):
     path = imported(tmp_path, LOG)
     with pytest.raises(CorewattError, match="--force"):
         imported(tmp_path, logs.INTEL_TEXT)
@@ -154,7 +156,6 @@ def test_force_replaces_a_whole_recording_even_from_its_own_raw_log(tmp_path):
         imported(tmp_path, logs.INTEL_TEXT, force=True)
     fresh = imported(tmp_path, logs.INTEL_TEXT, "new/fresh.cw")
     imported(tmp_path, logs.INTEL_TEXT, force=True)
-    import_log(raw.stream_path(path, 0), path, force=True)
     assert sorted(os.listdir(path)) == sorted(os.listdir(fresh))  # noqa: PTH208
     assert tables(path) == tables(fresh)
 
@@ -164,7 +165,7 @@ def test_a_recorders_unfinished_sample_raises_no_alarm_and_streams_are_numbered_
         writer = raw.RawWriter(tmp_path, stream)
         writer.write_frame(data)
         writer.close()
-    manifest = rebuild(tmp_path, Manifest("x", "powermetrics"), FolderTables(tmp_path))
+    manifest = Sources(tmp_path, Manifest("x", "powermetrics")).rebuild(FolderTables(tmp_path))
     assert tables(tmp_path)["samples"]["sample"].to_pylist() == list(range(7))
     assert tables(tmp_path)["samples"]["segment"].to_pylist() == [0] * 3 + [1] * 4
     assert [each.code for each in manifest.warnings] == ["gaps"]

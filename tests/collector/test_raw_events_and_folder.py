@@ -3,7 +3,7 @@ import os
 import pytest
 
 from corewatt.collector.errors import CorewattError
-from corewatt.collector.store import events, folder, raw
+from corewatt.collector.store import events, folder, outputs, raw
 from corewatt.collector.store.manifest import Manifest
 
 FRAMES = [bytes([n]) * 500 + b"frame %d" % n for n in range(3)]
@@ -46,32 +46,12 @@ def test_half_an_event_spoils_neither_the_one_before_nor_the_one_after(tmp_path)
     assert [each["event"] for each in events.read_events(tmp_path)] == ["a", "c"]
 
 
-def test_force_never_replaces_what_is_not_a_recording(tmp_path):
-    (tmp_path / "thesis.tex").write_text("years of work")
-    for path in (tmp_path, tmp_path / "thesis.tex"):
-        with pytest.raises(CorewattError, match="not a recording"):
-            folder.create(path, force=True)
-    assert (tmp_path / "thesis.tex").read_text() == "years of work"
-
-
-def test_force_empties_a_recording_without_following_links_out_of_it(tmp_path):
-    old, outside = tmp_path / "old", tmp_path / "outside"
-    (old / "raw").mkdir(parents=True)
-    outside.mkdir()
-    (outside / "kept").touch()
-    (old / "link").symlink_to(outside)
-    Manifest("x", "none").write(old)
-    folder.create(old, force=True)
-    assert list(old.iterdir()) == []
-    assert (outside / "kept").exists()
-
-
 def test_a_locked_recording_cannot_be_replaced_or_locked_again(tmp_path):
     Manifest("x", "none").write(tmp_path)
     with folder.locked(tmp_path):
         assert folder.is_locked(tmp_path)
         with pytest.raises(CorewattError, match="being recorded"):
-            folder.create(tmp_path, force=True)
+            outputs.check_recording(tmp_path, force=True)
         with pytest.raises(CorewattError, match="being recorded"), folder.locked(tmp_path):
             pass
     assert not folder.is_locked(tmp_path)

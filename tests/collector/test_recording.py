@@ -93,12 +93,6 @@ def test_missing_tables_are_rebuilt_without_writing(stored, copy):
     assert not (copy / "cores.parquet").exists()
 
 
-def test_a_damaged_table_names_the_remedy(copy):
-    (copy / "cores.parquet").write_bytes(b"PAR1 and no more")
-    with pytest.raises(CorewattError, match="Delete it"):
-        corewatt.open(copy).read("cores")
-
-
 def test_a_later_format_is_refused_but_added_keys_are_not(copy):
     edit_manifest(copy, added=1, machine={"chip": "M9", "added": 1})
     assert corewatt.open(copy).machine.chip == "M9"
@@ -122,8 +116,7 @@ def test_a_folder_of_recordings_opens_as_a_list(stored, copy, tmp_path):
 def test_an_edited_event_is_named_by_its_line(copy):
     (copy / "runs.parquet").unlink()
     (copy / "events.jsonl").write_text('{"event": "later"}\n{"event": "warning", "code": "x"}\n')
-    with pytest.raises(CorewattError, match="line 2: it has no 'message'"):
-        corewatt.open(copy)
+    assert "events.jsonl is damaged at line 2" in corewatt.open(copy).warnings[-1].message
 
 
 def test_a_file_name_that_is_not_utf_8_can_stand_in_a_table(marked):

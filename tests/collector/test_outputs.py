@@ -1,7 +1,7 @@
 import pytest
 
-from corewatt.analysis import outputs
 from corewatt.collector.errors import CorewattError
+from corewatt.collector.store import outputs
 
 
 def write(folder, files, force=False, kind="report", fail=False):

@@ -1,0 +1,201 @@
+"""What a command may write, and what --force may replace. Every command asks here.
+
+In a folder, only the files that corewatt wrote are replaced. An input is never replaced.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from corewatt.collector import interrupts
+from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.store import drafts, folder, manifest
+
+_LISTED_KINDS = ("report", "export")
+
+
+def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output whose replacement would take an input with it. `-` is standard input."""
+    if not output.exists():
+        return
+    at_risk = [output.stat(), *(each.stat() for each in _written_in(output) if each.exists())]
+    for path in inputs:
+        try:
+            read = os.fstat(0) if path == Path("-") else path.expanduser().stat()
+        except OSError:
+            continue
+        if os.path.samestat(read, at_risk[0]):
+            raise UsageError(f"{output} is an input, so not even --force replaces it. Choose another name.")
+        if any(os.path.samestat(read, each) for each in at_risk):
+            mend = (
+                f" To mend it, run: {manifest.repair_command(output)}" if folder.is_recording(output) else ""
+            )
+            raise UsageError(
+                f"The input is part of {output}, so not even --force replaces that. "
+                f"Choose another name.{mend}"
+            )
+
+
+def _written_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return []
+    listed = [each for kind in _LISTED_KINDS for each in _listed_files(path, kind)]
+    return listed + (folder.own_files(path) if folder.is_recording(path) else [])
+
+
+def writable_place(path: Path) -> Path:
+    """The folder that `path` is, or the nearest one above it, if files can be made there."""
+    place = next(each for each in (path, *path.absolute().parents) if each.exists())
+    if not place.is_dir():
+        raise CorewattError(f"{path} cannot be made, because {place} is not a folder. Choose another name.")
+    if not os.access(place, os.W_OK | os.X_OK, effective_ids=True):
+        raise CorewattError(f"{path} cannot be written: {place} is read-only for you. Choose another place.")
+    return place
+
+
+def check_recording(path: Path, force: bool) -> None:
+    """Refuse a place where a new recording would destroy something."""
+    if not os.path.lexists(path) or (path.is_dir() and all(map(_is_litter, path.iterdir()))):
+        return
+    if not folder.made_by_corewatt(path):
+        raise _not_ours(path, "not a recording")
+    if not force:
+        raise _exists(path)
+    if folder.is_locked(path):
+        raise CorewattError(f"{path} is being recorded. Stop that recording, or choose another name.")
+
+
+def clear_recording(path: Path) -> None:
+    """Make way in a checked, locked folder. The manifest is left for its successor to replace."""
+    for each in folder.own_files(path):
+        if each.name != manifest.FILE_NAME:
+            each.unlink()
+
+
+@contextmanager
+def new_recording(path: Path, force: bool) -> Iterator[Path]:
+    """Yields an empty draft. If the block ends well, it takes the place of the recording at `path`."""
+    check_recording(path, force)
+    with drafts.draft_in(writable_place(path), path) as draft:
+        yield draft
+        with interrupts.postponed():
+            check_recording(path, force)
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.rename(path)
+                return
+            # The folder stays: it may be a mount, or hold its owner's notes.
+            with folder.locked(path):
+                clear_recording(path)
+                for each in sorted(folder.own_files(draft), key=lambda each: each.name == manifest.FILE_NAME):
+                    target = path / each.relative_to(draft)
+                    target.parent.mkdir(exist_ok=True)
+                    each.replace(target)
+
+
+def check_folder(path: Path, kind: str, force: bool) -> None:
+    """Refuse a place where a new `kind` of output, such as a report, would destroy or bury something."""
+    if not os.path.lexists(path):
+        return
+    if _listing(path, kind).is_file():
+        if not force:
+            raise _exists(path)
+    elif not path.is_dir() or any(
+        not (each.name[0] == "." or folder.is_recording(each)) for each in path.iterdir()
+    ):
+        raise _not_ours(path, f"no {kind} of corewatt's")
+
+
+@contextmanager
+def new_folder(path: Path, kind: str, force: bool) -> Iterator[Path]:
+    """Yields an empty draft. If the block ends well, its files take the place of the last output's."""
+    check_folder(path, kind, force)
+    with _made(path, path), drafts.draft_in(path, path) as draft:
+        yield draft
+        _publish(draft, path, kind)
+
+
+def check_file(path: Path, force: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise CorewattError(f"{path} already exists and is not a plain file. Choose another name.")
+    if folder.is_own_file(path.resolve()):
+        raise CorewattError(f"{path} is part of a recording, so not even --force replaces it.")
+    if path.exists() and not force:
+        raise _exists(path)
+    writable_place(path.resolve().parent)
+
+
+@contextmanager
+def new_file(path: Path, force: bool) -> Iterator[Path]:
+    """Yields a draft's path. If the block ends well, the draft becomes `path`."""
+    check_file(path, force)
+    target = path.resolve()
+    with _made(target.parent, path), drafts.draft_in(target.parent, path) as draft:
+        yield draft / target.name
+        (draft / target.name).replace(target)
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name == ".DS_Store" or drafts.is_draft(path)
+
+
+def _exists(path: Path) -> CorewattError:
+    return CorewattError(f"{path} already exists. Choose another name, or add --force to replace it.")
+
+
+def _not_ours(path: Path, what: str) -> CorewattError:
+    return CorewattError(
+        f"{path} already exists and is {what}, so not even --force replaces it. Choose another name."
+    )
+
+
+@contextmanager
+def _made(place: Path, output: Path) -> Iterator[None]:
+    is_new = not place.exists()
+    try:
+        place.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise drafts.cannot_write(output, error.strerror) from error
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):  # It is empty only after a failure.
+                place.rmdir()
+
+
+def _listing(path: Path, kind: str) -> Path:
+    """Names the files that corewatt wrote there, one a line."""
+    return path / f".corewatt-{kind}"
+
+
+def _listed_files(path: Path, kind: str) -> list[Path]:
+    """Found by looking, so that an edited listing cannot lead out of the folder."""
+    listing = _listing(path, kind)
+    if not listing.is_file():
+        return []
+    names = set(listing.read_text(encoding="utf-8").splitlines())
+    found = [*path.glob("*"), *path.glob("*/*")]
+    return [each for each in found if each.relative_to(path).as_posix() in names]
+
+
+def _publish(draft: Path, path: Path, kind: str) -> None:
+    old = {each.relative_to(path).as_posix() for each in _listed_files(path, kind)}
+    new = sorted(each.relative_to(draft).as_posix() for each in draft.rglob("*") if each.is_file())
+    for name in new:
+        if name not in old and os.path.lexists(path / name):
+            raise CorewattError(f"{path / name} is in the way, and corewatt did not write it. Move it away.")
+        (path / name).parent.mkdir(exist_ok=True)
+    # Both sets are listed while files move, so that an interruption leaves nothing unaccounted for.
+    _list(_listing(path, kind), draft, sorted({*old, *new}))
+    for name in new:
+        (draft / name).replace(path / name)
+    for name in old - set(new):
+        (path / name).unlink()
+    _list(_listing(path, kind), draft, new)
+
+
+def _list(listing: Path, draft: Path, names: list[str]) -> None:
+    (draft / listing.name).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
+    (draft / listing.name).replace(listing)
