@@ -58,6 +58,13 @@ def _machine(machine: Machine) -> Check:
     if reason := why_not_recordable():
         remedy = "Analysis of a Mac's logs works here, and --source simulate:m4-pro models one."
         return Check("machine", "warning", f"{described}. No Apple silicon to measure: {reason}. {remedy}")
+    if platform.machine() == "x86_64":
+        return Check(
+            "machine",
+            "warning",
+            f"{described}. This Python is built for Intel, so it and the loads run translated by Rosetta. "
+            "Install corewatt with an arm64 Python.",
+        )
     return Check("machine", "ok", described)
 
 

@@ -55,7 +55,9 @@ def build(
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
     with (
         TableWriter(tables, manifest.id) as writer,
-        SpooledTemporaryFile(_DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None) as deferred,
+        SpooledTemporaryFile(
+            _DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None
+        ) as deferred,
     ):
         sample_count = 0
         for stream, chunks in streams.items():

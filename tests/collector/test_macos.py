@@ -1,6 +1,7 @@
 """The macOS side, against scripts that answer in the formats of sysctl, pmset and caffeinate."""
 
 import os
+import platform
 import subprocess
 import sys
 
@@ -25,6 +26,7 @@ def mac(tmp_path, monkeypatch):
         monkeypatch.setattr(macos, name.upper(), tools / name)
     install_tool(monkeypatch, tmp_path, "sudo", 'shift 2; exec "$@"')
     monkeypatch.setattr(macos, "IS_MAC", True)
+    monkeypatch.setattr(platform, "machine", lambda: "arm64")
     return tmp_path
 
 
@@ -119,6 +121,12 @@ def test_doctor_warns_of_low_power_mode(mac):
     (mac / "mode").write_text("powermode 1")
     checks = {each.name: each.status for each in run_checks(choose_machine("none"), 0.1)}
     assert (checks["machine"], checks["power"], checks["sleep"]) == ("ok", "warning", "ok")
+
+
+def test_doctor_warns_of_an_intel_python_on_apple_silicon(mac, monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    machine = next(each for each in run_checks(choose_machine("none"), 0.1) if each.name == "machine")
+    assert (machine.status, "Rosetta" in machine.detail) == ("warning", True)
 
 
 def test_a_sudoers_rule_escapes_what_sudoers_would_misread():

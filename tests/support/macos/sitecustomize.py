@@ -102,7 +102,12 @@ ALTERED = {
     module.__name__: module
     for module in (
         Altered(sys, platform="darwin"),
-        Altered(platform, system=lambda: "Darwin", mac_ver=lambda: ("15.5", ("", "", ""), "arm64")),
+        Altered(
+            platform,
+            system=lambda: "Darwin",
+            machine=lambda: "arm64",
+            mac_ver=lambda: ("15.5", ("", "", ""), "arm64"),
+        ),
         Altered(os, isatty=isatty, getgroups=getgroups, setgroups=setgroups, sysconf=sysconf),
         Altered(time, CLOCK_UPTIME_RAW=time.CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW=time.CLOCK_BOOTTIME),
         Altered(fcntl, fcntl=control, F_NOCACHE=F_NOCACHE, F_FULLFSYNC=F_FULLFSYNC),
