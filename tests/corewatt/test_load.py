@@ -12,7 +12,7 @@ import pytest
 from corewatt.collector.loads.spec import KERNELS
 from tests.support.checksums import CHECKSUMS
 from tests.support.loads import ON_MAC, install_tool
-from tests.support.processes import Job, until
+from tests.support.processes import Job, until, user_cpu_s
 
 #: Children that ignore SIGTERM, are orphaned, or leave the process group.
 STUBBORN = f"""trap '' INT TERM
@@ -93,7 +93,7 @@ def test_nothing_outlives_corewatt(ending, output, tmp_path, monkeypatch):
 def test_ctrl_c_stops_a_kernel_within_a_moment_and_keeps_its_work():
     with Job("load", "int:threads=2,seconds=300", "--json") as job:
         parent = psutil.Process(job.process.pid)
-        until(lambda: any(child.cpu_times().user > 0.05 for child in parent.children()))
+        until(lambda: any(user_cpu_s(child) > 0.05 for child in parent.children()))
         pressed = time.monotonic()
         os.killpg(job.process.pid, signal.SIGINT)
         assert job.finish() == 1

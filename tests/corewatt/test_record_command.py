@@ -113,9 +113,9 @@ def test_ctrl_c_before_the_first_sample_leaves_nothing(tmp_path):
 
 
 def test_nohup_is_respected(tmp_path):
-    with recording_job(
-        tmp_path, "--samples", "8", launcher=["nohup", sys.executable, "-m", "corewatt"]
-    ) as job:
+    # What nohup does. A Mac's own refuses to start in some sessions, such as those of a build server.
+    nohup = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", sys.executable, "-m", "corewatt"]
+    with recording_job(tmp_path, "--samples", "8", launcher=nohup) as job:
         job.expect("Recording to")
         job.process.send_signal(signal.SIGHUP)
         assert job.finish() == 0

@@ -27,6 +27,14 @@ def is_running(process):
         return False
 
 
+def user_cpu_s(process):
+    """0 once it has ended. macOS has no figures for a zombie."""
+    try:
+        return process.cpu_times().user
+    except psutil.NoSuchProcess:
+        return 0.0
+
+
 def default_signals():
     """A test run that was started in the background has inherited some as ignored."""
     for number in (signal.SIGINT, signal.SIGHUP):
