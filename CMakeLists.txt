@@ -1,6 +1,16 @@
 cmake_minimum_required(VERSION 3.20)
 project(corewatt LANGUAGES C)
 
+if(SKBUILD_STATE STREQUAL "editable")
+  foreach(folder analysis collector)
+    if(NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/corewatt/${folder}")
+      message(FATAL_ERROR
+        "This checkout has lost its symbolic links, which an editable install needs. Restore them with:\n"
+        "  ln -sfn ../analysis corewatt/analysis && ln -sfn ../collector corewatt/collector")
+    endif()
+  endforeach()
+endif()
+
 set(CMAKE_C_STANDARD 11)
 set(COREWATT_NATIVE_DIR corewatt/native)
 

@@ -1,33 +1,55 @@
 # Needs only python3, make and a C compiler. uv supplies the rest, a newer Python included.
-UV := $(or $(shell command -v uv),.tools/bin/uv)
-SYNC := $(UV) sync --quiet --inexact
-BIN := .venv/bin
+# macOS has GNU make 3.81, so use nothing newer. Before 4.3, only the redirection makes it ask a shell.
+UV := $(if $(shell command -v uv 2>/dev/null),uv,.tools/bin/uv)
+# No leading dot: iCloud Drive can mark the files in a dot folder as hidden, and Python then skips the
+# one that finds corewatt. `.venv`, where editors and uv look, is a link to it.
+SYNC := UV_PROJECT_ENVIRONMENT=venv $(UV) sync --quiet --inexact
+BIN := venv/bin
+# uv names an environment after its project. Any other folder is the user's, and is never changed.
+ours = grep -qsx 'prompt = corewatt' $(1)/pyvenv.cfg
+LINKED := test "$$(readlink .venv)" = venv
 
-.PHONY: demo test lint lab install clean
+.PHONY: demo test lint lab install environment clean
 
 demo: install
 	$(BIN)/corewatt demo -o corewatt-demo --force
 
-test: $(UV)
+test: environment
 	$(SYNC) --group test $(SYNC_FLAGS)
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
-lint: $(UV)
+lint: environment
 	$(SYNC) --group lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lab: $(UV)
+lab: environment
 	$(SYNC) --extra lab
 	$(BIN)/jupyter lab notebooks
 
-install: $(UV)
-	@test -d .venv || echo "Installing into .venv. The first time takes a minute or two."
+install: environment
 	$(SYNC)
 
+# A .venv that make built earlier may hold packages that the user added, so it is moved, not replaced.
+# The link keeps the paths in its scripts good.
+environment: $(filter .tools/%,$(UV))
+	@if test ! -e venv && test ! -L .venv && $(call ours,.venv); then \
+		echo "Moving .venv to venv. .venv stays, as a link."; \
+		mv .venv venv && ln -s venv .venv && { test "$$(uname)" != Darwin || chflags -R nohidden venv; }; \
+	elif test ! -e venv; then \
+		echo "Installing into venv. The first time takes a minute or two."; \
+	elif ! $(call ours,venv); then \
+		echo "make installs into venv, but did not create the one here. Rename it, and run make again." >&2; \
+		exit 1; \
+	fi
+	@test -e .venv || test -L .venv || ln -s venv .venv
+	@$(LINKED) || echo "make uses venv. Your .venv is another environment, and is left as it is."
+
 clean:
-	rm -rf .venv .tools uv.lock
+	if $(LINKED) || { test ! -L .venv && $(call ours,.venv); }; then rm -rf .venv; fi
+	if $(call ours,venv); then rm -rf venv; fi
+	rm -rf .tools uv.lock
 
 # Debian ships Python without pip or venv; uv's own installer covers that case.
 .tools/bin/uv:
