@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from importlib import util
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,9 @@ HARNESS = sorted(ROOT.glob("kernels/harness/*.c"))
 KERNELS = sorted(set(ROOT.glob("kernels/*/*.c")) - set(HARNESS))
 SWIFT = sorted(ROOT.glob("kernels/swift/*.swift"))
 SCANNER = sorted(ROOT.glob("collector/parse/scanner/*.c"))
+APPLE_LINKER = "arm64-apple-darwin20.0.0-ld"
+#: The sources of each library.
+LIBRARIES = [SCANNER, [ROOT / "kernels/harness/platform.c"], *([kernel] for kernel in KERNELS)]
 
 
 def zig_cc(target, output, *arguments):
@@ -46,10 +51,25 @@ def test_these_are_all_the_c_files_of_the_product():
 
 @pytest.mark.parametrize("architecture", MACH_O)
 def test_all_c_compiles_and_links_for_macos_with_warnings_as_errors(architecture, tmp_path):
-    libraries = [SCANNER, [ROOT / "kernels/harness/platform.c"], *([kernel] for kernel in KERNELS)]
-    for index, arguments in enumerate([HARNESS, *(["-shared", *sources] for sources in libraries)]):
-        built = zig_cc(f"{architecture}-macos.11.0", tmp_path / f"built{index}", *arguments)
+    for index, arguments in enumerate([HARNESS, *(["-shared", *sources] for sources in LIBRARIES)]):
+        built = zig_cc(f"{architecture}-macos.12.0", tmp_path / f"built{index}", *arguments)
         assert built.read_bytes().startswith(MACH_O[architecture])
+
+
+def test_apples_own_linker_links_all_c_for_arm64(tmp_path):
+    require(linker := shutil.which(APPLE_LINKER), "Apple's linker, from conda-forge's ld64_osx-arm64")
+    libsystem = Path(util.find_spec("ziglang").origin).with_name("lib") / "libc/darwin/libSystem.tbd"
+    target = ["-arch", "arm64", "-platform_version", "macos", "12.0", "14.2"]
+    strict = ["-fatal_warnings", "-Z"]  # -Z: search none of a Mac's own folders.
+    file_types = {"-execute": 2, "-dylib": 6, "-bundle": 8}
+    kinds = ["-bundle", "-bundle", *["-dylib"] * len(KERNELS)]
+    for kind, sources in [("-execute", HARNESS), *zip(kinds, LIBRARIES, strict=True)]:
+        objects = [zig_cc("aarch64-macos.12.0", tmp_path / f"{each.stem}.o", "-c", each) for each in sources]
+        command = [linker, kind, *target, *strict, *objects, libsystem, "-o", tmp_path / "linked"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        header = (tmp_path / "linked").read_bytes()[:16]
+        assert (header[:8], int.from_bytes(header[12:], "little")) == (MACH_O["aarch64"], file_types[kind])
 
 
 @pytest.mark.parametrize("source", KERNELS + SWIFT, ids=lambda source: source.stem)

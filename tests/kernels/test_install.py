@@ -23,7 +23,7 @@ BROKEN_SWIFTC = (
 )
 #: zig makes dylibs where Apple's linker makes bundles. dlopen takes either.
 CC_FOR_A_MAC = f"""for word; do shift; [ "$word" = -bundle ] && word=-shared; set -- "$@" "$word"; done
-exec '{sys.executable}' -m ziglang cc -target aarch64-macos.11.0 "$@"
+exec '{sys.executable}' -m ziglang cc -target aarch64-macos.12.0 "$@"
 """
 
 
@@ -118,4 +118,4 @@ def test_the_build_for_a_mac_makes_every_c_library_and_asks_swiftc_for_one(sourc
         assert native["load-harness"].external_attr >> 16 & 0o111 == 0o111
     links = [job for job in (tmp_path / "jobs").read_text().splitlines() if "-dynamiclib" in job]
     assert len(links) == len(SWIFT)
-    assert all("arm64-apple-macosx11.0" in job and str(sdk) in job for job in links)
+    assert all("arm64-apple-macosx12.0" in job and str(sdk) in job for job in links)
