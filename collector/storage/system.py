@@ -19,7 +19,8 @@ IOPOL = {"important": 1, "passive": 2, "throttle": 3, "utility": 4, "standard": 
 
 #: Linux's (class, level): 2 is best effort and 3 is idle. It has nothing like `passive`.
 _IO_PRIORITIES = {"important": (2, 0), "standard": (2, 4), "utility": (2, 7), "throttle": (3, 0)}
-_NOT_OFFERED = {errno.EINVAL, errno.ENOTSUP, errno.ENOTTY, errno.ENODEV}
+#: ENOTSUP and EOPNOTSUPP are one number on Linux, and two on macOS.
+_NOT_OFFERED = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.ENODEV}
 
 
 class MacSystem:

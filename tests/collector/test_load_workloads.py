@@ -1,9 +1,11 @@
 """compress, hash and gpu."""
 
 import hashlib
+import mmap
 import os
 import random
 import sys
+from contextlib import ExitStack
 from importlib import util
 
 import numpy as np
@@ -14,6 +16,9 @@ from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads import checks
 from corewatt.collector.loads.runner import check_loads
 from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.loads.workloads import Tally
+from corewatt.collector.loads.workloads.compress import Compress
+from corewatt.collector.loads.workloads.hash import Hash
 from tests.support.loads import ON_MAC, install_tool, require, run, seconds
 
 MIB = 1 << 20
@@ -146,3 +151,17 @@ def test_without_mlx_the_gpu_load_is_refused_with_the_remedy(monkeypatch):
     with pytest.raises(CorewattError, match=r"corewatt\[gpu\]"):
         run("gpu")
     assert not next(each for each in checks.availability() if each.name == "gpu").available
+
+
+@pytest.mark.parametrize(("kernel", "workload"), [("hash", Hash), ("compress", Compress)])
+def test_input_is_read_into_memory_that_starts_on_a_page(kernel, workload, monkeypatch):
+    offsets_in_page, preadv = [], os.preadv
+
+    def watched(descriptor, buffers, offset):
+        offsets_in_page.append(np.frombuffer(buffers[0], np.uint8).ctypes.data % mmap.PAGESIZE)
+        return preadv(descriptor, buffers, offset)
+
+    monkeypatch.setattr(os, "preadv", watched)
+    with ExitStack() as clear_up:
+        list(workload(parse_spec(f"{kernel}:size=2.5MB,dir=."), clear_up).steps(tally := Tally()))
+    assert (offsets_in_page, tally.bytes) == ([0, 0, 0], 2_500_000)

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -177,6 +178,15 @@ def test_a_mac_is_asked_in_apples_numbers_and_a_refusal_is_reported(tmp_path, mo
         {"io-policy-not-set", "drive-not-flushed"} if refuses else set()
     )
     assert write.details["policy"] == (None if refuses else "utility")
+
+
+def test_both_of_a_macs_numbers_for_not_supported_are_understood(monkeypatch):
+    def refuse(*_):
+        raise OSError(102, "Operation not supported on socket")
+
+    monkeypatch.setattr(errno, "EOPNOTSUPP", 102)
+    monkeypatch.setattr(system.fcntl, "fcntl", refuse)
+    assert runpy.run_path(system.__file__)["MacSystem"]().flush_drive(0) is False
 
 
 def test_the_sizes_are_small_by_default_and_the_studys_on_request(disk):

@@ -10,7 +10,7 @@ import zstandard
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, compression_report, passes
-from corewatt.collector.loads.workloads.inputs import BLOCK_BYTES, nameless_file, open_input
+from corewatt.collector.loads.workloads.inputs import BLOCK_BYTES, BlockReader, nameless_file, open_input
 
 LEVEL = 3
 
@@ -28,9 +28,10 @@ class Compress(Workload):
 
     def steps(self, tally: Tally) -> Iterator[None]:
         compressor = zstandard.ZstdCompressor(level=LEVEL)
+        reader = BlockReader(self._input)
         yield
         while (offset := self._next_block()) is not None:
-            block = os.pread(self._input, BLOCK_BYTES, offset)
+            block = reader.read(offset)
             frame = compressor.compress(block)
             tally.output_bytes += os.pwrite(self._output, frame, self._room_for(len(frame)))
             tally.bytes += len(block)

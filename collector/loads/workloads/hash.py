@@ -1,14 +1,13 @@
 """`hash`: SHA-256 cannot be divided, so each thread streams the whole file."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, passes
-from corewatt.collector.loads.workloads.inputs import BLOCK_BYTES, open_input
+from corewatt.collector.loads.workloads.inputs import BLOCK_BYTES, BlockReader, open_input
 
 
 class Hash(Workload):
@@ -19,12 +18,12 @@ class Hash(Workload):
         self._input, self._size = open_input(spec, clear_up)
 
     def steps(self, tally: Tally) -> Iterator[None]:
-        tally.loops = 0
+        tally.loops, reader = 0, BlockReader(self._input)
         for _ in range(passes(self._spec)):
             digest = hashlib.sha256()
             for offset in range(0, self._size, BLOCK_BYTES):
                 yield
-                block = os.pread(self._input, BLOCK_BYTES, offset)
+                block = reader.read(offset)
                 digest.update(block)
                 tally.bytes += len(block)
             tally.loops += 1

@@ -1,6 +1,7 @@
 """The file that `compress` and `hash` read: the user's, or a generated one."""
 
 import fcntl
+import mmap
 import os
 import random
 import sys
@@ -15,6 +16,18 @@ from corewatt.collector.loads.spec import LoadSpec
 BLOCK_BYTES = 1 << 20
 #: The generated text repeats after this much, which is further than zstd or aa look back here.
 _TEXT_BYTES = 4 << 20
+
+
+class BlockReader:
+    """One thread's reads. Past the cache, macOS is slow unless the memory starts on a page."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._buffer = memoryview(mmap.mmap(-1, BLOCK_BYTES))
+
+    def read(self, offset: int) -> memoryview:
+        """The block is valid until the next call."""
+        return self._buffer[: os.preadv(self._descriptor, [self._buffer], offset)]
 
 
 def open_input(spec: LoadSpec, clear_up: ExitStack) -> tuple[int, int]:
