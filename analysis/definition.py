@@ -9,6 +9,7 @@ from corewatt.analysis.needs import Need
 from corewatt.analysis.result import GroupResult, InputInfo, Result, caption
 from corewatt.analysis.wording import listed
 from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.loads.held_qos import UNCHECKED
 from corewatt.collector.store.inputs import Input, open_all
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.recovery import DAMAGE_CODES
@@ -65,6 +66,8 @@ class Analysis:
         result = self.compute(usable, **options) if usable else Result([])
         if not result.results and not by_lack:
             notices.append(self.lacking("The data holds nothing that this analysis can use."))
+        if any(UNCHECKED in recording.warnings for recording in usable):
+            notices.append(UNCHECKED)
         groups = result.results or [GroupResult("all")]
         described = [InputInfo.of(recording) for recording in usable or recordings]
         return replace(

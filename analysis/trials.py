@@ -7,6 +7,7 @@ import pandas as pd
 
 from corewatt.analysis.wording import brief, in_number_order
 from corewatt.collector.errors import Notice
+from corewatt.collector.loads.held_qos import spec_as_held
 from corewatt.collector.store.recording import Recording
 
 #: Roles whose start and end were timed around work that corewatt itself started.
@@ -22,6 +23,7 @@ def read_trials(recording: Recording) -> pd.DataFrame:
     and `spec` are joined by ` + `; `qos` is NaN where the loads differ. From `all_start_s` to `all_end_s`
     every thread was running. `thread_s` is the sum of the threads' times and `slowest_s` the longest.
     The machine was asleep for `slept_s` of the time from `start_s` to `end_s`.
+    `spec` names the QoS that held.
     """
     if recording not in _already_read:
         _already_read[recording] = _trials(recording)
@@ -30,6 +32,7 @@ def read_trials(recording: Recording) -> pd.DataFrame:
 
 def _trials(recording: Recording) -> pd.DataFrame:
     runs = recording.runs.assign(failed=lambda runs: runs.exit_code.fillna(0) != 0)
+    runs["spec"] = pd.Series(map(spec_as_held, runs.spec, runs.qos), runs.index, runs.spec.dtype)
     threads = recording.read("threads", ["run", "start_s", "end_s"])
     by_run = threads.assign(seconds=threads.end_s - threads.start_s).groupby("run")
     runs = runs.assign(

@@ -154,7 +154,9 @@ def _group(
     }
     if background and spilt and not oversubscribed:
         group.estimates["boost"] = fitting.ratio(seconds_alone, seconds, "×")
-        promoted = [solo.get((first.workload, first["count"], qos, first.work_unit)) for qos in (33, 25, 17)]
+        promoted = [
+            solo.get((first.workload, first["count"], qos, first.work_unit)) for qos in (33, 25, 21, 17)
+        ]
         if (fast := next((each for each in promoted if each is not None), None)) is not None:
             group.estimates["seconds_on_fastest"] = fitting.mean(fast.pace * work, "s")
     if background:

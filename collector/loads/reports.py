@@ -4,6 +4,7 @@ import sys
 
 from corewatt.collector.errors import Notice
 from corewatt.collector.loads.channel import Message
+from corewatt.collector.loads.held_qos import note_held_qos
 from corewatt.collector.loads.launch import variant_of
 from corewatt.collector.loads.results import RunResult, ThreadResult
 from corewatt.collector.loads.spec import IN_CORE, QOS_CLASSES, LoadSpec
@@ -40,6 +41,7 @@ def read_report(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
 
 def outline(spec: LoadSpec, start_ns: int, end_ns: int) -> RunResult:
     result = RunResult(start_ns, end_ns, kernel=spec.kernel, label=spec.label, spec=str(spec))
+    result.qos_requested = spec.qos
     if spec.kernel == "command":
         result.label = spec.label or spec.options["run"]
     else:
@@ -61,7 +63,13 @@ def _command(spec: LoadSpec, done: Message) -> RunResult:
         result.details["stopped_on_time"] = True
     else:
         result.exit_code = done["exit_code"]
-    if done["left_running"]:
+    if done.get("survivors"):
+        message = (
+            f"`{result.label}` left processes that could not be ended, perhaps because they run as another "
+            "user. They still run, and add to whatever is measured next."
+        )
+        result.warnings.append(Notice("still-running", message))
+    elif done["left_running"]:
         message = f"`{result.label}` left processes running. They were ended, and their work was not timed."
         result.warnings.append(Notice("left-running", message))
     return result
@@ -95,15 +103,15 @@ def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     if spec.options.get("tool") == "aa":
         # The one thread here only waited for aa.
         _note_clamp(result, spec)
-        result.qos = spec.qos
+        if not _ON_MAC:
+            result.qos = spec.qos
         return result
 
     result.threads = threads
     read_back = sorted({each["qos"] for each in reported})
     result.details |= {"qos_applied_as": "class" if _ON_MAC else "nice", "qos_read_back": read_back}
-    if _ON_MAC and read_back != [spec.qos]:
-        message = f"{spec.kernel} asked for QoS {spec.qos}, but its threads report {read_back}."
-        result.warnings.append(Notice("qos-differs", message))
+    if _ON_MAC:
+        note_held_qos(result, spec, [each["priority"] for each in reported])
     if any(each["visits_dropped"] for each in reported):
         message = "Threads changed core too often to keep every move. Ignore each thread's last placement."
         result.warnings.append(Notice("placements-cut-short", message))

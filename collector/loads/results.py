@@ -54,3 +54,5 @@ class RunResult:
     files: list[FileResult] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    qos_requested: int | None = None
+    priority: int | None = None

@@ -145,6 +145,7 @@ def _result(chip: Chip, load: Load, began_ns: int) -> RunResult:
         spec=str(spec),
         thread_count=spec.threads,
         qos=spec.qos,
+        qos_requested=spec.qos,
         loops=None if streams else load.done,
         bytes=load.done if streams else None,
         output_bytes=None if output_ratio is None else round(load.done * output_ratio),

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.loads.held_qos import UNCHECKED
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
 from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import Tables
@@ -61,7 +62,7 @@ class Recording:
 
     @property
     def warnings(self) -> list[Notice]:
-        return self.manifest.warnings
+        return [*self.manifest.warnings, UNCHECKED] if self._has_unchecked_qos else self.manifest.warnings
 
     @property
     def topology(self) -> list[Cluster]:
@@ -213,6 +214,13 @@ class Recording:
             f'<table class="tex2jax_ignore mathjax_ignore"><caption>Recording {html.escape(self.name)}'
             f"</caption>{body}</table>"
         )
+
+    @cached_property
+    def _has_unchecked_qos(self) -> bool:
+        """Whether a Mac ran threads above its default QoS before corewatt checked what held."""
+        runs = self.read("runs", ["qos", "qos_requested", "details"])
+        unchecked = runs.details[runs.qos_requested.isna() & (runs.qos > 21)].dropna()
+        return any('"qos_applied_as": "class"' in details for details in unchecked)
 
     @cached_property
     def _windows(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from corewatt.collector.errors import Notice
+from corewatt.collector.loads.held_qos import spec_as_held
 from corewatt.collector.parse.stream import Coded, Columns
 from corewatt.collector.store.arrow import to_table
 from corewatt.collector.store.events import Event
@@ -90,7 +91,7 @@ def _add_run(rows: Rows, trial: Event, run: dict[str, Any], axis: TimeAxis) -> N
             **run_span,
             "run": number,
             "segment": axis.segment_at(run_span["start_s"]),
-            "label": run["label"] or trial.get("label") or run["spec"],
+            "label": run["label"] or trial.get("label") or spec_as_held(run["spec"], run["qos"]),
             "threads": run["thread_count"],
             "details": json.dumps(run["details"]) if run["details"] else None,
         }

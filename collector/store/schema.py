@@ -177,11 +177,13 @@ COLUMNS: dict[str, list[Column]] = {
         *_text(
             role="`load`, `command`, `mark`, `idle` (a baseline), `warmup`, or `declared` (`import --run`)",
             experiment="Name of the plan's experiment",
-            label="The user's label, else the SPEC or command",
+            label="The user's label, else the command, or the SPEC with the QoS that held",
             kernel="Kernel or workload",
-            spec="The whole SPEC",
+            spec="The whole SPEC, as it was asked for",
         ),
-        *_small(threads="Number of threads", qos="QoS class: 9, 17, 25 or 33"),
+        *_small(
+            threads="Number of threads", qos="QoS class that held: 9, 17, 21 (macOS's default), 25 or 33"
+        ),
         *_large(loops="Loops done by all threads together", bytes="Bytes of input processed"),
         *_large(output_bytes="Bytes of output produced"),
         *_small(repeat="Which repeat of the same trial, from 0"),
@@ -193,6 +195,10 @@ COLUMNS: dict[str, list[Column]] = {
         *_large(cycles="CPU cycles of the process (macOS)"),
         *_real(process_energy_j="Energy that macOS bills to the process"),
         *_text(details="Anything else that the load reported, as a JSON object"),
+        *_small(
+            qos_requested="QoS class that the SPEC asked for",
+            priority="Lowest base priority of the threads before the start (macOS), which gives `qos`",
+        ),
     ],
     "threads": [
         *_RUN,

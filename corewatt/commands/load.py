@@ -146,6 +146,8 @@ def _run_row(run: "RunResult", zero_ns: int) -> list[object]:
     if run.details.get("qos_applied_as") == "nice":
         values = "/".join(map(str, run.details.get("qos_read_back", ())))
         qos += f" as nice {values}".rstrip()
+    elif run.qos not in (None, run.qos_requested):
+        qos += f", not {run.qos_requested}"
     return [_name(run), run.variant, run.thread_count, qos, *_times(run, zero_ns), _work(run)]
 
 

@@ -36,25 +36,42 @@ static void append(struct processes *list, struct process process) {
 }
 
 #ifdef __APPLE__
-#include <libproc.h>
+#include <errno.h>
 #include <sys/proc.h>
+#include <sys/sysctl.h>
 
 void adopt_orphans(void) {}
 
+// All by sysctl, because proc_pidinfo refuses to describe a process that runs as another user, such as sudo.
+static struct process from_info(const struct kinfo_proc *info) {
+    struct timeval start = info->kp_proc.p_starttime;
+    uint64_t birth = (uint64_t)start.tv_sec * 1000000 + (uint64_t)start.tv_usec;
+    return (struct process){info->kp_proc.p_pid, info->kp_eproc.e_ppid, info->kp_eproc.e_pgid, birth, false};
+}
+
 static bool describe(pid_t pid, struct process *process) {
-    struct proc_bsdinfo info;
-    if (proc_pidinfo(pid, PROC_PIDTBSDINFO, 0, &info, sizeof info) != sizeof info) return false;
-    uint64_t birth = info.pbi_start_tvsec * 1000000 + info.pbi_start_tvusec;
-    *process = (struct process){pid, (pid_t)info.pbi_ppid, (pid_t)info.pbi_pgid, birth, false};
-    return info.pbi_status != SZOMB;
+    struct kinfo_proc info;
+    size_t size = sizeof info;
+    if (sysctl((int[]){CTL_KERN, KERN_PROC, KERN_PROC_PID, pid}, 4, &info, &size, NULL, 0) != 0 || !size)
+        return false;
+    *process = from_info(&info);
+    return true;
 }
 
 static void list_living(struct processes *list) {
-    static pid_t pids[100000];  // As many as there are pids.
-    int count = proc_listallpids(pids, sizeof pids);
-    struct process process;
-    for (int index = 0; index < count; index++)
-        if (pids[index] > 0 && describe(pids[index], &process)) append(list, process);
+    // Kept between looks, and doubled whenever the processes do not fit.
+    static size_t room = 1024;
+    for (;; room *= 2) {
+        size_t size = room * sizeof(struct kinfo_proc);
+        struct kinfo_proc *all = malloc(size);
+        if (!all) return;
+        int error = sysctl((int[]){CTL_KERN, KERN_PROC, KERN_PROC_ALL}, 3, all, &size, NULL, 0) ? errno : 0;
+        for (size_t index = 0; !error && index < size / sizeof *all; index++)
+            if (all[index].kp_proc.p_pid > 0 && all[index].kp_proc.p_stat != SZOMB)
+                append(list, from_info(&all[index]));
+        free(all);
+        if (error != ENOMEM) return;
+    }
 }
 
 #else

@@ -22,8 +22,15 @@ int current_cpu(void);
 
 // Gives the calling thread a QoS class, on Linux a nice value. Returns 0 or an error number.
 int set_thread_qos(int qos);
-// What the system says the calling thread has: a QoS class, on Linux a nice value.
+// Reads that back. On macOS the answer is only what was asked for: see `thread_priority`.
 int thread_qos(void);
+// The base priority that macOS really gives the calling thread, or -1.
+int thread_priority(void);
+
+// A sleep that ends on time at any QoS. Each thread needs a timer of its own.
+// `open_timer` returns 0 or an error number.
+int open_timer(int *timer);
+void sleep_on(int timer, int64_t length_ns);
 
 void read_counters(int pid, struct counters *counters);
 

@@ -122,12 +122,14 @@ static bool outlast_family(int signal_number, int64_t patience_ns) {
     return false;
 }
 
-static void end_family(void) {
+// Returns whether the family is gone.
+static bool end_family(void) {
     signal_family(SIGTERM);
     signal_family(SIGCONT);
     // A process of another user, such as one under sudo, may be beyond even SIGKILL.
-    if (!outlast_family(0, SECOND_NS)) outlast_family(SIGKILL, 2 * SECOND_NS);
+    bool gone = outlast_family(0, SECOND_NS) || outlast_family(SIGKILL, 2 * SECOND_NS);
     reap();
+    return gone;
 }
 
 static int fork_command(char **words, int qos, pid_t shared_group) {
@@ -183,11 +185,12 @@ int run_command(char **arguments) {
     }
 
     bool ended_by_itself = command.ended;
-    bool may_have_left_some = has_children || shared_group || kill(-command.pid, 0) == 0;
+    // macOS hands orphans to launchd, so only the group shows them. It refuses if all are another user's.
+    bool may_have_left_some = has_children || shared_group || kill(-command.pid, 0) == 0 || errno == EPERM;
     int left_running = ended_by_itself && may_have_left_some ? signal_family(0) : 0;
     // On a terminal the command has had the Ctrl-C too, and may be saving its work.
     if (event == STOP && shared_group) outlast_family(0, SECOND_NS / 2);
-    if (left_running || !ended_by_itself) end_family();
+    bool all_gone = (ended_by_itself && !left_running) || end_family();
     if (event == ABANDONED || !launch->start_ns) return 1;
     if (launch->error) fail(words[0], strerror(launch->error));
     if (stuck) fail("it asked for the terminal, which a command has only with output=show", NULL);
@@ -198,9 +201,9 @@ int run_command(char **arguments) {
     const char *ending = ended_by_itself ? "exit" : event == TIME_IS_UP ? "time" : "stop";
     fprintf(channel,
             "{\"done\":{\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"cpu_ns\":%" PRId64
-            ",\"exit_code\":%d,\"ending\":\"%s\",\"left_running\":%d,",
+            ",\"exit_code\":%d,\"ending\":\"%s\",\"left_running\":%d,\"survivors\":%d,",
             launch->start_ns, command.end_ns, command.cpu_ns > 0 ? command.cpu_ns : 0, command.status, ending,
-            left_running);
+            left_running, !all_gone);
     write_counters(&before, &command.counters);
     fputs("}}", channel);
     end_message();

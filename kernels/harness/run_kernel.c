@@ -53,6 +53,7 @@ static void *own_thread(void *argument) {
     struct worker *worker = argument;
     take_qos();
     worker->qos_read_back = thread_qos();
+    worker->priority = thread_priority();
     arrive();
     char nothing;
     while (read(gate[0], &nothing, 1) < 0 && errno == EINTR) continue;
@@ -105,6 +106,22 @@ static void find_queue(void) {
 }
 #endif
 
+static void note_queue_priority(void *unused) {
+    (void)unused;
+    int priority = thread_priority();
+    for (int index = 0; index < job.thread_count; index++) workers[index].priority = priority;
+    arrive();
+}
+
+static void prepare_queue(void) {
+    find_queue();
+    if (!queue) fail("Grand Central Dispatch has no queue for this QoS", NULL);
+    // Before the start: a block that began after a demotion would report the demoted priority as its QoS.
+    atomic_store(&pending, 1);
+    dispatch_async_f(queue, NULL, note_queue_priority);
+    wait_for_workers();
+}
+
 static void prepare_workers(const char *path) {
     void *library = dlopen(path, RTLD_NOW);
     if (!library || !(job.run = dlsym(library, "kernel_run"))) fail("its library will not load", dlerror());
@@ -118,15 +135,17 @@ static void prepare_workers(const char *path) {
         workers[index] = (struct worker){.job = &job, .state = states + index * KERNEL_STATE_BYTES};
         const char *obstacle = prepare ? prepare(workers[index].state) : NULL;
         if (obstacle) fail(obstacle, NULL);
+        int error = job.duty < 1 ? open_timer(&workers[index].timer) : 0;
+        if (error) fail("the system has no timer for each of so many threads; ask for fewer", strerror(error));
     }
 }
 
 static void write_worker(const struct worker *worker) {
     fprintf(channel,
             "{\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"loops\":%" PRIu64
-            ",\"checksum\":%.17g,\"qos\":%d,\"finished\":%d,\"visits_dropped\":%d,\"visits\":[",
+            ",\"checksum\":%.17g,\"qos\":%d,\"priority\":%d,\"finished\":%d,\"visits_dropped\":%d,\"visits\":[",
             worker->start_ns, worker->end_ns, worker->cpu_ns, worker->loops, worker->checksum,
-            worker->qos_read_back, worker->finished, worker->visits_dropped);
+            worker->qos_read_back, worker->priority, worker->finished, worker->visits_dropped);
     for (size_t index = 0; index < worker->visit_count; index++) {
         const struct visit *visit = &worker->visits[index];
         fprintf(channel, "%s[%" PRId64 ",%d]", index ? "," : "", visit->since_ns, visit->cpu);
@@ -161,9 +180,8 @@ int run_kernel(char **arguments) {
 
     set_thread_qos(USER_INTERACTIVE);  // So that the start and a stop are prompt.
     prepare_workers(arguments[0]);
-    if (queued) find_queue();
+    if (queued) prepare_queue();
     else start_own_threads();
-    if (queued && !queue) fail("Grand Central Dispatch has no queue for this QoS", NULL);
     check_qos();
     fprintf(channel, "{\"ready\":{\"pid\":%d,\"architecture\":\"%s\"}}", (int)getpid(), architecture());
     end_message();

@@ -1,7 +1,6 @@
 #include "worker.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #include "platform.h"
 
@@ -34,6 +33,7 @@ static void note_cpu(struct worker *worker, int64_t now_ns) {
 // The duty cycle's books: CPU time that has been paid for with rest, and until when.
 struct rests {
     int64_t cpu_ns, until_ns;
+    int timer;
 };
 
 static void rest(struct rests *rests, double duty, int64_t now_ns, int64_t deadline_ns) {
@@ -42,7 +42,7 @@ static void rest(struct rests *rests, double duty, int64_t now_ns, int64_t deadl
     rests->cpu_ns = cpu_ns;
     if (rests->until_ns < now_ns - MOST_CATCH_UP_NS) rests->until_ns = now_ns - MOST_CATCH_UP_NS;
     int64_t sleep_ns = (rests->until_ns < deadline_ns ? rests->until_ns : deadline_ns) - now_ns;
-    if (sleep_ns > 0) nanosleep(&(struct timespec){sleep_ns / 1000000000, sleep_ns % 1000000000}, NULL);
+    if (sleep_ns > 0) sleep_on(rests->timer, sleep_ns);
 }
 
 void work(struct worker *worker) {
@@ -56,7 +56,7 @@ void work(struct worker *worker) {
     int64_t now_ns = worker->start_ns = uptime_ns(), burst_start_ns = now_ns;
     const int64_t first_cpu_ns = thread_cpu_ns();
     const int64_t deadline_ns = job->duration_ns ? now_ns + job->duration_ns : INT64_MAX;
-    struct rests rests = {first_cpu_ns, now_ns};
+    struct rests rests = {first_cpu_ns, now_ns, worker->timer};
     while (done < wanted && now_ns < deadline_ns && !atomic_load_explicit(&job->stop, memory_order_relaxed)) {
         note_cpu(worker, now_ns);
         uint64_t loops = chunk < wanted - done ? chunk : wanted - done;

@@ -27,7 +27,8 @@ struct worker {
     int64_t start_ns, end_ns, cpu_ns;
     uint64_t loops;
     double checksum;
-    int qos_read_back;
+    int qos_read_back, priority;
+    int timer;  // Only with a duty cycle.
     bool finished, visits_dropped;
     struct visit *visits;
     size_t visit_count, visit_capacity;

@@ -123,7 +123,8 @@ class Process:
             # aa is given its QoS when it is started, and on Linux would inherit this thread's as well.
             if self._spec.options.get("tool") != "aa":
                 native.set_thread_qos(self._spec.qos)
-            report.update(qos=native.thread_qos(), finished=True, visits_dropped=False)
+            report.update(qos=native.thread_qos(), priority=native.thread_priority())
+            report.update(finished=True, visits_dropped=False)
             arrivals.release()
             self._go.wait()
 

@@ -19,6 +19,11 @@ def thread_qos() -> int:
     return int(_library.thread_qos())
 
 
+def thread_priority() -> int:
+    """The base priority that macOS really gives this thread, or -1."""
+    return int(_library.thread_priority())
+
+
 def current_cpu() -> int:
     return int(_library.current_cpu())
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -133,7 +134,7 @@ int kevent(int queue, const struct kevent *changes, int change_count, struct kev
 
 struct process {
     struct kinfo_proc info;
-    bool foreign;
+    bool foreign, untouchable;
     int64_t children_user_ns, children_system_ns;
 };
 
@@ -164,7 +165,8 @@ static bool look_up(int pid, struct process *process) {
     struct timeval start = {birth * tick_ns / SECOND_NS, birth * tick_ns % SECOND_NS / 1000};
     *process = (struct process){
         .info = {{start, pid, state == 'Z' ? SZOMB : SRUN}, {parent, group}},
-        .foreign = strstr(line, " (sudo) ") || runs_as_another_user(pid),
+        .foreign = strstr(line, " (sudo) ") || strstr(line, " (root-owned) ") || runs_as_another_user(pid),
+        .untouchable = strstr(line, " (root-owned) "),
         .children_user_ns = user * tick_ns,
         .children_system_ns = system * tick_ns,
     };
@@ -194,6 +196,19 @@ int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size)
         (struct proc_bsdinfo){info->kp_proc.p_stat, info->kp_eproc.e_ppid, info->kp_eproc.e_pgid,
                               info->kp_proc.p_starttime.tv_sec, info->kp_proc.p_starttime.tv_usec};
     return size;
+}
+
+// kern_sig.c. A group is refused if none of its members may be signalled.
+int kill(pid_t target, int signal_number) {
+    static _Thread_local pid_t pids[1 << 15];
+    int count = 1, refused = 0, allowed = 0;
+    if (target < 0) count = proc_listallpids(pids, sizeof pids);
+    else pids[0] = target;
+    struct process process;
+    for (int index = 0; index < count; index++)
+        if (look_up(pids[index], &process) && (target > 0 || process.info.kp_eproc.e_pgid == -target))
+            process.untouchable ? refused++ : allowed++;
+    return refused && !allowed ? refuse(EPERM) : (int)syscall(SYS_kill, target, signal_number);
 }
 
 // Anyone may list every process. With no buffer the answer is the size that one needs.

@@ -5,6 +5,7 @@
 
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -99,9 +100,11 @@ void dispatch_async_f(dispatch_queue_t queue, void *argument, void (*function)(v
 char ***_NSGetEnviron(void);
 
 // Calls that Linux has too, but that behave differently.
+#define kill stand_in_kill
 #define nanosleep stand_in_nanosleep
 #define posix_spawnattr_setflags stand_in_posix_spawnattr_setflags
 #define posix_spawnp stand_in_posix_spawnp
+int kill(pid_t target, int signal_number);
 int nanosleep(const struct timespec *length, struct timespec *left);
 int posix_spawnattr_setflags(posix_spawnattr_t *attributes, short flags);
 int posix_spawnp(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,

@@ -7,7 +7,8 @@ These variables steer the stand-in:
 - `STAND_IN_QOS_CLAMP=9` or `17`: the process was started under `taskpolicy -c`.
 - `STAND_IN_SLEEP_LOG=FILE`: gets a line for each sleep, with the nanoseconds asked for and granted.
 
-A process named `sudo` counts as setuid root, so that a test needs no second user.
+So that a test needs no second user, a process named `sudo` counts as setuid root: it can be signalled, but
+not described. One named `root-owned` can be neither.
 """
 
 import subprocess
