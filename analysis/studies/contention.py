@@ -15,7 +15,7 @@ from corewatt.analysis.windows import inside, read_windows, stretch_means
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-_SAME_LOAD = ["workload", "count", "priority", "work_unit"]
+_SAME_LOAD = ["workload", "count", "qos_class", "work_unit"]
 #: Below this much company, a slow-down understates what contention does.
 _LEAST_OVERLAP_PCT = 80
 
@@ -82,9 +82,9 @@ def _runs(recordings: list[Recording]) -> pd.DataFrame:
     began_s = (runs.start_s - runs.delay_s).groupby([runs.input, runs.trial]).transform("min")
     due_s = (began_s + runs.delay_s).fillna(runs.start_s)
     runs = runs.assign(start_s=due_s, seconds=runs.end_s - due_s)
-    runs = runs.assign(count=runs.threads.fillna(1).astype(int), priority=runs.qos.fillna(0).astype(int))
+    runs = runs.assign(count=runs.threads.fillna(1).astype(int), qos_class=runs.qos.fillna(0).astype(int))
     runs = runs.assign(load=load_name(runs), pace=runs.seconds / runs.work)
-    columns = ["input", "trial", "run", "load", "count", "priority", "start_s", "end_s"]
+    columns = ["input", "trial", "run", "load", "count", "qos_class", "start_s", "end_s"]
     company = runs.loc[~runs.alone, columns]
     pairs = company.reset_index().merge(company, on=["input", "trial"], suffixes=("", "_rival"))
     pairs = pairs.assign(
@@ -95,13 +95,13 @@ def _runs(recordings: list[Recording]) -> pd.DataFrame:
     reached = pairs.groupby("index").high.cummax().groupby(pairs["index"]).shift()
     pairs = pairs.assign(
         added=(pairs.high - np.fmax(pairs.low, reached)).clip(lower=0),
-        ahead=pairs.count_rival.where(pairs.priority_rival != BACKGROUND, 0),
+        ahead=pairs.count_rival.where(pairs.qos_class_rival != BACKGROUND, 0),
     )
     rivals = pairs.groupby("index").agg(
         beside=("load_rival", lambda loads: " and ".join(sorted(loads))),
         rival_threads=("count_rival", "sum"),
         rivals_ahead=("ahead", "sum"),
-        rival_qos=("priority_rival", "max"),
+        rival_qos=("qos_class_rival", "max"),
         overlap_s=("added", "sum"),
     )
     runs = runs.join(rivals)
@@ -126,15 +126,15 @@ def _group(
     together: pd.DataFrame, solo: dict[tuple[Hashable, ...], pd.DataFrame], cores: list[int]
 ) -> GroupResult:
     first = together.iloc[0]
-    order = int(np.sign(first.priority - first.rival_qos))
-    background = first.priority == BACKGROUND
+    order = int(np.sign(first.qos_class - first.rival_qos))
+    background = first.qos_class == BACKGROUND
     spilt = len(cores) > 1 and first.rivals_ahead > sum(cores[:-1])
     oversubscribed = bool(cores) and first["count"] + first.rival_threads > sum(cores)
     group = GroupResult(f"{first.load} beside {first.beside}", len(together))
     group.details = {
         "load": first.load,
         "beside": first.beside,
-        "qos": int(first.priority) or None,
+        "qos": int(first.qos_class) or None,
         "rival_qos": int(first.rival_qos) or None,
         "standing": ["Equal QoS", "Higher QoS", "Lower QoS"][order],
         "oversubscribed": bool(oversubscribed),
