@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ from corewatt.collector.machine import Sink
 from corewatt.collector.sources import macos
 from corewatt.collector.sources.power_mode import PowerModeSwitch, available_modes, check_modes
 from corewatt.collector.store.manifest import MachineInfo
+
+_STEP_S = 0.5
 
 
 class NativeMachine:
@@ -79,7 +82,11 @@ class NativeMachine:
         self._cancel.set()
 
     def wait(self, seconds: float) -> None:
-        self._failed.wait(min(seconds, threading.TIMEOUT_MAX))
+        deadline = time.monotonic() + seconds
+        # In steps, because a signal that lands on another thread is acted on only when this one wakes.
+        while (left_s := deadline - time.monotonic()) > 0:
+            if self._failed.wait(min(left_s, _STEP_S)):
+                break
         if self._failure:
             raise self._failure
 
