@@ -88,6 +88,15 @@ def test_qos_is_set_and_read_back(load):
     assert [notice.code for notice in results[-1].warnings] == ([] if ON_MAC else ["qos-as-nice"])
 
 
+@pytest.mark.skipif(not ON_MAC, reason="test_on_macos.py does this against a stand-in")
+@pytest.mark.parametrize("load", ["empty:loops=9", "empty:loops=9,dispatch=gcd", "hash:size=1kB"])
+def test_a_real_mac_gives_each_qos_its_priority(load):
+    highest, *others = run(*(f"{load},qos={qos}" for qos in (33, 25, 17, 9)))
+    assert [(each.qos, each.priority) for each in others] == [(25, 37), (17, 20), (9, 4)]
+    # The second is the most that macOS allows under ssh, or on a CI runner.
+    assert (highest.qos, highest.priority) in [(33, 46), (25, 37)]
+
+
 @pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="needs two CPUs and pinning")
 def test_visits_follow_a_thread_that_is_moved_between_cores():
     cpus, moves = sorted(os.sched_getaffinity(0))[:2], []
