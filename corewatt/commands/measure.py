@@ -123,12 +123,14 @@ def command(
         from corewatt.analysis.studies.measure import measure
 
         result = measure(path)
-    if result.supported or not stopped:
+    if result.supported:
         _publish(result, exports, settings["force"])
     if stopped:
         raise CorewattError(
             stopped + (" The result holds the runs that finished." if result.supported else "")
         )
+    if not result.supported:
+        raise CorewattError("Every run was paused by sleep or Ctrl-Z, so there is no result. Measure again.")
 
 
 def _check_exports(paths: list[Path], output: Path | None, force: bool) -> None:

@@ -107,6 +107,16 @@ def test_a_command_that_was_suspended_with_measure_is_left_out(tmp_path):
     assert "corewatt was suspended" in job.output()
 
 
+def test_measure_fails_plainly_if_its_only_run_was_suspended(tmp_path):
+    waits = "touch began; until test -e go; do sleep 0.02; done"
+    with Job("measure", "--source", "none", "--show-output", "-w", 0, "-r", 1, waits, cwd=tmp_path) as job:
+        until((tmp_path / "began").exists)
+        with suspended(job):
+            (tmp_path / "go").touch()
+        assert job.finish() == 1
+    assert "Every run was paused" in job.output()
+
+
 def test_only_the_marks_around_a_suspension_are_paused_and_a_programs_handler_still_runs(tmp_path):
     script = """
 import corewatt, pathlib, signal, time
