@@ -37,7 +37,7 @@ recording, seconds = corewatt.open(sys.argv[1]), {}
 for analysis in analyses:
     began = time.perf_counter()
     if analysis(recording).supported:
-        seconds[analysis.name] = time.perf_counter() - began
+        seconds[analysis.__name__.replace("_", "-")] = time.perf_counter() - began
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 print(json.dumps([seconds, peak]))
 """

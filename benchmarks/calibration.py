@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import corewatt
-from corewatt.analysis import fitting
-from corewatt.analysis.result import Estimate
+from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.stats import fitting
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.measure import record_measurement
 from corewatt.collector.recorder import Recorder

@@ -50,6 +50,7 @@ def import_log(
     Until the whole log has been read, `output` stays as it was.
     """
     progress = progress or _unreported
+    outputs.check_recording(output, force)
     outputs.protect_inputs(output, [path])
     with outputs.new_recording(output, force) as draft, LogFile(path) as log:
         stream = raw.stream_path(draft, 0)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from corewatt.analysis import wide
-from corewatt.analysis.csv_output import write_csv
+from corewatt.analysis.core.csv_output import write_csv
+from corewatt.analysis.data import wide
 from corewatt.analysis.export import check_tables
 from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.store import outputs

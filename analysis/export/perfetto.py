@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corewatt.analysis import wide
+from corewatt.analysis.data import wide
 from corewatt.analysis.export import check_tables
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
@@ -109,10 +109,10 @@ def _add_runs(trace: "_Trace", root: int, recording: Recording, tables: Sequence
         return
     threads = recording.threads.sort_values("start_s", kind="stable")
     threads = threads.assign(lane=threads.run.map(lanes))
-    visits = recording.placements if "placements" in tables else recording.placements.iloc[:0]
+    stays = recording.placements if "placements" in tables else recording.placements.iloc[:0]
     positions, moves = (
-        visits.groupby(["run", "thread"]).indices,
-        visits[["cpu", "start_s", "end_s"]].to_numpy(),
+        stays.groupby(["run", "thread"]).indices,
+        stays[["cpu", "start_s", "end_s"]].to_numpy(),
     )
     parent = trace.track("Threads", root)
     for _, same in threads.groupby(["lane", "thread"]):

@@ -1,4 +1,4 @@
-"""Any number of sampling windows as a few hundred steps along a time axis, with peaks and gaps kept."""
+"""Any number of samples as a few hundred steps along a time axis, with peaks and gaps kept."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-#: About a point each, across the plot. Up to twice as many windows are drawn one by one.
+#: About a point each, across the plot. Up to twice as many samples are drawn one by one.
 MOST_BINS = 400
 #: Past this many, the gaps that are too short to see no longer end a bin.
 _MOST_GAPS = 1000
@@ -39,26 +39,26 @@ class Thinned:
 
 
 class Bins:
-    """Runs of neighbouring windows. In a short recording each is one window."""
+    """Runs of neighbouring samples. In a short recording each is one sample."""
 
-    def __init__(self, windows: pd.DataFrame) -> None:
-        """`windows` has `segment`, `start_s` and `elapsed_s`, in time order."""
-        start_s, self._elapsed_s = windows.start_s.to_numpy(), windows.elapsed_s.to_numpy()
+    def __init__(self, samples: pd.DataFrame) -> None:
+        """`samples` has `segment`, `start_s` and `elapsed_s`, in time order."""
+        start_s, self._elapsed_s = samples.start_s.to_numpy(), samples.elapsed_s.to_numpy()
         end_s = start_s + self._elapsed_s
         gap_s = start_s - np.concatenate([start_s[:1], end_s[:-1]])
-        after_gap = (gap_s > 1e-6) | (windows.segment.diff().fillna(0).to_numpy() != 0)
+        after_gap = (gap_s > 1e-6) | (samples.segment.diff().fillna(0).to_numpy() != 0)
         if after_gap.sum() > _MOST_GAPS:
             after_gap &= gap_s > (end_s[-1] - start_s[0]) / _MOST_GAPS
-        self._each = 1 if len(windows) <= 2 * MOST_BINS else math.ceil(len(windows) / MOST_BINS)
-        self._first = np.flatnonzero(after_gap | (np.arange(len(windows)) % self._each == 0))
+        self._each = 1 if len(samples) <= 2 * MOST_BINS else math.ceil(len(samples) / MOST_BINS)
+        self._first = np.flatnonzero(after_gap | (np.arange(len(samples)) % self._each == 0))
         self._after_gap = np.flatnonzero(after_gap[self._first])
         self.start_s: Floats = start_s[self._first]
-        self.end_s: Floats = end_s[np.append(self._first[1:], len(windows)) - 1]
-        self.windows = np.diff(self._first, append=len(windows))
+        self.end_s: Floats = end_s[np.append(self._first[1:], len(samples)) - 1]
+        self.counts = np.diff(self._first, append=len(samples))
         self.thins = self._each > 1
 
     def thin(self, series: pd.DataFrame, weights: pd.DataFrame | None = None) -> Thinned:
-        """Each bin's mean over time, least and greatest value. `series` has a row for each window."""
+        """Each bin's mean over time, least and greatest value. `series` has a row for each sample."""
         means, lows, highs = {}, {}, {}
         for name in series:
             values = series[name].to_numpy(float)
@@ -75,7 +75,7 @@ class Bins:
 
     def table(self, *parts: tuple[str, Thinned]) -> pd.DataFrame:
         """The numbers that are drawn. Each part comes with a pattern for its columns' names."""
-        columns: dict[str, Any] = {"start_s": self.start_s, "end_s": self.end_s, "windows": self.windows}
+        columns: dict[str, Any] = {"start_s": self.start_s, "end_s": self.end_s, "windows": self.counts}
         for pattern, thinned in parts:
             for name in thinned.mean:
                 heading = pattern.format(name)

@@ -1,43 +1,23 @@
-"""A figure together with its numbers."""
+"""Drawing a chart in the house style, as a figure or a file."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
+from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.figures import layout, lettering, style
-from corewatt.collector.errors import UsageError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 #: What each format must be told so that it leaves out the date.
-FORMATS: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-@dataclass(frozen=True, eq=False)
-class Chart:
-    #: Becomes a file name, so it is never a user's text.
-    name: str
-    title: str
-    #: The numbers that are drawn.
-    table: pd.DataFrame
-    draw: Callable[["Axes"], object]
-    caption: str = ""
-    #: Height of the plot against that of a standard one.
-    height: float = 1.0
-
-    def captioned(self, caption: str) -> "Chart":
-        """Put the machine and source before the chart's own caption."""
-        return replace(self, caption=f"{caption}. {self.caption}".strip())
-
+class DrawnChart(Chart):
     def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":
-        """Draw on `ax`, or on a new pyplot figure, and return the axes."""
         if ax is None:
             from matplotlib import pyplot
 
@@ -52,12 +32,10 @@ class Chart:
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
-        """A figure that pyplot does not know of, so that nothing needs closing."""
         with _house_style(size):
             return self._own_figure(size, lettering.drawable)
 
     def render(self, formats: Sequence[str], size: str = "blog") -> dict[str, bytes]:
-        """The figure's file in each format. It is drawn and laid out once."""
         from matplotlib.text import Text
 
         files = {}
@@ -70,17 +48,10 @@ class Chart:
             for ending in formats:
                 file = io.BytesIO()
                 (figure if ending == "svg" else spelt).savefig(
-                    file, format=ending, dpi=400 if size == "column" else 200, metadata=FORMATS[ending]
+                    file, format=ending, dpi=400 if size == "column" else 200, metadata=_UNDATED[ending]
                 )
                 files[ending] = file.getvalue()
         return files
-
-    def save(self, *paths: Path | str, size: str = "blog") -> None:
-        """Write the figure in the format that each path's ending names."""
-        endings = [format_of(Path(path)) for path in paths]
-        files = self.render(endings, size)
-        for path, ending in zip(paths, endings, strict=True):
-            Path(path).write_bytes(files[ending])
 
     def _own_figure(self, size: str, spell: layout.Spelling) -> "Figure":
         from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -99,12 +70,6 @@ class Chart:
         layout.grow_for_row_labels(ax)
         layout.fit_page(ax, layout.finish(ax, self.title, self.caption, spell))
         return ax
-
-
-def format_of(path: Path) -> str:
-    if (ending := path.suffix.removeprefix(".").lower()) not in FORMATS:
-        raise UsageError(f"A figure's file name must end in .svg, .pdf or .png, and {path} does not.")
-    return ending
 
 
 @contextmanager

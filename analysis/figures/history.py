@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.data.rails import ANE, CPU, DRAM, GPU, PACKAGE
 from corewatt.analysis.figures import layout, style
 from corewatt.analysis.figures.bins import Bins, Thinned
-from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.run_marks import RunMarks
 
 if TYPE_CHECKING:
@@ -18,13 +20,7 @@ if TYPE_CHECKING:
 Panel = Callable[["Axes"], None]
 
 #: Each power column's name in a legend, and its colour.
-RAILS = {
-    "package_power_mw": ("Package", "#999933"),
-    "cpu_power_mw": ("CPU", style.CPU),
-    "gpu_power_mw": ("GPU", style.GPU),
-    "ane_power_mw": ("ANE", style.ANE),
-    "dram_power_mw": ("Memory", "#888888"),
-}
+POWER_COLOURS = {PACKAGE: "#999933", CPU: style.CPU, GPU: style.GPU, ANE: style.ANE, DRAM: "#888888"}
 _RESIDENCY = "Total active residency (%)"
 _BUSY_CORE = "100% is one busy core."
 _MOST_CORES_NAMED = 16
@@ -155,7 +151,7 @@ class History:
             style.legend(ax, *areas, *twins, columns=8)
 
         caption = f"{note} {self.bins.caption}".strip()
-        return Chart(name, title, self.bins.table(*parts), draw, caption, height + strip)
+        return DrawnChart(name, title, self.bins.table(*parts), draw, caption, height + strip)
 
     def _clusters(self, ax: "Axes", ylabel: str = _RESIDENCY, pale: float = 0.0, label: str = "{}") -> None:
         looks = {
@@ -213,11 +209,11 @@ class History:
     def _lines(
         self, ax: "Axes", series: Thinned, looks: Mapping[Any, tuple[str, str]], scale: float = 1.0
     ) -> None:
-        width = 0.11 * layout.font_pt(ax) * (1.3 if len(self.bins.windows) < 100 else 0.9)
+        width = 0.11 * layout.font_pt(ax) * (1.3 if len(self.bins.counts) < 100 else 0.9)
         for name in series.mean.columns:
             label, colour = looks[name]
             if self.bins.thins:
-                # The outline keeps a peak one window wide in sight.
+                # The outline keeps a peak one sample wide in sight.
                 high, low = series.high[name] * scale, series.low[name] * scale
                 self.bins.steps(ax, high, low, color=colour, alpha=0.17, linewidth=0.4, zorder=2)
             self.bins.steps(
@@ -242,7 +238,8 @@ class History:
         self._frequencies(ax, "Frequency, {}")
 
     def _power(self, ax: "Axes") -> None:
-        self._lines(ax, self.power_mw, RAILS, 1e-3)
+        looks = {rail.column: (rail.heading, colour) for rail, colour in POWER_COLOURS.items()}
+        self._lines(ax, self.power_mw, looks, 1e-3)
         _from_zero(ax, self.power_mw.peak / 1000, "Power (W)")
 
     def _gpu(self, ax: "Axes") -> None:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
@@ -35,4 +36,6 @@ def process_chart(recording: Recording, elapsed_s: "pd.Series[float]") -> list[C
     caption = "Processes of one name are added together."
     if "DEAD_TASKS" in busiest:
         caption += " DEAD_TASKS stands for all that ended before they could be sampled."
-    return [Chart("processes", "The busiest processes", table, draw, caption, 0.15 + 0.07 * len(busiest))]
+    return [
+        DrawnChart("processes", "The busiest processes", table, draw, caption, 0.15 + 0.07 * len(busiest))
+    ]

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.data.runs import LOG
+from corewatt.analysis.data.trials import read_trials
 from corewatt.analysis.figures import layout, lettering
 from corewatt.analysis.figures.bins import MOST_BINS, Bins, bands
-from corewatt.analysis.trials import read_trials
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
@@ -22,14 +23,16 @@ class RunMarks:
 
     def __init__(self, recording: Recording, bins: Bins) -> None:
         self._bins = bins
-        trials = read_trials(recording).sort_values("start_s", kind="stable")
+        trials = read_trials([recording]).sort_values("start_s", kind="stable")
         trials = trials[
-            (trials.role != "idle") & (trials.end_s > bins.start_s[0]) & (trials.start_s < bins.end_s[-1])
+            ~trials.role.isin(["idle", LOG])
+            & (trials.end_s > bins.start_s[0])
+            & (trials.start_s < bins.end_s[-1])
         ]
         marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
         self._shaded = runs[runs.role != "declared"] if len(runs) else marks
         # A label that is only the SPEC says more than there is room for.
-        names = runs.label.where(runs.label != runs.spec, runs.kernel)
+        names = runs["name"].where(runs["name"] != runs.title, runs.kernel)
         choices = [_joined(runs, names), _joined(runs, runs.experiment.fillna(names))]
         crowded = len(choices[0]) > 12 and len(choices[1]) < len(choices[0])
         counted = runs[runs.threads.notna()]

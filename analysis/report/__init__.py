@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from corewatt.analysis.csv_output import write_csv
+from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.report.contents import Contents, gather
 from corewatt.analysis.report.page import render_page
 from corewatt.collector.store import outputs

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from corewatt.analysis import studies
-from corewatt.analysis.definition import Analysis, hardware, without_duplicates
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.result import Result
-from corewatt.analysis.wording import first_few
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
+from corewatt.analysis.core.result import Result
+from corewatt.analysis.core.wording import first_few
+from corewatt.analysis.studies import published
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.store.recording import Recording
 
@@ -100,9 +101,11 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
     for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool):
         progress(f"Analysing: {analysis.title}")
         part = parts.setdefault(heading, Part(heading))
-        done = {"_done": [each.result for each in part.sections]} if analysis.name == "published" else {}
         try:
-            result = analysis(chosen, pool=pool, **done)
+            if analysis is published.ANALYSIS:
+                result = published.reusing([each.result for each in part.sections], chosen, pool)
+            else:
+                result = studies.find(analysis.name)(chosen, pool=pool)
         except CorewattError as error:
             part.not_run.append(NotRun(analysis.title, [str(error)], analysis.record_with))
             continue
@@ -126,7 +129,9 @@ def _jobs(recordings: list[Recording], pool: bool) -> Iterator[tuple[str, Analys
     """Each part's heading, an analysis, its inputs, and what tells its files from those of its other runs."""
     rank = {name: place - len(_ORDER) for place, name in enumerate(_ORDER)}
     rank |= {name: place + 1 for place, name in enumerate(_LAST)}
-    analyses = [studies.find(name) for name in sorted(studies.names(), key=lambda name: rank.get(name, 0))]
+    analyses = [
+        studies.definition(name) for name in sorted(studies.names(), key=lambda name: rank.get(name, 0))
+    ]
     several = len(recordings) > 1
     machines: dict[str, list[Recording]] = {}
     for recording in recordings:
@@ -150,6 +155,5 @@ def _scope(analysis: Analysis, result: Result) -> str:
 
 
 def _reasons(result: Result) -> list[str]:
-    """The first two reasons, less the command that the page gives beside them."""
-    reasons = list(dict.fromkeys(each.message.partition(" To record it:")[0] for each in result.warnings))
+    reasons = list(dict.fromkeys(each.message for each in result.warnings))
     return reasons[:2] or ["The data gives no estimate."]

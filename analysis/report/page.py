@@ -9,9 +9,9 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
+from corewatt.analysis.core.result import ROW_HEADINGS, number
 from corewatt.analysis.figures import lettering
 from corewatt.analysis.report.contents import Contents
-from corewatt.analysis.result import ROW_HEADINGS, number
 from corewatt.collector import installation
 from corewatt.collector.errors import Notice
 

@@ -1,13 +1,16 @@
-"""One module for each analysis. It defines an `Analysis` of its own name, and that is all it takes."""
+"""One module or folder for each analysis. It has an `ANALYSIS`, and a function of its own name."""
 
 import pkgutil
+from collections.abc import Callable
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from corewatt.collector.errors import UsageError
 
 if TYPE_CHECKING:
-    from corewatt.analysis.definition import Analysis
+    from corewatt.analysis.core.definition import Analysis
+    from corewatt.analysis.core.result import Result
 
 
 def names() -> list[str]:
@@ -15,9 +18,17 @@ def names() -> list[str]:
     return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
 
 
-def find(name: str) -> "Analysis":
-    module = name.replace("-", "_")
-    if module.replace("_", "-") not in names():
-        raise UsageError(f"There is no analysis {name!r}. The analyses are {', '.join(names())}.")
-    found: Analysis = getattr(import_module(f"{__name__}.{module}"), module)
+def find(name: str) -> "Callable[..., Result]":
+    function: Callable[..., Result] = getattr(_module(name), name.replace("-", "_"))
+    return function
+
+
+def definition(name: str) -> "Analysis":
+    found: Analysis = _module(name).ANALYSIS
     return found
+
+
+def _module(name: str) -> ModuleType:
+    if name.replace("_", "-") not in names():
+        raise UsageError(f"There is no analysis {name!r}. The analyses are {', '.join(names())}.")
+    return import_module(f"{__name__}.{name.replace('-', '_')}")

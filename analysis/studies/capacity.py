@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting, needs, wide
-from corewatt.analysis.definition import analysis
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.wording import in_number_order
+from corewatt.analysis.data import wide
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import WHOLE, with_threads_and_qos
+from corewatt.analysis.data.runs import finished_loads
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import inside, stretch_members
+from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.grouped_bars import bar_chart
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import cores_by_tier, load_name, timed_runs
-from corewatt.analysis.windows import inside, pooled_kinds, read_windows, stretch_members
-from corewatt.analysis.wording import in_number_order
+from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -31,7 +38,7 @@ _LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted 
 _CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.topology))
 
 
-@analysis(
+ANALYSIS = Analysis(
     "capacity",
     "%CPU against capacity",
     needs=[needs.CORE_RESIDENCY, _CLUSTERS],
@@ -39,30 +46,35 @@ _CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.top
     method=(
         "%CPU is active residency summed over cores, whatever their frequency. The weighted figure "
         "multiplies each core's residency by its frequency over its top frequency, so 100% is one core at "
-        "full speed. Both are means over time; intervals treat a few long blocks of windows as independent."
+        "full speed. Both are means over time; intervals treat a few long blocks of samples as independent."
     ),
 )
-def capacity(recordings: list[Recording]) -> Result:
+
+
+def capacity(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """%CPU and frequency-weighted use for each kind of core, and for each load in the table."""
-    each_input = [_windows(recording) for recording in recordings]
-    windows = pd.concat(each_input, ignore_index=True)
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
+    each_input = [_samples(recording) for recording in recordings]
+    samples = pd.concat(each_input, ignore_index=True)
     kinds = pooled_kinds(recordings)
     groups = [
         _group(kinds[tier], own, recordings[0], tier)
         for tier in kinds
-        if len(own := windows[windows.tier == tier])
+        if len(own := samples[samples.tier == tier])
     ]
     if not groups:
         return Result([])
-    loads = windows.dropna(subset="load")
+    loads = samples.dropna(subset="load")
     by_load = [
         {"load": load, "kind": kinds[int(str(tier))], **_means(own)}
         for (load, tier), own in loads.groupby(["load", "tier"])
     ]
     by_load.sort(key=lambda row: in_number_order(str(row["load"])))
     whole = [
-        {"load": "whole recording", "kind": kinds[int(str(tier))], **_means(own)}
-        for tier, own in windows.groupby("tier")
+        {"load": WHOLE, "kind": kinds[int(str(tier))], **_means(own)} for tier, own in samples.groupby("tier")
     ]
     table = pd.DataFrame([*whole, *by_load])
     working = pd.DataFrame(by_load, columns=table.columns).query("cpu_pct >= 50 and weighted_pct >= 0")
@@ -95,18 +107,18 @@ def capacity(recordings: list[Recording]) -> Result:
     return Result(groups, table, charts, list(_findings(groups, working)))
 
 
-def _windows(recording: Recording) -> pd.DataFrame:
-    """For each tier and window: `cpu_pct`, `weighted_pct` (NaN without frequencies), and the `load`."""
-    windows = read_windows(recording)[["sample", "segment", "start_s", "end_s", "elapsed_s"]]
+def _samples(recording: Recording) -> pd.DataFrame:
+    """For each tier and sample: `cpu_pct`, `weighted_pct` (NaN without frequencies), and the `load`."""
+    samples = read_samples(recording)[["sample", "segment", "start_s", "end_s", "elapsed_s"]]
     active, own_mhz = (
-        wide.by_core(recording, column, pd.Index(windows["sample"])) for column in ("active_pct", "freq_mhz")
+        wide.by_core(recording, column, pd.Index(samples["sample"])) for column in ("active_pct", "freq_mhz")
     )
     reported = recording.read("clusters", ["sample", "cluster", "freq_mhz", "active_pct", "suspect"])
     reported = reported[(reported.freq_mhz > 0) & ~reported.suspect.eq(True)]
-    sums = {tier: np.zeros((2, len(windows))) for tier in recording.kinds}
+    sums = {tier: np.zeros((2, len(samples))) for tier in recording.kinds}
     for cluster in recording.topology:
         rows = reported[reported.cluster == cluster.name].drop_duplicates("sample").set_index("sample")
-        rows = rows.reindex(windows["sample"])
+        rows = rows.reindex(samples["sample"])
         residency, mhz = (each.reindex(columns=cluster.cpus).to_numpy(float) for each in (active, own_mhz))
         # A core's own figure may be what it asked for; a busy cluster's is what was delivered.
         delivered = (rows.active_pct >= _BUSY_PCT).to_numpy()[:, None] | ~(mhz > 0)
@@ -115,26 +127,26 @@ def _windows(recording: Recording) -> pd.DataFrame:
         # A core that hardly ran often has no frequency, and adds next to nothing.
         weighted = np.where(np.isnan(mhz) & (residency < 1) & bool(cluster.steps_mhz), 0, residency * speed)
         sums[cluster.tier] += [residency.sum(axis=1), weighted.sum(axis=1)]
-    runs = timed_runs([recording])
+    runs = finished_loads([recording])
     runs = runs[runs.alone & runs.demote_s.isna()]
-    owner, position = stretch_members(*inside(windows, runs.start_s, runs.end_s))
-    load = pd.Series(load_name(runs).to_numpy()[owner], position, dtype=object)
-    windows = windows.assign(load=load[~load.index.duplicated()], tier=0, cpu_pct=np.nan, weighted_pct=np.nan)
+    owner, position = stretch_members(*inside(samples, runs.start_s, runs.end_s))
+    load = pd.Series(with_threads_and_qos(runs).to_numpy()[owner], position, dtype=object)
+    samples = samples.assign(load=load[~load.index.duplicated()], tier=0, cpu_pct=np.nan, weighted_pct=np.nan)
     tiers = [
-        windows.assign(tier=tier, cpu_pct=cpu, weighted_pct=weighted)
+        samples.assign(tier=tier, cpu_pct=cpu, weighted_pct=weighted)
         for tier, (cpu, weighted) in sums.items()
     ]
-    return pd.concat(tiers or [windows]).dropna(subset="cpu_pct")
+    return pd.concat(tiers or [samples]).dropna(subset="cpu_pct")
 
 
-def _comparable(windows: pd.DataFrame) -> pd.DataFrame:
-    """Both figures come from the same windows."""
-    return windows.dropna(subset="weighted_pct") if windows.weighted_pct.notna().any() else windows
+def _comparable(samples: pd.DataFrame) -> pd.DataFrame:
+    """Both figures come from the same samples."""
+    return samples.dropna(subset="weighted_pct") if samples.weighted_pct.notna().any() else samples
 
 
-def _means(windows: pd.DataFrame) -> dict[str, float]:
-    windows = _comparable(windows)
-    return {name: float(np.average(windows[name], weights=windows.elapsed_s)) for name in _LABELS}
+def _means(samples: pd.DataFrame) -> dict[str, float]:
+    samples = _comparable(samples)
+    return {name: float(np.average(samples[name], weights=samples.elapsed_s)) for name in _LABELS}
 
 
 def _ratio_of_sums(top: fitting.Floats, bottom: fitting.Floats, most: float) -> Estimate:
@@ -143,13 +155,13 @@ def _ratio_of_sums(top: fitting.Floats, bottom: fitting.Floats, most: float) -> 
     return fitting.bounded(fitting.serial_mean(value + (top - value * bottom) / bottom.mean(), "%"), most)
 
 
-def _group(kind: str, every_window: pd.DataFrame, recording: Recording, tier: int) -> GroupResult:
-    windows = _comparable(every_window)
-    seconds = windows.elapsed_s.to_numpy()
-    busy, work = windows.cpu_pct.to_numpy() * seconds, windows.weighted_pct.to_numpy() * seconds
+def _group(kind: str, every_sample: pd.DataFrame, recording: Recording, tier: int) -> GroupResult:
+    samples = _comparable(every_sample)
+    seconds = samples.elapsed_s.to_numpy()
+    busy, work = samples.cpu_pct.to_numpy() * seconds, samples.weighted_pct.to_numpy() * seconds
     cores = cores_by_tier(recording).get(tier, 0)
-    group = GroupResult(kind, len(windows), estimates={"cpu_pct": _ratio_of_sums(busy, seconds, 100 * cores)})
-    group.details = {"cores": cores, "windows_without_frequency": len(every_window) - len(windows)}
+    group = GroupResult(kind, len(samples), estimates={"cpu_pct": _ratio_of_sums(busy, seconds, 100 * cores)})
+    group.details = {"cores": cores, "windows_without_frequency": len(every_sample) - len(samples)}
     if np.isnan(work).any():
         message = (
             f"The {kind} cores' frequencies or frequency steps were not reported, so %CPU cannot be weighted."
@@ -186,19 +198,24 @@ def _findings(groups: list[GroupResult], loads: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _history(windows: pd.DataFrame, kinds: dict[int, str], recordings: list[Recording]) -> list[Chart]:
-    samples = windows["sample"].nunique()
-    if samples < 3:
+def _history(samples: pd.DataFrame, kinds: dict[int, str], recordings: list[Recording]) -> list[Chart]:
+    count = samples["sample"].nunique()
+    if count < 3:
         return []
-    size = -(-samples // _MOST_POINTS)
-    points = windows.assign(kind=windows.tier.map(kinds), part=windows.groupby("tier").cumcount() // size)
+    size = -(-count // _MOST_POINTS)
+    points = samples.assign(kind=samples.tier.map(kinds), part=samples.groupby("tier").cumcount() // size)
     table = (
         points.groupby(["kind", "part"], as_index=False, sort=False)[["start_s", *_LABELS]]
         .mean()
         .drop(columns="part")
     )
-    notes = [f"Means of {size} windows." * (size > 1), f"{recordings[0].name} only." * (len(recordings) > 1)]
-    return [Chart("history", "%CPU over time", table, partial(_draw_history, table), " ".join(notes).strip())]
+    notes = [
+        f"Means of {size} samples." if size > 1 else "",
+        f"{recordings[0].name} only." if len(recordings) > 1 else "",
+    ]
+    return [
+        DrawnChart("history", "%CPU over time", table, partial(_draw_history, table), " ".join(notes).strip())
+    ]
 
 
 def _draw_history(table: pd.DataFrame, ax: "Axes") -> None:

@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import needs
-from corewatt.analysis.cluster_split import Split, inseparable, split_power
-from corewatt.analysis.definition import Option, analysis
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.energy import joules
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.samples import read_samples, with_sound_power
+from corewatt.analysis.data.split import Split, inseparable, split_power
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.fitting import Floats
-from corewatt.analysis.grouped_bars import bar_chart
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.windows import read_windows, with_sound_power
+from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -23,37 +26,43 @@ if TYPE_CHECKING:
 _MOST_BINS = 600
 
 
-@analysis(
+ANALYSIS = Analysis(
     "cluster-power",
     "Energy of each kind of core",
     needs=[needs.CPU_POWER, needs.CORE_RESIDENCY],
     record_with="corewatt sweep qos -o REC",
     method=(
         "As reported on macOS 11 and 12. Otherwise estimated: CPU power is fitted, with no negative term, to "
-        "each kind of core's active time weighted by f, f² and f³, and each window's power is divided as the "
+        "each kind of core's active time weighted by f, f² and f³, and each sample's power is divided as the "
         "fit divides it. The interval spans the shares that fit nearly as well, under a broad prior."
     ),
-    options=[Option("estimate", bool, "Estimate even where cluster power is reported.")],
+    options={"estimate": "Estimate even where cluster power is reported."},
 )
-def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Result:
+
+
+def cluster_power(*inputs: Inputs, estimate: bool = False, where: Where = None, pool: bool = False) -> Result:
     """CPU energy and its share for each kind of core, as reported or else estimated."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, estimate)
+
+
+def _compute(recordings: list[Recording], estimate: bool) -> Result:
     recordings, unsound = with_sound_power(recordings)
     if not recordings:
         return Result([GroupResult("all", warnings=unsound)])
-    parts = [read_windows(each) for each in recordings]
+    parts = [read_samples(each) for each in recordings]
     split = split_power(recordings, parts, estimate)
     if isinstance(split, Notice):
         return Result([GroupResult("all", warnings=[split, *unsound])])
-    windows = pd.concat(parts, ignore_index=True)
+    samples = pd.concat(parts, ignore_index=True)
     known = np.isfinite(split.power_mw.sum(axis=(1, 2)))
-    elapsed_s = windows.elapsed_s.to_numpy(dtype=float)[known]
-    joules = np.einsum("w,wkb->kb", elapsed_s, split.power_mw[known]) / 1000
+    elapsed_s = samples.elapsed_s.to_numpy(dtype=float)[known]
+    energy_j = joules(split.power_mw[known], elapsed_s[:, None, None]).sum(axis=0)
     source = "estimated" if split.estimated else "reported"
 
     def estimates(bounds_j: Floats) -> dict[str, Estimate]:
         scales = {
             "energy_j": (1, "J"),
-            "share_pct": (100 / joules[:, 1].sum(), "%"),
+            "share_pct": (100 / energy_j[:, 1].sum(), "%"),
             "mean_power_mw": (1000 / elapsed_s.sum(), "mW"),
         }
         low, high = (bounds_j.min(), bounds_j.max()) if split.estimated else (np.nan, np.nan)
@@ -64,7 +73,7 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
     details = {"source": source, "windows_left_out": int((~known).sum())}
     groups = [
         GroupResult(kind, known.sum(), split.r2, estimates(bounds_j), details=dict(details))
-        for kind, bounds_j in zip(split.kinds, joules, strict=True)
+        for kind, bounds_j in zip(split.kinds, energy_j, strict=True)
     ]
     shares = [group.estimates["share_pct"] for group in groups]
     for group in groups:
@@ -73,7 +82,7 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
         {
             "kind": split.kinds,
             "source": source,
-            "energy_j": joules[:, 1],
+            "energy_j": energy_j[:, 1],
             "share_pct": [each.value for each in shares],
             "low_pct": [each.low for each in shares],
             "high_pct": [each.high for each in shares],
@@ -84,7 +93,7 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
         + ("" if share.low is None else f" ({share.low:.1f} to {share.high:.1f})")
         for kind, share in zip(split.kinds, shares, strict=True)
     ]
-    finding = f"Of {number(joules[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."
+    finding = f"Of {number(energy_j[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."
     charts = bar_chart(
         "shares",
         f"CPU energy by kind of core, as {source}",
@@ -92,18 +101,18 @@ def cluster_power(recordings: list[Recording], *, estimate: bool = False) -> Res
         [(kind, f"{kind} cores", share) for kind, share in zip(split.kinds, shares, strict=True)],
         colours={f"{kind} cores": style.cluster_colour(kind) for kind in split.kinds},
     )
-    charts.append(_power_chart(split, windows, source, len(recordings) > 1))
+    charts.append(_power_chart(split, samples, source, len(recordings) > 1))
     return Result(groups, table, charts, [finding])
 
 
-def _power_chart(split: Split, windows: pd.DataFrame, source: str, pooled: bool) -> Chart:
-    start_s = windows.elapsed_s.cumsum() - windows.elapsed_s if pooled else windows.start_s
-    size = len(windows) // _MOST_BINS + 1
+def _power_chart(split: Split, samples: pd.DataFrame, source: str, pooled: bool) -> Chart:
+    start_s = samples.elapsed_s.cumsum() - samples.elapsed_s if pooled else samples.start_s
+    size = len(samples) // _MOST_BINS + 1
     columns = [f"{kind}_mw" for kind in split.kinds]
     table = (
         pd.DataFrame(split.power_mw[:, :, 1], columns=columns)
-        .assign(start_s=start_s, end_s=start_s + windows.elapsed_s)
-        .groupby([windows.index // size, (windows.segment.diff() != 0).cumsum()])
+        .assign(start_s=start_s, end_s=start_s + samples.elapsed_s)
+        .groupby([samples.index // size, (samples.segment.diff() != 0).cumsum()])
         .agg({"start_s": "min", "end_s": "max", **dict.fromkeys(columns, "mean")})
         .reset_index(drop=True)
     )
@@ -126,5 +135,5 @@ def _power_chart(split: Split, windows: pd.DataFrame, source: str, pooled: bool)
         ax.margins(x=0)
         style.legend(ax)
 
-    caption = f"Means of {size} windows." if size > 1 else ""
-    return Chart("power", f"CPU power by kind of core, as {source}", table, draw, caption)
+    caption = f"Means of {size} samples." if size > 1 else ""
+    return DrawnChart("power", f"CPU power by kind of core, as {source}", table, draw, caption)

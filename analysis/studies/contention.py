@@ -1,29 +1,35 @@
 """How much a load is slowed, or sped up, by others that run beside it."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting
-from corewatt.analysis.definition import analysis
-from corewatt.analysis.grouped_bars import Bar, bar_chart
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.stays import slow_share_pct
-from corewatt.analysis.timed_runs import BACKGROUND, TIMED_LOADS, cores_by_tier, load_name, timed_runs
-from corewatt.analysis.windows import inside, read_windows, stretch_means
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import with_threads_and_qos
+from corewatt.analysis.data.placements import slow_share_pct
+from corewatt.analysis.data.runs import BACKGROUND, FINISHED_LOADS, finished_loads
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import inside, stretch_means
+from corewatt.analysis.data.topology import cores_by_tier
+from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-_SAME_LOAD = ["workload", "count", "qos_class", "work_unit"]
+#: With set loops a run lasts until its slowest thread ends, so its pace is not that of a set time.
+_SAME_LOAD = ["workload", "count", "qos_class", "work_unit", "fixed_time"]
 #: Below this much company, a slow-down understates what contention does.
 _LEAST_OVERLAP_PCT = 80
 
 
-@analysis(
+ANALYSIS = Analysis(
     "contention",
     "Contention between loads",
-    needs=[TIMED_LOADS],
+    needs=[FINISHED_LOADS],
     record_with="corewatt sweep contention -o REC",
     method=(
         "Each load that ran beside others is set against the same load alone. Its slow-down is the ratio of "
@@ -31,59 +37,69 @@ _LEAST_OVERLAP_PCT = 80
         "threads that spill to its cores (the e-core-boost plan), the inverse is the boost."
     ),
 )
-def contention(recordings: list[Recording]) -> Result:
+
+
+def contention(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """Slow-down for each pair of loads and QoS, and the E-core boost."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
     runs = _runs(recordings)
-    shared = runs[runs.overlap_pct > 0]
+    shared = runs[runs.chosen & (runs.overlap_pct > 0)]
     if shared.empty:
-        return Result(
-            [GroupResult("all", warnings=[contention.lacking("No two loads ran at the same time.")])]
-        )
-    runs = pd.concat(_with_telemetry(own, recordings[own.input.iloc[0]]) for _, own in runs.groupby("input"))
+        return ANALYSIS.without("No two loads ran at the same time.")
+    runs = pd.concat(
+        _with_telemetry(own, recordings[own.input.iloc[0]].whole) for _, own in runs.groupby("input")
+    )
     alone = dict(list(runs[runs.alone].groupby(_SAME_LOAD)))
     cores = list(cores_by_tier(recordings[0]).values())
-    groups = [
-        _group(own, alone, cores) for _, own in runs[runs.overlap_pct > 0].groupby([*_SAME_LOAD, "beside"])
-    ]
+    together = [own for _, own in runs.loc[shared.index].groupby([*_SAME_LOAD, "beside"])]
+    groups = [_group(own, alone, cores) for own in together]
+    counts = Counter(group.group for group in groups)
+    for group, own in zip(groups, together, strict=True):
+        if counts[group.group] > 1:
+            group.group += " (for a set time)" if own.fixed_time.iloc[0] else " (for set loops)"
     # Those that can show contention or a boost come first.
     groups.sort(key=lambda group: (not group.details["oversubscribed"], "boost" not in group.estimates))
-    timed = [group for group in groups if group.estimates]
+    measured = [group for group in groups if group.estimates]
     if (
-        timed
+        measured
         and cores
-        and not any(each.details["oversubscribed"] or "boost" in each.estimates for each in timed)
+        and not any(each.details["oversubscribed"] or "boost" in each.estimates for each in measured)
     ):
         message = (
             f"No loads together had more threads than the {sum(cores)} cores, so QoS had nothing to decide. "
-            f"To record that: {contention.record_with}"
+            f"To record that: {ANALYSIS.record_with}"
         )
-        timed[0].warnings.append(Notice("not-oversubscribed", message))
+        measured[0].warnings.append(Notice("not-oversubscribed", message))
     table = pd.DataFrame(
         {**group.details, "runs": group.n, **{name: each.value for name, each in group.estimates.items()}}
         for group in groups
     )
-    slowed = [(each.group, each.details["standing"], each.estimates["slowdown"]) for each in timed]
+    slowed = [(each.group, each.details["standing"], each.estimates["slowdown"]) for each in measured]
     charts = [
         *bar_chart(
             "slowdown", "Slow-down beside other loads", "Time against the time alone (×)", slowed, mark=1
         ),
-        *bar_chart("boost", "The E-core boost", "Time for the same work (s)", _boost_bars(timed)),
+        *bar_chart("boost", "The E-core boost", "Time for the same work (s)", _boost_bars(measured)),
     ]
-    return Result(groups, table, charts, list(_findings(timed)))
+    return Result(groups, table, charts, list(_findings(measured)))
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
-    """`timed_runs`, with what each load's trial says of its company."""
-    runs = timed_runs(recordings)
+    """`finished_loads`, with what each load's trial says of its company."""
+    # A selection chooses whose slow-down is given. Its rivals, and the same load alone, stay in reach.
+    runs = finished_loads(recordings, every=True)
     # A rival that failed or was stopped is not among these, and its trial says nothing.
     runs = runs[(runs.kernel != "storage") & runs.demote_s.isna()]
-    runs = runs[runs.groupby(["input", "trial"]).run.transform("size") == runs.loads]
+    runs = runs[runs.groupby(["input", "trial"]).run.transform("size") == runs.trial_runs]
     # A starved load starts late, and that wait is part of what its rivals cost it.
     began_s = (runs.start_s - runs.delay_s).groupby([runs.input, runs.trial]).transform("min")
     due_s = (began_s + runs.delay_s).fillna(runs.start_s)
     runs = runs.assign(start_s=due_s, seconds=runs.end_s - due_s)
     runs = runs.assign(count=runs.threads.fillna(1).astype(int), qos_class=runs.qos.fillna(0).astype(int))
-    runs = runs.assign(load=load_name(runs), pace=runs.seconds / runs.work)
+    runs = runs.assign(load=with_threads_and_qos(runs), pace=runs.seconds / runs.work)
     columns = ["input", "trial", "run", "load", "count", "qos_class", "start_s", "end_s"]
     company = runs.loc[~runs.alone, columns]
     pairs = company.reset_index().merge(company, on=["input", "trial"], suffixes=("", "_rival"))
@@ -114,10 +130,10 @@ def _with_telemetry(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
         return runs.assign(slow_mhz=np.nan, slow_pct=np.nan)
     clusters = recording.read("clusters", ["sample", "tier", "freq_mhz", "suspect"])
     sound = (clusters.tier == max(recording.kinds)) & (clusters.freq_mhz > 0) & ~clusters.suspect.eq(True)
-    windows = read_windows(recording)
-    mhz = clusters[sound].groupby("sample").freq_mhz.max().reindex(windows["sample"])
+    samples = read_samples(recording)
+    mhz = clusters[sound].groupby("sample").freq_mhz.max().reindex(samples["sample"])
     return runs.assign(
-        slow_mhz=stretch_means(mhz, *inside(windows, runs.start_s, runs.end_s)),
+        slow_mhz=stretch_means(mhz, *inside(samples, runs.start_s, runs.end_s)),
         slow_pct=slow_share_pct(recording, runs),
     )
 
@@ -134,6 +150,9 @@ def _group(
     group.details = {
         "load": first.load,
         "beside": first.beside,
+        "kernel": first.kernel,
+        "threads": int(first["count"]),
+        "power_mode": first.power_mode,
         "qos": int(first.qos_class) or None,
         "rival_qos": int(first.rival_qos) or None,
         "standing": ["Equal QoS", "Higher QoS", "Lower QoS"][order],
@@ -155,7 +174,8 @@ def _group(
     if background and spilt and not oversubscribed:
         group.estimates["boost"] = fitting.ratio(seconds_alone, seconds, "×")
         promoted = [
-            solo.get((first.workload, first["count"], qos, first.work_unit)) for qos in (33, 25, 21, 17)
+            solo.get((first.workload, first["count"], qos, first.work_unit, first.fixed_time))
+            for qos in (33, 25, 21, 17)
         ]
         if (fast := next((each for each in promoted if each is not None), None)) is not None:
             group.estimates["seconds_on_fastest"] = fitting.mean(fast.pace * work, "s")

@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting
-from corewatt.analysis.definition import analysis
-from corewatt.analysis.grouped_bars import Bar, bar_chart
-from corewatt.analysis.result import GroupResult, Result, number
-from corewatt.analysis.stays import slow_share_pct, thread_visits
-from corewatt.analysis.steady import SETTLE_S
-from corewatt.analysis.timed_runs import TIMED_LOADS, load_name, timed_runs
-from corewatt.analysis.windows import inside, read_windows, stretch_means, stretch_sums, tier_residency
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import with_threads_and_qos
+from corewatt.analysis.data.phases import SETTLE_S
+from corewatt.analysis.data.placements import read_placements, slow_share_pct
+from corewatt.analysis.data.runs import FINISHED_LOADS, finished_loads
+from corewatt.analysis.data.samples import read_samples, samples_of
+from corewatt.analysis.data.stretches import inside, stretch_means, stretch_sums
+from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -20,10 +23,10 @@ _UNITS = {"slow_pct": "%", "power": "mW", "delay": "s"}
 _MOSTLY_PCT = 50
 
 
-@analysis(
+ANALYSIS = Analysis(
     "demotion",
     "Demotion to the background",
-    needs=[TIMED_LOADS],
+    needs=[FINISHED_LOADS],
     record_with="corewatt sweep demotion -o REC",
     method=(
         "Each load with demote= is cut into the time before, while demoted and after restore=. For each part "
@@ -32,13 +35,19 @@ _MOSTLY_PCT = 50
         "runs."
     ),
 )
-def demotion(recordings: list[Recording]) -> Result:
+
+
+def demotion(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """The move to the slowest cores and back, when running threads are demoted and restored."""
-    runs = timed_runs(recordings)
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
+    runs = finished_loads(recordings)
     runs = runs[runs.demote_s < runs.seconds]
     if runs.empty:
-        return Result([GroupResult("all", warnings=[demotion.lacking("No load was demoted while it ran.")])])
-    runs = runs.assign(load=load_name(runs))
+        return ANALYSIS.without("No load was demoted while it ran.")
+    runs = runs.assign(load=with_threads_and_qos(runs))
     table = pd.concat(_phases(own, recordings[own.input.iloc[0]]) for _, own in runs.groupby("input"))
     groups = [_group(str(load), own) for load, own in table.groupby("load")]
     if table.slow_pct.isna().all():
@@ -72,14 +81,14 @@ def _phases(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     ).sort_values(["run", "start_s"], ignore_index=True)
     phases = phases[phases.end_s > phases.start_s]
     settled = phases.assign(start_s=phases.start_s + SETTLE_S)
-    windows = read_windows(recording)
-    span = inside(windows, settled.start_s, settled.end_s)
+    samples = read_samples(recording)
+    span = inside(samples, settled.start_s, settled.end_s)
     # The machine's power and residency are this load's only while it is alone.
-    phases = phases.assign(power=np.where(phases.alone, stretch_means(windows.cpu_power_mw, *span), np.nan))
+    phases = phases.assign(power=np.where(phases.alone, stretch_means(samples.cpu_power_mw, *span), np.nan))
     if len(recording.kinds) < 2:
         return phases.assign(slow_pct=np.nan, delay=np.nan)
-    by_tier = tier_residency(recording).reindex(windows["sample"]).reindex(columns=list(recording.kinds))
-    slow, total = stretch_sums(by_tier.iloc[:, -1], *span), stretch_sums(by_tier.sum(axis=1), *span)
+    by_tier = samples_of(recording).by_tier_pct
+    slow, total = (stretch_sums(np.nansum(each, axis=1), *span) for each in (by_tier[:, -1:], by_tier))
     by_residency = 100 * slow / np.where(phases.alone & (total > 0), total, np.nan)
     by_threads = slow_share_pct(recording, settled)
     return phases.assign(
@@ -90,14 +99,11 @@ def _phases(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
 def _delays(phases: pd.DataFrame, recording: Recording) -> "pd.Series[float]":
     """From the order to the arrival of a thread that had to move, as the median over those threads."""
     orders = phases.loc[phases.phase != "before", ["run", "phase", "start_s", "end_s"]].reset_index()
-    visits = orders.merge(thread_visits(recording), on="run", suffixes=("", "_visit"))
-    visits = visits[(visits.end_s_visit > visits.start_s - SETTLE_S) & (visits.start_s_visit < visits.end_s)]
-    there = (visits.tier == max(recording.kinds)) == (visits.phase == "demoted")
+    stays = orders.merge(read_placements(recording), on="run", suffixes=("", "_stay"))
+    stays = stays[(stays.end_s_stay > stays.start_s - SETTLE_S) & (stays.start_s_stay < stays.end_s)]
+    there = (stays.tier == max(recording.kinds)) == (stays.phase == "demoted")
     arrivals = (
-        visits[there]
-        .assign(delay=visits.start_s_visit - visits.start_s)
-        .groupby(["index", "thread"])
-        .delay.min()
+        stays[there].assign(delay=stays.start_s_stay - stays.start_s).groupby(["index", "thread"]).delay.min()
     )
     return arrivals[arrivals > -SETTLE_S].clip(lower=0).groupby("index").median().astype(float)
 

@@ -4,101 +4,92 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from corewatt.analysis import fitting, needs
-from corewatt.analysis.definition import analysis
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.grouped_bars import bar_chart
-from corewatt.analysis.result import GroupResult, Result, number
-from corewatt.analysis.run_energy import TrialEnergy, no_baseline, trial_energy
-from corewatt.analysis.trials import group_names, largest_groups, read_trials
-from corewatt.analysis.windows import power_scope, read_windows, with_sound_power
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.data.cost import Costs, read_costs
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import WHOLE, group_names
+from corewatt.analysis.data.rails import scope_note
+from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG
+from corewatt.analysis.data.samples import power_of, with_sound_power
+from corewatt.analysis.data.trials import largest_groups
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-WHOLE = "whole recording"
 _WORK = {"loops": "loops/J", "bytes": "bytes/J"}
 _MOST_BARS = 16
 
 
-@analysis(
+ANALYSIS = Analysis(
     "energy",
     "Energy of each run",
     needs=[needs.SAMPLES, needs.POWER],
     record_with="corewatt sweep qos -o REC",
     method=(
-        "Energy is power times measured elapsed time. Every window that overlaps a run counts whole, less "
+        "Energy is power times measured elapsed time. Every sample that overlaps a run counts whole, less "
         "idle power for the part outside it; net energy also takes off idle power for the run itself. "
         "Nothing is integrated over a gap. Intervals come from the repeats and the idle baseline."
     ),
 )
-def energy(recordings: list[Recording]) -> Result:
+
+
+def energy(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """Gross and net energy and work per joule, for each kind of run, or for a log as a whole."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
     recordings, unsound = with_sound_power(recordings)
     if not recordings:
         return Result([GroupResult("all", warnings=unsound)])
-    parts = [_energy(each, len(recordings) > 1) for each in recordings]
-    table = pd.concat([part.table.assign(input=index) for index, part in enumerate(parts)], ignore_index=True)
+    costs = read_costs(recordings)
+    table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
+    table["recording"] = [recordings[index].name for index in table.input]
+    whole = table.recording if len(recordings) > 1 else WHOLE
+    table["label"], table["name"] = (
+        table[key].astype(object).mask(table.role == LOG, whole) for key in ("label", "name")
+    )
+    # A declared count of loops is the user's word for the load, and the log may hold more or less than that.
+    table[list(_WORK)] = table[list(_WORK)].astype(float).mask(table.role == "declared")
     table["group"] = group_names(table)
     chosen, too_many = largest_groups(table, "energy_j")
-    scopes = list(dict.fromkeys(str(power_scope(each)) for each in recordings))
-    shared = [*unsound, *too_many, *parts[0].caveats(table)]
-    if len(never_idle := table.recording[table.input.map(lambda index: not parts[index].baseline)]):
-        shared.append(no_baseline(never_idle))
+    scopes = list(dict.fromkeys(str(power_of(each).scope) for each in recordings))
+    shared = [*unsound, *too_many, *costs.caveats(table)]
     if len(scopes) > 1:
         shared.append(Notice("mixed-inputs", f"The pooled inputs mix kinds of power: {', '.join(scopes)}."))
-    groups = [_group(name, rows, parts, shared) for name, rows in chosen]
+    groups = [_group(name, rows, costs, shared) for name, rows in chosen]
     for group in groups:
         group.details["power_scope"] = " or ".join(scopes)
 
     measured = [group for group in groups if "energy_j" in group.estimates]
-    findings = _findings(measured)
-    left_out = "disk or display" if "package" in scopes else "memory, disk or display"
-    findings.append(f"Energy is {' or '.join(scopes)} as reported, for the whole machine: no {left_out}.")
-    if len(parts) == 1 and (baseline := parts[0].baseline):
+    findings = [*_findings(measured), *scope_note(scopes)]
+    if len(recordings) == 1 and (baseline := costs.baselines[0]):
         findings.append(f"Idle power is {baseline.power_mw}, from {baseline.source}.")
     columns = ["group", "label", "repeat", "start_s", "seconds", "mean_power_mw", "energy_j", "net_energy_j"]
     for work in _WORK:
         table[f"{work}_per_j"] = table[work] / table.energy_j.where(table.energy_j > 0)
-    shown = table[["recording"] * (len(parts) > 1) + columns + [f"{work}_per_j" for work in _WORK]]
+    columns += [f"{work}_per_j" for work in _WORK]
+    shown = table[["recording", *columns] if len(recordings) > 1 else columns]
     return Result(groups, shown.dropna(axis=1, how="all"), list(_charts(measured)), findings)
 
 
-def _energy(recording: Recording, pooled: bool) -> TrialEnergy:
-    windows, trials = read_windows(recording), read_trials(recording)
-    found = trial_energy(recording, windows)
-    if trials.role.isin(["idle", "warmup"]).all():
-        whole = {"role": "declared", "label": recording.name if pooled else WHOLE, "repeat": 0}
-        span = pd.DataFrame([{**whole, "start_s": windows.start_s.min(), "end_s": windows.end_s.max()}])
-        found = trial_energy(recording, windows, span.reindex(columns=trials.columns))
-    runs = found.table[~found.table.role.isin(["idle", "warmup"])]
-    runs = runs.assign(recording=recording.name)
-    # A declared count of loops is the user's word for the load, and the log may hold more or less than that.
-    runs.loc[runs.role == "declared", list(_WORK)] = float("nan")
-    return TrialEnergy(runs, found.baseline, [])
-
-
-def _group(name: str, rows: pd.DataFrame, parts: list[TrialEnergy], shared: list[Notice]) -> GroupResult:
-    own = [parts[index] for index in rows.input.unique()]
-    warnings = []
-    unfinished = rows.interrupted.eq(True) | rows.failed.eq(True)
+def _group(name: str, rows: pd.DataFrame, costs: Costs, shared: list[Notice]) -> GroupResult:
+    warnings, unfinished = [], ~rows.finished
     if unfinished.any():
         fate = "are all there is" if unfinished.all() else "are left out"
         message = f"{name}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
         warnings.append(Notice("unfinished-runs", message))
         rows = rows if unfinished.all() else rows[~unfinished]
-    # Pooled recordings each have a baseline. The least certain one stands for them all.
-    estimates = max(own, key=_baseline_width).estimates(rows)
+    estimates = costs.estimates(rows, rows.input.unique().tolist())
     for work, unit in _WORK.items():
         if len(done := rows[(rows[work] > 0) & (rows.energy_j > 0)]):
             estimates[f"{work}_per_j"] = fitting.bounded(fitting.mean(done[work] / done.energy_j, unit))
     details = {"label": str(rows.label.iloc[0]), "kernel": next(iter(rows.kernel.dropna()), None)}
     return GroupResult(name, rows.energy_j.count(), None, estimates, [*warnings, *shared], details)
-
-
-def _baseline_width(part: TrialEnergy) -> float:
-    if part.baseline is None:
-        return -1
-    return (part.baseline.power_mw.high or 0) - (part.baseline.power_mw.low or 0)
 
 
 def _findings(measured: list[GroupResult]) -> list[str]:

@@ -1,19 +1,24 @@
-"""The steady windows of each run, or of each phase found in a log."""
+"""The steady samples of each run, or of each phase found in a log."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting, needs
-from corewatt.analysis.definition import analysis
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import GroupResult, Result
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import group_names
+from corewatt.analysis.data.phases import steady_stretches
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import stretch_means, stretch_members
+from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.result import GroupResult, Result
-from corewatt.analysis.steady import steady_stretches
-from corewatt.analysis.trials import group_names, largest_groups
-from corewatt.analysis.windows import read_windows, stretch_means, stretch_members
-from corewatt.analysis.wording import listed
+from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -22,36 +27,42 @@ if TYPE_CHECKING:
 
 #: Each signal's unit, and its name on an axis.
 _SIGNALS = {"cpu_power_mw": ("mW", "CPU power"), "total_active_pct": ("%", "Total active residency")}
-_FEW_WINDOWS = 3
+_FEW_SAMPLES = 3
 #: Power wavers where its standard deviation is over this share of its mean, and over an idle Mac's flicker.
 _UNSTEADY, _FLICKER_MW = 0.25, 100.0
 _MOST_POINTS = 1500
 
 
-@analysis(
+ANALYSIS = Analysis(
     "phases",
     "Steady phases",
     needs=[needs.SAMPLES, needs.POWER_OR_RESIDENCY],
     record_with="corewatt record --load float:threads=4 -o REC",
     method=(
-        "A run's steady windows lie wholly within the time for which all its threads were running, less "
+        "A run's steady samples lie wholly within the time for which all its threads were running, less "
         "0.1 s to settle. In a log without runs, change points in power and residency divide the phases. "
-        "Intervals of the means come from repeats, else from blocks of neighbouring windows."
+        "Intervals of the means come from repeats, else from blocks of neighbouring samples."
     ),
 )
-def phases(recordings: list[Recording]) -> Result:
-    """Mean power, its standard deviation and residency, over the steady windows of each run or phase."""
+
+
+def phases(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
+    """Mean power, its standard deviation and residency, over the steady samples of each run or phase."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
     parts = [_stretches(each, len(recordings) > 1) for each in recordings]
     table = pd.concat([stretches for stretches, _ in parts], keys=range(len(parts)))
-    steady = pd.concat([windows for _, windows in parts], keys=range(len(parts)), names=["input", "row"])
+    steady = pd.concat([samples for _, samples in parts], keys=range(len(parts)), names=["input", "row"])
     # Named over all the inputs, so that one label for unlike work in two of them is told apart.
     table.insert(0, "group", group_names(table))
     steady = steady.reset_index().join(table[["group", "label", "role"]], on=["input", "stretch"])
     steady["unit"] = steady.groupby(["input", "stretch"]).ngroup()
     warnings = []
-    if short := int((table.windows < _FEW_WINDOWS).sum()):
+    if short := int((table.windows < _FEW_SAMPLES).sum()):
         message = (
-            f"{short} of {len(table)} runs or phases have fewer than {_FEW_WINDOWS} steady windows. Run for "
+            f"{short} of {len(table)} runs or phases have fewer than {_FEW_SAMPLES} steady samples. Run for "
             "longer, or record with a shorter interval (-i)."
         )
         warnings.append(Notice("few-steady-windows", message))
@@ -71,7 +82,7 @@ def phases(recordings: list[Recording]) -> Result:
     groups = [_group(name, rows, [*warnings, *too_many]) for name, rows in chosen]
     findings = []
     if groups:
-        findings.append(f"{len(steady):,} steady windows in {(table.windows > 0).sum():,} runs or phases.")
+        findings.append(f"{len(steady):,} steady samples in {(table.windows > 0).sum():,} runs or phases.")
         longest = max(groups, key=lambda group: group.n)
         means = [
             f"{_SIGNALS[key][1].replace('Total', 'total')} {longest.estimates[key]}"
@@ -80,24 +91,24 @@ def phases(recordings: list[Recording]) -> Result:
         ]
         findings.append(f"The longest, {longest.group}: {', '.join(means)}.")
     chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
-    table = table.drop(columns=["spec", "power_mode"]).reset_index(drop=True)
+    table = table.drop(columns=["name", "title", "power_mode"]).reset_index(drop=True)
     return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
 
 
 def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each stretch, and one for each steady window."""
-    windows = read_windows(recording)
-    stretches = steady_stretches(recording, windows)
+    """A row for each stretch, and one for each steady sample."""
+    samples = read_samples(recording)
+    stretches = steady_stretches(recording, samples)
     if pooled and (stretches.role == "detected").any():
-        stretches["label"] = [f"{recording.name}, {label}" for label in stretches.label]
+        stretches["name"] = stretches["label"] = [f"{recording.name}, {label}" for label in stretches.label]
     owner, position = stretch_members(stretches["first"], stretches["stop"])
-    steady = windows.iloc[position].assign(stretch=owner)
+    steady = samples.iloc[position].assign(stretch=owner)
     by_stretch = steady.groupby(owner)
-    table = stretches[["label", "spec", "power_mode", "role", "start_s", "end_s"]].assign(
+    table = stretches[["label", "name", "title", "power_mode", "role", "start_s", "end_s"]].assign(
         steady_start_s=by_stretch.start_s.min(),
         steady_end_s=by_stretch.end_s.max(),
         windows=stretches["stop"] - stretches["first"],
-        **{key: stretch_means(windows[key], stretches["first"], stretches["stop"]) for key in _SIGNALS},
+        **{key: stretch_means(samples[key], stretches["first"], stretches["stop"]) for key in _SIGNALS},
         cpu_power_sd_mw=by_stretch.cpu_power_mw.std(),
     )
     if pooled:
@@ -118,13 +129,13 @@ def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResu
 
 
 def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
-    windows = read_windows(recording)
-    key = "cpu_power_mw" if windows.cpu_power_mw.notna().any() else "total_active_pct"
+    samples = read_samples(recording)
+    key = "cpu_power_mw" if samples.cpu_power_mw.notna().any() else "total_active_pct"
     table = pd.DataFrame(
         {
-            "time_s": windows.start_s + windows.elapsed_s / 2,
-            key: windows[key],
-            "steady": windows.index.isin(steady.index),
+            "time_s": samples.start_s + samples.elapsed_s / 2,
+            key: samples[key],
+            "steady": samples.index.isin(steady.index),
         }
     ).dropna()
     size = len(table) // _MOST_POINTS + 1
@@ -143,7 +154,8 @@ def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
         ax.set_ylim(bottom=0)
         style.legend(ax)
 
-    notes = [f"Only {recording.name} is drawn."] * pooled + [f"The highest of each {size} windows."] * (
-        size > 1
-    )
-    return Chart("steady", "Steady windows", table, draw, " ".join(notes))
+    notes = [
+        f"Only {recording.name} is drawn." if pooled else "",
+        f"The highest of each {size} samples." if size > 1 else "",
+    ]
+    return DrawnChart("steady", "Steady samples", table, draw, " ".join(notes).strip())

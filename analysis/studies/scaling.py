@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import fitting
-from corewatt.analysis.definition import Option, analysis, hardware
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.runs import FINISHED_LOADS, finished_loads
+from corewatt.analysis.data.timings import MAX_THREADS
+from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import TIMED_LOADS, cores_by_tier, timed_runs
-from corewatt.analysis.timings_csv import MAX_THREADS, open_timings
-from corewatt.analysis.wording import listed
+from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.wording import counted
@@ -41,6 +44,8 @@ class _Series:
     fast_cores: int | None
     #: Runs with more threads than that, which are not in `runs`.
     left_out: int
+    #: What all its runs share: `kernel` and `power_mode`.
+    factors: dict[str, str | None]
 
     @property
     def too_short(self) -> bool:
@@ -49,10 +54,10 @@ class _Series:
         return counts < _FEWEST_COUNTS and counts + self.left_out > 1
 
 
-@analysis(
+ANALYSIS = Analysis(
     "scaling",
     "Scaling with threads",
-    needs=[TIMED_LOADS],
+    needs=[FINISHED_LOADS],
     record_with="corewatt sweep compression-scaling -o REC",
     method=(
         "Runs of one workload at three or more thread counts T, or the rows of a CSV of threads,seconds, are "
@@ -60,21 +65,33 @@ class _Series:
         "time by Amdahl's law. Each run is one observation. Runs that did unequal work are scaled to equal "
         "work."
     ),
-    options=[
-        Option("gigabytes", float, "The data that each row of a CSV processed, for rates in GB/s."),
-        Option("predict", int, "Also give each model's value at this number of threads."),
-        Option("max_threads", int, "Fit runs of up to this many threads. Default: the fastest cores."),
-    ],
+    options={
+        "gigabytes": "The data that each row of a CSV processed, for rates in GB/s.",
+        "predict": "Also give each model's value at this number of threads.",
+        "max_threads": "Fit runs of up to this many threads. Default: the fastest cores.",
+    },
     pools=False,
-    opener=open_timings,
+    takes_timings=True,
 )
+
+
 def scaling(
-    recordings: list[Recording],
+    *inputs: Inputs,
     gigabytes: float | None = None,
     predict: int | None = None,
     max_threads: int | None = None,
+    where: Where = None,
+    pool: bool = False,
 ) -> Result:
     """Power law, linear rate and Amdahl's law, from sweeps or from CSV files of `threads,seconds`."""
+    return ANALYSIS.run(
+        _compute, open_inputs(inputs, where, timings=True), pool, gigabytes, predict, max_threads
+    )
+
+
+def _compute(
+    recordings: list[Recording], gigabytes: float | None, predict: int | None, max_threads: int | None
+) -> Result:
     if gigabytes is not None and not 1e-9 <= gigabytes <= 1e9:
         raise UsageError(f"--gigabytes is {gigabytes:g}. Give the size of the data, such as 15.517.")
     for flag, count in (("--predict", predict), ("--max-threads", max_threads)):
@@ -88,8 +105,7 @@ def scaling(
     # Real workloads come before loops.
     fitted.sort(key=lambda each: each.rate_unit == _RATE_UNITS["loops"][1])
     if not fitted:
-        lacking = scaling.lacking("No workload was timed alone at three or more thread counts.")
-        return Result([GroupResult("all", warnings=[lacking])])
+        return ANALYSIS.without("No workload was timed alone at three or more thread counts.")
     groups, tables, curves = zip(*(_fit(each, predict) for each in fitted), strict=True)
     if short := [each.name for each in found if each.too_short]:
         groups[0].warnings.append(
@@ -108,8 +124,8 @@ def scaling(
 def _series(
     recordings: list[Recording], gigabytes: float | None, most: int | None, fastest_only: bool
 ) -> Iterator[_Series]:
-    recordings = list({(each.id, each.span_s): each for each in recordings}.values())
-    runs = timed_runs(recordings)
+    recordings = without_duplicates(recordings)[0]
+    runs = finished_loads(recordings)
     runs = runs[
         runs.alone
         & ~runs.kernel.isin(["empty"])
@@ -144,6 +160,7 @@ def _series(
                 unit,
                 fastest if slower else None,
                 left_out,
+                {key: next(iter(rows[key].dropna()), None) for key in ("kernel", "power_mode")},
             )
 
 
@@ -208,7 +225,12 @@ def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFram
         amdahl_s=amdahl.coefficients[0] + amdahl.coefficients[1] / counts,
     )
     table.insert(0, "series", series.name)
-    details = {"threads": [int(counts[0]), int(counts[-1])], "rate_r2": line.r2, "predicted_at": predict}
+    details = {
+        "threads": [int(counts[0]), int(counts[-1])],
+        "rate_r2": line.r2,
+        "predicted_at": predict,
+        **series.factors,
+    }
     warnings = list(_warnings(series, table, estimates, predict))
     group = GroupResult(series.name, len(threads), power.r2, estimates, warnings, details)
     return group, table, curves(np.geomspace(counts[0], counts[-1], 60))
@@ -298,7 +320,7 @@ def _charts(groups: list[GroupResult], table: pd.DataFrame, curves: list[pd.Data
         caption = "Points are means, and bands are 95% intervals of the fit." + (
             f" The first {_MOST_DRAWN} of {len(chosen)} series." if len(chosen) > _MOST_DRAWN else ""
         )
-        return Chart(name, title, points, partial(_draw, shown, points, rates), caption)
+        return DrawnChart(name, title, points, partial(_draw, shown, points, rates), caption)
 
     units = [group.estimates["rate_intercept"].unit for group in groups]
     charts = [chart("time", "Time for the same work, by threads", list(range(len(groups))), False)]

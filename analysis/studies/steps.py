@@ -9,11 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corewatt.analysis import needs
-from corewatt.analysis.definition import analysis, hardware
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
+from corewatt.analysis.core.result import Estimate, GroupResult, Result
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.result import Estimate, GroupResult, Result
+from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.collector.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 #: A curve that lies, on average, within this of the diagonal is called straight.
 _STRAIGHT = 0.03
 _MOST_CURVES = 16
-#: It is worth a warning when this share of the active time is in windows less busy than this.
+#: It is worth a warning when this share of the active time is in samples less busy than this.
 _MOSTLY, _BUSY_PCT = 0.25, 90
 
 _STEP_TABLES = needs.Need(
@@ -31,7 +33,7 @@ _STEP_TABLES = needs.Need(
 )
 
 
-@analysis(
+ANALYSIS = Analysis(
     "steps",
     "Frequency steps",
     needs=[_STEP_TABLES],
@@ -44,19 +46,27 @@ _STEP_TABLES = needs.Need(
     ),
     pools=False,
 )
-def steps(recordings: list[Recording]) -> Result:
+
+
+def steps(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """Step tables, the normalised curve, time at each step and the summed top frequency. Chips stay apart."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
     machines: dict[tuple[object, ...], list[Recording]] = {}
-    for recording in {(each.id, each.span_s): each for each in recordings}.values():
+    for recording in without_duplicates(recordings)[0]:
         machines.setdefault((hardware(recording), *recording.topology), []).append(recording)
     names = [hardware(alike[0]) for alike in machines.values()]
     groups: list[GroupResult] = []
-    tables, findings = [], []
+    tables: list[pd.DataFrame] = []
+    findings = []
     for name, alike in zip(names, machines.values(), strict=True):
         machine = name if names.count(name) == 1 else f"{name}, {alike[0].name}"
         prefix = f"{machine}: " if len(machines) > 1 else ""
         table = _table(alike)
         table.insert(0, "group", prefix + table.kind)
+        table["machine"] = len(tables)
         kinds = [_group(own) for _, own in table.groupby("tier")]
         kinds[0].warnings += _partly_idle(alike, prefix)
         total = sum(group.estimates["summed_top_freq"].value for group in kinds)
@@ -71,7 +81,7 @@ def steps(recordings: list[Recording]) -> Result:
         ]
         tables.append(table)
     table = pd.concat(tables, ignore_index=True)
-    return Result(groups, table.drop(columns=["kind", "tier"]), list(_charts(table)), findings)
+    return Result(groups, table.drop(columns=["kind", "tier", "machine"]), list(_charts(table)), findings)
 
 
 def _table(recordings: list[Recording]) -> pd.DataFrame:
@@ -116,7 +126,7 @@ def _partly_idle(recordings: list[Recording], prefix: str) -> Iterator[Notice]:
     if kinds := [kind for tier, kind in recordings[0].kinds.items() if tier in mostly]:
         yield Notice(
             "partly-idle",
-            f"{prefix}Much of the work on the {' and '.join(kinds)} cores was in partly idle windows. Some "
+            f"{prefix}Much of the work on the {' and '.join(kinds)} cores was in partly idle samples. Some "
             "chips, the M1 among them, count idle time in a cluster's histogram, so the time at each step "
             "may lean low.",
         )
@@ -181,24 +191,21 @@ def _charts(table: pd.DataFrame) -> Iterator[Chart]:
     kinds = [own for _, own in table.groupby("group", sort=False)]
     caption = f"The first {_MOST_CURVES} of {len(kinds)}." if len(kinds) > _MOST_CURVES else ""
     curves = pd.concat(map(_fastest_cluster, kinds[:_MOST_CURVES]))
-    curves = curves[["group", "kind", "step", "freq_mhz", "rank", "normalised"]]
-    yield Chart("curves", "Shape of the frequency steps", curves, partial(_draw_curves, curves), caption)
+    curves = curves[["group", "kind", "machine", "step", "freq_mhz", "rank", "normalised"]]
+    yield DrawnChart("curves", "Shape of the frequency steps", curves, partial(_draw_curves, curves), caption)
     times = (
         table[table.group.isin(curves.group)]
-        .groupby(["group", "kind", "freq_mhz"], as_index=False, sort=False)
+        .groupby(["group", "kind", "machine", "freq_mhz"], as_index=False, sort=False)
         .active_s.sum()
     )
     total = times.groupby("group").active_s.transform("sum")
     if len(times := times.assign(time_pct=100 * times.active_s / total)[total > 0]):
-        yield Chart("time", "Time at each frequency step", times, partial(_draw_times, times), caption)
+        yield DrawnChart("time", "Time at each frequency step", times, partial(_draw_times, times), caption)
 
 
 def _each_kind(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
     """A kind of core keeps its colour, and each machine has a marker."""
-    machines = pd.factorize(table.group.str.rpartition(": ")[0])[0]
-    for (name, kind, machine), own in table.assign(machine=machines).groupby(
-        ["group", "kind", "machine"], sort=False
-    ):
+    for (name, kind, machine), own in table.groupby(["group", "kind", "machine"], sort=False):
         marker = style.MARKERS[int(str(machine)) % len(style.MARKERS)]
         yield own, {"label": str(name), "color": style.cluster_colour(str(kind)), "marker": marker}
 

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
-from corewatt.analysis import fitting, needs
-from corewatt.analysis.definition import Option, analysis, hardware
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.definition import Analysis, hardware
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import in_mode, usual_power_mode
+from corewatt.analysis.data.runs import BACKGROUND, finished_loads, steady_kernels
+from corewatt.analysis.data.topology import cores_by_tier
+from corewatt.analysis.data.trials import read_threads
 from corewatt.analysis.figures import style
-from corewatt.analysis.grouped_bars import bar_chart
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.timed_runs import BACKGROUND, cores_by_tier, steady_kernels, timed_runs
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
 from corewatt.collector.errors import CorewattError, Notice
 from corewatt.collector.loads.spec import IN_CORE
-from corewatt.collector.store.inputs import Input, open_all
+from corewatt.collector.store.inputs import open_all
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.wording import counted
 
@@ -42,7 +46,7 @@ class _Cell:
     uneven: bool = False
 
 
-@analysis(
+ANALYSIS = Analysis(
     "throughput",
     "Core throughput",
     needs=[needs.TIMED_THREADS],
@@ -53,14 +57,21 @@ class _Cell:
         "background at QoS 9. The empty loop's time in the same setting is taken off. Intervals are over "
         "repeats."
     ),
-    options=[Option("reference", Path, "A recording of another machine, which counts as 100%.")],
+    options={"reference": "A recording of another machine, which counts as 100%."},
 )
-def throughput(recordings: list[Recording], reference: Input | None = None) -> Result:
+
+
+def throughput(
+    *inputs: Inputs, reference: Inputs | None = None, where: Where = None, pool: bool = False
+) -> Result:
     """Loops a second for each in-core kernel on P, fast E and slow E cores."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, reference)
+
+
+def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
     cells = _cells(recordings)
     if not cells:
-        lacking = throughput.lacking("No in-core kernel ran alone on one thread, or on every core of a kind.")
-        return Result([GroupResult("all", warnings=[lacking])])
+        return ANALYSIS.without("No in-core kernel ran alone on one thread, or on every core of a kind.")
     others = [] if reference is None else open_all(reference)
     known = _reference_cells(others)
     groups = [_group(cell, cells, known) for cell in cells]
@@ -70,12 +81,21 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
         for group in groups
     )
 
-    def bars(name: str) -> list[tuple[str, str, Estimate]]:
-        chosen = [each for each in groups if name in each.estimates and each.details["kernel"] != "empty"]
+    # A yardstick is 100% of itself, which is not worth a bar or a word.
+    compared = [
+        group
+        for cell, group in zip(cells, groups, strict=True)
+        if _match(cell, _ONE_FAST_THREAD, cells) is not cell
+    ]
+
+    def bars(name: str, among: list[GroupResult] = groups) -> list[tuple[str, str, Estimate]]:
+        chosen = [each for each in among if name in each.estimates and each.details["kernel"] != "empty"]
         return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
 
     colours = _colours(cells)
-    wholes = {cell.label for cell in cells if cell.setting == _ONE_FAST_THREAD}
+    usual = usual_power_mode([cell.power_mode for cell in cells])
+    several_modes = len({cell.power_mode for cell in cells}) > 1
+    yardstick = "one thread on the fastest core" + (f" in {usual} power mode" if several_modes else "")
     against = f"Reference: {_named(others)}." if others else ""
     charts = [
         *bar_chart(
@@ -90,14 +110,23 @@ def throughput(recordings: list[Recording], reference: Input | None = None) -> R
         *bar_chart(
             "relative",
             "Throughput of each kind of core",
-            "Of one thread on the fastest core (%)",
-            [bar for bar in bars("of_fastest_pct") if bar[1] not in wholes],
+            f"Of {yardstick} (%)",
+            bars("of_fastest_pct", compared),
             colours=colours,
         ),
     ] or bar_chart(
         "rates", "Throughput", f"Rate for each thread ({_UNIT})", bars("gross_rate"), colours=colours
     )
-    return Result(groups, table, charts, list(_findings(groups, others)))
+    return Result(
+        groups,
+        table,
+        charts,
+        [
+            *_shares(groups, "of_reference_core_pct", f"the fastest core of the reference, {_named(others)}"),
+            *_shares(compared, "of_fastest_pct", yardstick),
+            *_rates(groups),
+        ],
+    )
 
 
 def _colours(cells: list[_Cell]) -> dict[str, tuple[str, float]]:
@@ -118,23 +147,19 @@ def _reference_cells(recordings: list[Recording]) -> list[_Cell]:
     if recordings and not cells:
         raise CorewattError(
             f"The reference, {recordings[0].name}, has no timed in-core kernels. Record it on that machine "
-            f"with: {throughput.record_with}"
+            f"with: {ANALYSIS.record_with}"
         )
     return cells
 
 
 def _cells(recordings: list[Recording]) -> list[_Cell]:
-    runs = steady_kernels(timed_runs(recordings))
-    threads = pd.concat(
-        each.read("threads", ["run", "start_s", "end_s", "loops"]).assign(input=index)
-        for index, each in enumerate(recordings)
-    )
-    threads = threads[(threads.end_s > threads.start_s) & (threads.loops > 0)]
-    threads = threads.assign(rate=threads.loops / (threads.end_s - threads.start_s) / 1e6)
+    runs = steady_kernels(finished_loads(recordings))
+    threads = read_threads(recordings, runs).query("seconds > 0 and loops > 0")
+    threads = threads.assign(rate=threads.loops / threads.seconds / 1e6)
     totals = threads.groupby(["input", "run"], as_index=False).agg(
         rate=("rate", "sum"), first_end_s=("end_s", "min")
     )
-    runs = runs.merge(totals)
+    runs = runs.merge(totals, on=["input", "run"])
     runs = runs.assign(uneven=runs.end_s - runs.first_end_s > _UNEVEN_END * runs.seconds)
     cells = [
         cell
@@ -199,16 +224,24 @@ def _percent(cell: _Cell, whole: _Cell) -> Estimate:
     return fitting.scaled(fitting.ratio(*pair), 100, "%")
 
 
-def _match(cell: _Cell, setting: str, among: list[_Cell]) -> _Cell | None:
-    """The same kernel in that setting, and in the same power mode if there is one."""
+def _match(cell: _Cell, setting: str, among: list[_Cell], power_mode: str | None = None) -> _Cell | None:
+    """The same kernel in that setting, and in that power mode if it ran in it, or else the usual one."""
     alike = [each for each in among if (each.kernel, each.setting) == (cell.kernel, setting)]
-    return min(alike, key=lambda each: (each.power_mode != cell.power_mode, each.power_mode), default=None)
+    usual = usual_power_mode([each.power_mode for each in alike])
+    return min(
+        alike, key=lambda each: (each.power_mode != power_mode, each.power_mode != usual), default=None
+    )
 
 
 def _group(cell: _Cell, cells: list[_Cell], reference: list[_Cell]) -> GroupResult:
     several_modes = any(each.power_mode != cell.power_mode for each in cells)
-    workload = f"{cell.kernel} ({cell.power_mode} power)" if several_modes else cell.kernel
-    details = {"workload": workload, "kernel": cell.kernel, "cores": cell.label}
+    workload = in_mode(cell.kernel, cell.power_mode) if several_modes else cell.kernel
+    details = {
+        "workload": workload,
+        "kernel": cell.kernel,
+        "cores": cell.label,
+        "power_mode": cell.power_mode,
+    }
     group = GroupResult(f"{workload}: {cell.label}", cell.runs, details=details)
     if cell.gross.value <= 0:
         message = (
@@ -219,7 +252,7 @@ def _group(cell: _Cell, cells: list[_Cell], reference: list[_Cell]) -> GroupResu
     group.estimates = ({"rate": cell.net} if cell.net else {}) | {"gross_rate": cell.gross}
     for name, whole in (
         ("of_fastest_pct", _match(cell, _ONE_FAST_THREAD, cells)),
-        ("of_reference_pct", _match(cell, cell.setting, reference)),
+        ("of_reference_pct", _match(cell, cell.setting, reference, cell.power_mode)),
         ("of_reference_core_pct", _match(cell, _ONE_FAST_THREAD, reference)),
     ):
         if whole and whole.gross.value > 0:
@@ -239,7 +272,7 @@ def _warnings(
         yield Notice(
             "no-empty-loop",
             f"The empty loop did not run in every setting of {kernels(unmatched)}, which there has only a "
-            f"gross rate. To record it: {throughput.record_with}",
+            f"gross rate. To record it: {ANALYSIS.record_with}",
         )
     if hidden := [cell for cell in gross if cell not in unmatched]:
         yield Notice(
@@ -265,34 +298,28 @@ def _warnings(
         )
 
 
-def _in_words(label: str) -> str:
-    """`P (10 threads)`, which reads better within a list."""
-    cores, _, threads = label.partition(", ")
-    return f"{cores} ({threads})" if threads else cores
+def _shares(groups: list[GroupResult], name: str, yardstick: str) -> Iterator[str]:
+    several_modes = len({group.details["power_mode"] for group in groups}) > 1
+    shares: dict[str, list[int]] = {}
+    for group in groups:
+        if name in group.estimates and group.details["kernel"] != "empty":
+            cores = group.details["cores"]
+            setting = in_mode(cores, group.details["power_mode"]) if several_modes else cores
+            shares.setdefault(setting, []).append(round(group.estimates[name].value))
+    spans = [
+        f"{' to '.join(map(str, dict.fromkeys([min(each), max(each)])))}% on {setting}"
+        for setting, each in shares.items()
+    ]
+    if spans:
+        yield f"Against {yardstick}, each thread ran at {'; '.join(spans)}."
 
 
-def _findings(groups: list[GroupResult], reference: list[Recording]) -> Iterator[str]:
+def _rates(groups: list[GroupResult]) -> Iterator[str]:
     working = [group for group in groups if group.details["kernel"] != "empty" and group.estimates]
-    for name, whole in (
-        ("of_reference_core_pct", f"the fastest core of the reference, {_named(reference)}"),
-        ("of_fastest_pct", "one thread on the fastest core"),
-    ):
-        shares: dict[str, list[int]] = {}
-        for group in working:
-            if name in group.estimates:
-                shares.setdefault(group.details["cores"], []).append(round(group.estimates[name].value))
-        spans = [
-            f"{' to '.join(map(str, dict.fromkeys([min(each), max(each)])))}% on {_in_words(cores)}"
-            for cores, each in list(shares.items())[name == "of_fastest_pct" :]
-        ]
-        if spans:
-            yield f"Against {whole}, each thread ran at {', '.join(spans)}."
     rates: dict[str, list[str]] = {}
     for group in working:
         rate = number((group.estimates.get("rate") or group.estimates["gross_rate"]).value, 3)
         gross = "" if "rate" in group.estimates else " gross"
-        rates.setdefault(group.details["workload"], []).append(
-            f"{rate}{gross} on {_in_words(group.details['cores'])}"
-        )
+        rates.setdefault(group.details["workload"], []).append(f"{rate}{gross} on {group.details['cores']}")
     for workload, each in rates.items():
         yield f"{workload}, in million loops a second for each thread: {'; '.join(each)}."

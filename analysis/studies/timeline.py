@@ -5,14 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis import needs, wide
-from corewatt.analysis.definition import analysis
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data import wide
+from corewatt.analysis.data.energy import total
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.rails import ANE, CPU, PACKAGE, PARTS
+from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.figures.bins import Bins
-from corewatt.analysis.figures.history import RAILS, History
+from corewatt.analysis.figures.history import POWER_COLOURS, History
 from corewatt.analysis.figures.processes import process_chart
 from corewatt.analysis.figures.run_marks import RunMarks
-from corewatt.analysis.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.windows import power_problem
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.wording import counted
@@ -23,21 +27,27 @@ _NO_CLUSTER = "all cores"
 _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c")]
 
 
-@analysis(
+ANALYSIS = Analysis(
     "timeline",
     "Timeline",
     needs=[needs.SAMPLES],
     record_with="corewatt record -o REC --duration 30",
     method=(
-        "Values are drawn as reported, one step for each sampling window. In a long recording a step is the "
-        "mean of neighbouring windows, and pale shading reaches their least and greatest values. Nothing is "
+        "Values are drawn as reported, one step for each sample. In a long recording a step is the "
+        "mean of neighbouring samples, and pale shading reaches their least and greatest values. Nothing is "
         "drawn or summed across a gap. Means are weighted by measured time, and a mean frequency by active "
         "time. They describe this recording alone, so they have no intervals."
     ),
     pools=False,
 )
-def timeline(recordings: list[Recording]) -> Result:
+
+
+def timeline(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
     """Residency, frequency, power and temperature against time. `.plot(chart=NAME)` chooses a figure."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
     if len(recordings) == 1:
         return _describe(recordings[0])
     whole, tables = Result([]), []
@@ -54,7 +64,8 @@ def timeline(recordings: list[Recording]) -> Result:
 
 
 def _describe(recording: Recording) -> Result:
-    measures = [*RAILS, "cpu_freq_mhz", "gpu_active_pct", "gpu_freq_mhz", *_TEMPERATURES]
+    drawn = [rail.column for rail in POWER_COLOURS]
+    measures = [*drawn, "cpu_freq_mhz", "gpu_active_pct", "gpu_freq_mhz", *_TEMPERATURES]
     samples = recording.read("samples", ["sample", "segment", "start_s", "elapsed_s", *measures])
     samples = samples[samples.elapsed_s > 0].set_index("sample")
     if samples.empty:
@@ -82,10 +93,10 @@ def _describe(recording: Recording) -> Result:
         frequency = samples.cpu_freq_mhz.to_frame(_NO_CLUSTER)
     # A cluster that is powered off reports 0 MHz, which is no frequency.
     frequency = _known(frequency.replace(0, np.nan))
-    # The floor lets a frequency be drawn for a window that was idle throughout, and count for nothing else.
+    # The floor lets a frequency be drawn for a sample that was idle throughout, and count for nothing else.
     active = active.reindex(columns=frequency.columns).fillna(100).clip(lower=1e-9)
     # An unused Neural Engine would only hide the GPU's line.
-    rails = [rail for rail in RAILS if rail != "ane_power_mw" or samples[rail].any()]
+    rails = [rail for rail in drawn if rail != ANE.column or samples[rail].any()]
     bins = Bins(samples)
     history = History(
         bins,
@@ -141,14 +152,16 @@ def _machine_totals(
     recording: Recording, reported: pd.DataFrame, elapsed_s: "pd.Series[float]"
 ) -> GroupResult:
     machine = GroupResult("all", len(elapsed_s), estimates={"sampled_s": Estimate(elapsed_s.sum(), unit="s")})
-    rails = reported.filter(list(RAILS))
-    if not rails.empty and (problem := power_problem(recording)) and problem.code != "no-power":
-        machine.warnings.append(problem)
-        rails = rails.iloc[:, :0]
-    for rail in rails.columns:
-        machine.estimates |= _mean_and_peak(rail, rails[rail], elapsed_s, "mW")
-        joules = (rails[rail] * elapsed_s).sum() / 1000
-        machine.estimates[rail.replace("power_mw", "energy_j")] = Estimate(joules, unit="J")
+    power = power_of(recording)
+    if power.problem and power.problem.code != "no-power":
+        machine.warnings.append(power.problem)
+    for rail in (each for each in POWER_COLOURS if each in power.rails):
+        summed = total(power.rails[rail], samples_of(recording).elapsed_s)
+        machine.estimates |= {
+            f"mean_{rail.column}": Estimate(summed.mean_mw, unit="mW"),
+            f"peak_{rail.column}": Estimate(summed.peak_mw, unit="mW"),
+            rail.energy: Estimate(summed.energy_j, unit="J"),
+        }
     for name, unit in [("gpu_active_pct", "%"), *((name, "°C") for name in _TEMPERATURES)]:
         machine.estimates |= _mean_and_peak(name, reported.get(name), elapsed_s, unit)
     return machine
@@ -157,15 +170,13 @@ def _machine_totals(
 def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     value = {name: estimate.value for name, estimate in machine.estimates.items()}
     span = f"Over {number(value['sampled_s'], 3)} s ({counted(machine.n, 'sample')})"
-    rails = {"cpu": "CPU", "gpu": "GPU", "ane": "Neural Engine"}
-    if "cpu_energy_j" not in value:
-        rails = {"package": "package", **rails}
-    joules = {rail: value.get(f"{rail}_energy_j", 0) for rail in rails}
+    rails = PARTS if CPU.energy in value else (PACKAGE, *PARTS)
+    energy_j = {rail: value.get(rail.energy, 0) for rail in rails}
     drew = [
-        f"the {name} drew {number(value[f'mean_{rail}_power_mw'] / 1000, 3)} W on average "
-        f"({number(joules[rail], 3)} J), with a peak of {number(value[f'peak_{rail}_power_mw'] / 1000, 3)} W"
-        for rail, name in rails.items()
-        if joules[rail] > _NOTABLE_SHARE * max(joules.values())
+        f"the {rail.title} drew {number(value[f'mean_{rail.column}'] / 1000, 3)} W on average "
+        f"({number(energy_j[rail], 3)} J), with a peak of {number(value[f'peak_{rail.column}'] / 1000, 3)} W"
+        for rail in rails
+        if energy_j[rail] > _NOTABLE_SHARE * max(energy_j.values())
     ]
     findings = [f"{span}, {'; '.join(drew)}."] if drew else []
     busy = [_busy_cores(each) for each in clusters if "mean_total_active_pct" in each.estimates]

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -138,6 +139,19 @@ def declared_run(text: str) -> dict[str, Any]:
     }
 
 
+def read_settings(text: str) -> tuple[str, dict[str, Any]]:
+    """A stored SPEC's kernel and typed values. It may be another release's, so nothing is refused."""
+    try:
+        kernel, pairs = _split(text)
+    except UsageError:
+        return text.partition(":")[0], {}
+    settings: dict[str, Any] = dict(pairs)
+    for key in settings.keys() & _READERS.keys():
+        with suppress(UsageError):
+            settings[key] = _READERS[key](settings[key])
+    return kernel, settings
+
+
 def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
     kernel, _, rest = text.partition(":")
     if not kernel.strip() or "=" in kernel:
@@ -156,13 +170,15 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
     return kernel.strip(), pairs
 
 
-def _spelt(kernel: str, values: Mapping[str, object]) -> str:
-    def spell(value: object) -> str:
-        text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-        if re.search(r'[\s,"]', text):
-            return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
-        return text
+def spell(value: object) -> str:
+    """A value as a SPEC writes it."""
+    text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if re.search(r'[\s,"]', text):
+        return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
+    return text
 
+
+def _spelt(kernel: str, values: Mapping[str, object]) -> str:
     pairs = ",".join(f"{key}={spell(value)}" for key, value in values.items())
     return f"{kernel}:{pairs}" if pairs else kernel
 

@@ -1,5 +1,6 @@
 """Reads powermetrics output, text or plist, with the C scanner."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ _BATCH_ROWS = {
     Output.SAMPLES: 10_000,
     Output.MACHINES: 50_000,
 }
+_TIME_ZONE = re.compile(rb"Sampled system activity \([^)\n]* ([+-])(\d\d)(\d\d)\)")
+_HEAD_BYTES = 1 << 14
 
 
 class PowermetricsReader:
@@ -25,6 +28,7 @@ class PowermetricsReader:
         """A log that was not `imported` is a recorder's, which may well end within a sample."""
         self._identity, self._topology, self._quality = Identity(), Topology(), Quality(imported)
         self._passed_over: set[str] = set()
+        self._head = b""
 
     @property
     def recognised(self) -> bool:
@@ -35,6 +39,7 @@ class PowermetricsReader:
         with Scanner(first_sample) as scanner:
             for chunk in chunks:
                 scanner.feed(chunk)
+                self._head += chunk[: _HEAD_BYTES - len(self._head)]
                 if any(scanner.rows(output) >= most for output, most in _BATCH_ROWS.items()):
                     yield self._take(scanner)
             scanner.feed(b"", is_last=True)
@@ -50,7 +55,14 @@ class PowermetricsReader:
             [*self._quality.warnings(machine), *self._identity.warnings(), *self._topology.warnings()],
             sorted(self._passed_over),
             simulated=self._quality.counts[Count.SIMULATED] > 0,
+            utc_offset_s=self._utc_offset_s(),
         )
+
+    def _utc_offset_s(self) -> int | None:
+        if (zone := _TIME_ZONE.search(self._head)) is None:
+            return None
+        seconds = int(zone[2]) * 3600 + int(zone[3]) * 60
+        return -seconds if zone[1] == b"-" else seconds
 
     def _take(self, scanner: Scanner) -> Batch:
         labels, processes = scanner.texts(NameList.LABELS), scanner.texts(NameList.PROCESSES)

@@ -35,6 +35,7 @@ class Findings:
     warnings: list[Notice] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     simulated: bool = False
+    utc_offset_s: int | None = None
 
 
 class StreamReader(Protocol):

@@ -163,4 +163,5 @@ def _described(manifest: Manifest, found: Findings, warnings: list[Notice]) -> M
         clusters=found.clusters or manifest.clusters,
         warnings=list(dict.fromkeys(warnings)),
         passed_over=found.passed_over,
+        utc_offset_s=found.utc_offset_s,
     )

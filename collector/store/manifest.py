@@ -25,7 +25,7 @@ Status = Literal["recording", "complete", "interrupted", "damaged"]
 
 _SOURCES = ("powermetrics", "linux", "none", "import", "simulate")
 #: The first release did not write these.
-_LATER_KEYS = {"checksums"}
+_LATER_KEYS = {"checksums", "utc_offset_s"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ class Manifest:
     #: Sections and keys of the log that no table holds.
     passed_over: list[str] = field(default_factory=list)
     corewatt_version: str = field(default_factory=installation.version)
+    #: The time zone in which a text log wrote its times.
+    utc_offset_s: int | None = None
     #: By path within the folder. Empty until the recording is finished.
     checksums: dict[str, Checksum] = field(default_factory=dict)
 

@@ -137,7 +137,7 @@ def new_file(path: Path, force: bool) -> Iterator[Path]:
 
 
 def _is_litter(path: Path) -> bool:
-    return path.name == ".DS_Store" or drafts.is_draft(path)
+    return path.name.startswith((".DS_Store", "._")) or drafts.is_draft(path)
 
 
 def _exists(path: Path) -> CorewattError:

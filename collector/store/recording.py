@@ -1,10 +1,11 @@
 """The read side: a recording as DataFrames."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from corewatt.collector.errors import CorewattError, Notice, UsageError
 from corewatt.collector.loads.held_qos import UNCHECKED
 from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
+from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
 from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import Tables
 
@@ -34,6 +36,20 @@ class Recording:
     _tables: Tables
     _kept_samples: NDArray[np.int32] | None = None
     _kept_runs: NDArray[np.int32] | None = None
+    _whole: "Recording | None" = None
+    #: The time that `select` chose, from one edge of a sample to another.
+    bounds_s: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def whole(self) -> "Recording":
+        """The recording from which this part was selected. A part's energy needs the samples around it."""
+        return self._whole or self
+
+    @property
+    def contents(self) -> object:
+        """Equal for the same data. Two selections from one recording share its id, and are not that."""
+        parts = (self._kept_samples, self._kept_runs)
+        return self.id, *(None if each is None else each.tobytes() for each in parts)
 
     @property
     def name(self) -> str:
@@ -77,19 +93,19 @@ class Recording:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        return self.read("samples").join(self._windows[_RUN_LABELS], on="sample")
+        return self.read("samples").join(self._labels[_RUN_LABELS], on="sample")
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
-        return self.read("clusters").join(self._windows, on="sample")
+        return self.read("clusters").join(self._labels, on="sample")
 
     @cached_property
     def cores(self) -> pd.DataFrame:
-        return self.read("cores").join(self._windows, on="sample")
+        return self.read("cores").join(self._labels, on="sample")
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
-        return self.read("tasks").join(self._windows, on="sample")
+        return self.read("tasks").join(self._labels, on="sample")
 
     @cached_property
     def dvfs(self) -> pd.DataFrame:
@@ -113,9 +129,16 @@ class Recording:
         return self.read("files")
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        batches = self.batches(table, columns)
-        frame: pd.DataFrame = pa.Table.from_batches(batches, _schema(table, columns)).to_pandas()
+        frame: pd.DataFrame = self.arrow(table, columns).to_pandas()
         return frame
+
+    def arrow(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return pa.Table.from_batches(self.batches(table, columns), _schema(table, columns))
+
+    def arrays(self, table: str, columns: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """As numpy arrays. A column of numbers has NaN for null."""
+        read = self.arrow(table, columns)
+        return {name: read[name].to_numpy() for name in columns}
 
     def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The table in pieces of bounded size. One sample's rows may lie in two of them."""
@@ -144,45 +167,68 @@ class Recording:
         return sum(len(batch) - batch[0].null_count for batch in batches)
 
     def select(
-        self, start_s: float | None = None, end_s: float | None = None, label: str | None = None
+        self, start_s: Moment | None = None, end_s: Moment | None = None, label: str | None = None
     ) -> "Recording":
-        """The windows centred between two times, or within runs of one label, and the runs inside them."""
-        if start_s is None and end_s is None and label is None:
-            return self
-        low, high = -np.inf if start_s is None else start_s, np.inf if end_s is None else end_s
+        """The samples centred between two times, or within runs of one label, and the runs inside them.
+
+        A time is seconds from the start, or text such as `"1m30s"` or `"14:02:10"`.
+        """
+        chosen = self if start_s is None and end_s is None else self._between(start_s, end_s)
+        if label is not None:
+            if not (self.runs.label == label).any():
+                known = ", ".join(map(repr, self.runs.label.dropna().unique()[:20])) or "none"
+                raise CorewattError(f"{self.name} has no run labelled {label!r}. Its labels: {known}.")
+            labelled = self.runs.run[self.runs.label == label]
+            chosen = chosen.with_runs(labelled, labelled)
+        if chosen is not self and not chosen.count("samples") and not chosen.count("runs"):
+            raise CorewattError(
+                f"{self.name} holds nothing in that selection. "
+                f"It spans {self.span_s[0]:.1f} to {self.span_s[1]:.1f} s{clock_span(self._clock)}."
+            )
+        return chosen
+
+    def with_runs(self, kept: Collection[int], sampled: Collection[int]) -> "Recording":
+        """The runs numbered `kept`, any runs inside those that are marks, and the samples of `sampled`."""
+        every, runs = self.whole.runs, self.runs
+        marks = every[every.run.isin(kept) & (every.role == "mark")]
+        in_runs = runs.run.isin(kept) | (_covering_run((runs.start_s + runs.end_s) / 2, marks) >= 0)
+        return self._part(_covering_run(self._middles_s, every[every.run.isin(sampled)]) >= 0, in_runs)
+
+    def _between(self, start: Moment | None, end: Moment | None) -> "Recording":
+        low = -np.inf if start is None else seconds_on(self._clock, start)
+        high = np.inf if end is None else seconds_on(self._clock, end)
         if not low < high:
             raise UsageError(f"The selection starts at {low:g} s, which is not before its end, {high:g} s.")
-        windows, runs = self._windows, self.runs
-        middle = windows.start_s + windows.elapsed_s.fillna(0) / 2
-        in_windows = middle.between(low, high)
+        runs, in_samples = self.runs, self._middles_s.between(low, high).to_numpy()
         overlapping = (runs.end_s > low) & (runs.start_s < high)
         # A timed run that is cut in two would pair its whole work with part of its energy.
         whole = (runs.start_s >= low) & (runs.end_s <= high)
-        in_runs = overlapping & (whole | runs.role.isin(["declared", "mark"]))
-        if label is not None:
-            labelled = runs.label == label
-            if not labelled.any():
-                known = ", ".join(map(repr, runs.label.dropna().unique()[:20])) or "none"
-                raise CorewattError(f"{self.name} has no run labelled {label!r}. Its labels: {known}.")
-            in_windows &= _covering_run(middle, runs[labelled]) >= 0
-            centres = (runs.start_s + runs.end_s) / 2
-            within_mark = _covering_run(centres, runs[labelled & (runs.role == "mark")]) >= 0
-            in_runs &= labelled | within_mark
-        if not in_windows.any() and not in_runs.any():
-            raise CorewattError(
-                f"{self.name} holds nothing in that selection. "
-                f"It spans {self.span_s[0]:.1f} to {self.span_s[1]:.1f} s."
-            )
+        part = self._part(in_samples, overlapping & (whole | runs.role.isin(["declared", "mark"])))
+        return replace(part, bounds_s=part.span_s if in_samples.any() else (low, high))
+
+    def _part(self, in_samples: NDArray[np.bool_], in_runs: "pd.Series[bool]") -> "Recording":
         return replace(
-            self, _kept_samples=windows.index[in_windows].to_numpy(), _kept_runs=runs.run[in_runs].to_numpy()
+            self,
+            _kept_samples=self._labels.index[in_samples].to_numpy(),
+            _kept_runs=self.runs.run[in_runs].to_numpy(),
+            _whole=self.whole,
         )
+
+    @property
+    def _middles_s(self) -> "pd.Series[float]":
+        return self._labels.start_s + self._labels.elapsed_s.fillna(0) / 2
+
+    @property
+    def _clock(self) -> Clock:
+        known = self.whole.read("samples", ["start_s", "elapsed_s", "time"]).dropna(subset="time")
+        return Clock(self.name, known, self.manifest.utc_offset_s)
 
     @cached_property
     def span_s(self) -> tuple[float, float]:
-        """From the first window (or run, where there is none) to the last, gaps included."""
-        windows = self.read("samples", ["start_s", "elapsed_s"])
-        edges = [windows.start_s, windows.start_s + windows.elapsed_s]
-        moments = pd.concat(edges if len(windows) else [self.runs.start_s, self.runs.end_s])
+        """From the first sample (or run, where there is none) to the last, gaps included."""
+        samples = self.read("samples", ["start_s", "elapsed_s"])
+        edges = [samples.start_s, samples.start_s + samples.elapsed_s]
+        moments = pd.concat(edges if len(samples) else [self.runs.start_s, self.runs.end_s])
         return (float(moments.min()), float(moments.max())) if len(moments) else (0.0, 0.0)
 
     @property
@@ -223,12 +269,12 @@ class Recording:
         return any('"qos_applied_as": "class"' in details for details in unchecked)
 
     @cached_property
-    def _windows(self) -> pd.DataFrame:
+    def _labels(self) -> pd.DataFrame:
         """By sample: its time, and the labels of the run that covers its middle."""
-        windows = self.read("samples", ["sample", "segment", "start_s", "elapsed_s", "time"])
-        covering = _covering_run(windows.start_s + windows.elapsed_s.fillna(0) / 2, self.runs)
+        samples = self.read("samples", ["sample", "segment", "start_s", "elapsed_s", "time"])
+        covering = _covering_run(samples.start_s + samples.elapsed_s.fillna(0) / 2, self.runs)
         labels = self.runs[_RUN_LABELS].astype(dict.fromkeys(["run", "threads", "qos"], "Int32"))
-        return windows.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
+        return samples.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
 
     def _selection(self, table: str) -> tuple[str, NDArray[np.int32] | None]:
         by_sample = "sample" in SCHEMAS[table].names

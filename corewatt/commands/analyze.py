@@ -1,7 +1,8 @@
 """`corewatt analyze NAME`: a subcommand for each analysis, made from its definition."""
 
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
@@ -10,7 +11,7 @@ from corewatt.collector.errors import UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.analysis.definition import Analysis, Option
+    from corewatt.analysis.core.definition import Analysis
 
 
 class _Analyses(click.Group):
@@ -18,7 +19,7 @@ class _Analyses(click.Group):
         return studies.names()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        return _subcommand(studies.find(cmd_name))
+        return _subcommand(studies.definition(cmd_name))
 
 
 @click.group(
@@ -34,24 +35,25 @@ def command() -> None:
     """Run one analysis on recordings, folders of recordings or raw logs."""
 
 
-def _flag(option: "Option", default: object) -> click.Option:
-    names = ["--" + option.name.replace("_", "-")]
-    if option.type is bool:
-        return click.Option(names, is_flag=True, help=option.help)
-    kind: Any = click.Choice(option.choices) if option.choices else option.type
-    return click.Option(
-        names,
-        type=options.PATH if kind is Path else kind,
-        default=default,
-        show_default=True,
-        help=option.help,
-    )
+def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
+    """A keyword of an analysis's function as an option, by its annotation."""
+    names = ["--" + parameter.name.replace("_", "-")]
+    if parameter.annotation is bool:
+        return click.Option(names, is_flag=True, help=meaning)
+    first, *_ = get_args(parameter.annotation) or [parameter.annotation]
+    kind: Any = first if first in (int, float, str) else options.PATH
+    if get_origin(first) is Literal:
+        kind = click.Choice(get_args(first))
+    return click.Option(names, type=kind, default=parameter.default, show_default=True, help=meaning)
 
 
 def _subcommand(analysis: "Analysis") -> click.Command:
+    function = studies.find(analysis.name)
+    keywords = inspect.signature(function).parameters
+
     @click.command(
         analysis.name,
-        params=[_flag(option, analysis.defaults[option.name]) for option in analysis.options],
+        params=[_flag(keywords[name], meaning) for name, meaning in analysis.options.items()],
         short_help=analysis.title,
         help=f"{analysis.title}.\n\n{analysis.method}",
         epilog=options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC"),
@@ -74,9 +76,6 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     @options.force
     def run(
         inputs: tuple[Path, ...],
-        start_s: float | None,
-        end_s: float | None,
-        label: str | None,
         as_json: bool,
         plot: Path | None,
         chart: str | None,
@@ -85,8 +84,9 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         force: bool,
         **chosen: Any,
     ) -> None:
-        from corewatt.analysis.csv_output import write_csv
-        from corewatt.analysis.figures.chart import format_of
+        from corewatt.analysis.core.chart import format_of
+        from corewatt.analysis.core.csv_output import write_csv
+        from corewatt.analysis.data.inputs import open_inputs
         from corewatt.collector.store.outputs import check_file, new_file, protect_inputs
         from corewatt.commands.results import print_result
 
@@ -99,7 +99,8 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         for output in filter(None, [plot, table]):
             protect_inputs(output, [*inputs, *(each for each in chosen.values() if isinstance(each, Path))])
             check_file(output, force)
-        result = analysis([each.select(start_s, end_s, label) for each in analysis.opener(inputs)], **chosen)
+        selection = options.selection_in(chosen)
+        result = function(selection.of(open_inputs(inputs, timings=analysis.takes_timings)), **chosen)
         print_result(result, as_json)
         if table:
             with new_file(table, force) as draft:

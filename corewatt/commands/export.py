@@ -1,6 +1,7 @@
 """`corewatt export`: a recording in a form that other tools read."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -37,21 +38,20 @@ def command(
     format_name: str,
     output: Path,
     tables: tuple[str, ...],
-    start_s: float | None,
-    end_s: float | None,
-    label: str | None,
     force: bool,
+    **given: Any,
 ) -> None:
     """Write recordings or logs as CSV, or as a trace for ui.perfetto.dev.
 
     CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
     ends in .csv gets just one table: the wide one, unless --table names another.
     """
-    from corewatt.analysis.definition import without_duplicates
+    from corewatt.analysis.core.definition import without_duplicates
+    from corewatt.analysis.data.inputs import open_inputs
     from corewatt.collector.store.outputs import protect_inputs
 
     protect_inputs(output, inputs)
-    recordings, doubled = without_duplicates(options.open_selected(inputs, start_s, end_s, label))
+    recordings, doubled = without_duplicates(options.selection_in(given).of(open_inputs(inputs)))
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
     report.warn_about(recordings)
     console.warn(doubled)

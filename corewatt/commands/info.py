@@ -11,14 +11,6 @@ if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
 
 SCHEMA_VERSION = 1
-_RAILS = {
-    "cpu": "CPU",
-    "gpu": "GPU",
-    "ane": "ANE",
-    "combined": "combined",
-    "package": "package",
-    "dram": "DRAM",
-}
 
 
 @click.command(
@@ -42,17 +34,16 @@ def command(inputs: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _facts(recording: "Recording") -> dict[str, Any]:
+    from corewatt.analysis.data.energy import total
+    from corewatt.analysis.data.samples import samples_of
     from corewatt.collector.store.schema import SCHEMAS
 
-    columns = ["segment", "elapsed_s", "time", *(f"{rail}_power_mw" for rail in _RAILS)]
-    samples = recording.read("samples", columns)
+    samples = recording.read("samples", ["segment", "elapsed_s", "time"])
     elapsed, times = samples.elapsed_s.dropna(), samples.time.dropna()
-    rails = {}
-    for rail in _RAILS:
-        energy_mj = (samples[f"{rail}_power_mw"] * samples.elapsed_s).dropna()
-        if len(energy_mj):
-            mean_mw = energy_mj.sum() / elapsed[energy_mj.index].sum()
-            rails[rail] = {"energy_j": energy_mj.sum() / 1000, "mean_mw": mean_mw, "samples": len(energy_mj)}
+    sound, rails = samples_of(recording), {}
+    for rail, power_mw in sound.power.rails.items():
+        summed = total(power_mw, sound.elapsed_s)
+        rails[rail.name] = {"energy_j": summed.energy_j, "mean_mw": summed.mean_mw, "samples": summed.samples}
     return {
         "path": str(recording.path),
         **recording.manifest.to_dict(),
@@ -66,15 +57,17 @@ def _facts(recording: "Recording") -> dict[str, Any]:
 
 
 def _lines(recording: "Recording", facts: dict[str, Any]) -> list[str]:
+    from corewatt.analysis.data.rails import RAILS
+    from corewatt.analysis.data.samples import power_of
+
     summary = recording.summary()
     rows = [(key, summary[key]) for key in ("Machine", "Source", "Status", "Samples")]
     if facts["start_time"]:
         rows.append(("Start", facts["start_time"][:19].replace("T", " ") + " UTC"))
     if facts["median_window_s"]:
         gaps = f"; {facts['segments']:,} segments, {facts['sampled_s']:,.1f} s sampled"
-        rows.append(
-            ("Window", f"median {facts['median_window_s'] * 1000:,.1f} ms{gaps * (facts['segments'] > 1)}")
-        )
+        median = f"median {facts['median_window_s'] * 1000:,.1f} ms"
+        rows.append(("Interval", median + gaps if facts["segments"] > 1 else median))
     clusters = [
         f"{each.name}: tier {each.tier}, {len(each.cpus)} cores"
         + (f", {min(each.steps_mhz):g} to {max(each.steps_mhz):g} MHz" if each.steps_mhz else "")
@@ -82,10 +75,13 @@ def _lines(recording: "Recording", facts: dict[str, Any]) -> list[str]:
     ]
     rows += _listed("Clusters", clusters or ["none reported"])
     rails = [
-        f"{_RAILS[rail]}: mean {each['mean_mw']:,.0f} mW, {each['energy_j']:,.3f} J"
+        f"{RAILS[rail].title}: mean {each['mean_mw']:,.0f} mW, {each['energy_j']:,.3f} J"
         + (f" (in {each['samples']:,} of the samples)" if each["samples"] < facts["rows"]["samples"] else "")
         for rail, each in facts["power"].items()
     ]
+    problem = power_of(recording).problem
+    if problem and problem.code != "no-power":
+        rails.append(f"withheld as unsound: see the warning {problem.code}")
     rows += _listed("Power", rails or ["none reported"])
     rows.append(
         ("Rows", ", ".join(f"{name} {count:,}" for name, count in facts["rows"].items() if count) or "none")

@@ -13,7 +13,7 @@ from corewatt.collector.store import outputs
 from corewatt.commands import console, options, progress
 
 if TYPE_CHECKING:
-    from corewatt.analysis.result import Result
+    from corewatt.analysis.core.result import Result
 
 _STDOUT = Path("-")
 
@@ -146,14 +146,14 @@ def _check_exports(paths: list[Path], output: Path | None, force: bool) -> None:
 
 
 def _publish(result: "Result", exports: list[tuple[str, Path]], force: bool) -> None:
-    from corewatt.analysis import measure_output
+    from corewatt.analysis.studies.measure import output
 
     if all(path != _STDOUT for _, path in exports):
-        console.say(measure_output.as_text(result))
+        console.say(output.as_text(result))
     elif result.simulated:
         console.note(console.SIMULATED)
     for form, path in exports:
-        text = measure_output.FORMATS[form](result)
+        text = output.FORMATS[form](result)
         if path == _STDOUT:
             console.say(text.removesuffix("\n"))
         else:

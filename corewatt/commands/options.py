@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from corewatt.collector.store.recording import Recording
+    from corewatt.analysis.data.inputs import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -69,17 +69,24 @@ machine = _together(
     click.option("--seed", type=click.IntRange(min=0), help="Seed for the simulator and for random order."),
 )
 
-#: Gives `start_s`, `end_s` and `label`, for `open_selected`.
+#: Gives the fields of `Selection`.
 selection = _together(
-    click.option("--from", "start_s", type=float, metavar="S", help="Use only what follows this second."),
-    click.option("--to", "end_s", type=float, metavar="S", help="Use only what precedes this second."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="KEY=A,B",
+        help="Use only the runs with one of these values, as in kernel=float. May be repeated.",
+    ),
+    click.option(
+        "--from", "start", metavar="TIME", help="Use only what follows this time: 90, 1m30s or 14:02:10."
+    ),
+    click.option("--to", "end", metavar="TIME", help="Use only what precedes this time."),
     click.option("--label", help="Use only the runs or marks with this label."),
 )
 
 
-def open_selected(
-    paths: tuple[Path, ...], start_s: float | None, end_s: float | None, label: str | None
-) -> list["Recording"]:
-    from corewatt.collector.store.inputs import open_all
+def selection_in(given: dict[str, Any]) -> "Selection":
+    """Take the options of `selection` out of a command's keywords."""
+    from corewatt.analysis.data.inputs import Selection
 
-    return [recording.select(start_s, end_s, label) for recording in open_all(paths)]
+    return Selection(*(given.pop(name) for name in ("where", "start", "end", "label")))

@@ -55,9 +55,6 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...])
 def command(
     inputs: tuple[Path, ...],
     output: Path,
-    start_s: float | None,
-    end_s: float | None,
-    label: str | None,
     force: bool,
     **chosen: Any,
 ) -> None:
@@ -65,12 +62,14 @@ def command(
 
     Several recordings give a comparison.
     """
+    from corewatt.analysis.data.inputs import open_inputs
     from corewatt.analysis.report import check_output
     from corewatt.collector.store.outputs import protect_inputs
 
     check_output(output, force)
     protect_inputs(output, [each for each in inputs if not each.is_dir()])
-    contents = write(options.open_selected(inputs, start_s, end_s, label), output, force=force, **chosen)
+    recordings = options.selection_in(chosen).of(open_inputs(inputs))
+    contents = write(recordings, output, force=force, **chosen)
     announce(contents, output)
 
 

@@ -1,6 +1,6 @@
 """Printing an analysis's result."""
 
-from corewatt.analysis.result import ROW_HEADINGS, Result, caption
+from corewatt.analysis.core.result import ROW_HEADINGS, Result, caption
 from corewatt.commands import console
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from corewatt.analysis.cluster_split import trial_split
+from corewatt.analysis.data.split import trial_split
+from corewatt.analysis.data.trials import read_trials
 from corewatt.analysis.studies.cluster_power import cluster_power
-from corewatt.analysis.trials import read_trials
 from corewatt.collector.store.manifest import Cluster
 from tests.support.planted import TOPOLOGY, cluster, planted, samples
 from tests.support.simulated import plant, record_trials, truth
@@ -68,7 +68,7 @@ def test_planted_shares_are_recovered_far_from_the_prior(tmp_path, e_mw):
     assert found.low < expected < found.high
     assert codes(result) == ["estimated"]
 
-    split, trials = trial_split(recording), read_trials(recording)
+    split, trials = trial_split(recording), read_trials([recording])
     assert split.estimates(trials[1:2])["P_share_pct"].value > 97
     assert split.estimates(trials[-1:])["E_energy_j"].value == pytest.approx(truths[-1].energy_j, rel=0.15)
 

@@ -4,7 +4,7 @@ import io
 import pandas as pd
 import pytest
 
-from corewatt.analysis.csv_output import write_csv
+from corewatt.analysis.core.csv_output import write_csv
 
 
 def written(frame):

@@ -1,18 +1,25 @@
+import inspect
 import json
 from dataclasses import replace
 
 import pytest
 
 import corewatt
-from corewatt.analysis import needs, studies
-from corewatt.analysis.definition import analysis
-from corewatt.analysis.result import Estimate, GroupResult, Result
+from corewatt.analysis import studies
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from tests.support import planted
 from tests.support.sound_results import codes
 
+COUNT = Analysis("count", "Count", [needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.")
 
-@analysis("count", "Count", needs=[needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.")
-def count(recordings):
+
+def count(*inputs, pool=False):
+    return COUNT.run(compute, corewatt.open_all(*inputs), pool)
+
+
+def compute(recordings):
     total = sum(each.count("samples") for each in recordings)
     estimates = {"windows": Estimate(total, float("nan"), 3, "")}
     return Result([GroupResult("<i>all</i>", total, float("nan"), estimates)])
@@ -78,4 +85,11 @@ def test_a_label_stays_text_in_the_notebook_repr():
 
 @pytest.mark.parametrize("name", studies.names())
 def test_every_analysis_is_a_function_under_its_own_name(name):
-    assert getattr(corewatt.analyze, name.replace("-", "_")).name == name
+    function, definition = getattr(corewatt.analyze, name.replace("-", "_")), studies.definition(name)
+    assert (inspect.isfunction(function), bool(function.__doc__), definition.name) == (True, True, name)
+    assert list(inspect.signature(function).parameters) == ["inputs", *definition.options, "where", "pool"]
+
+
+def test_an_empty_log_is_left_out_by_name():
+    result = count(powered(3, chip="M1"), planted.planted(topology=[]))
+    assert (result.results[0].n, codes(result)) == (3, ["empty-input"])

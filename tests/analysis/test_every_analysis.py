@@ -63,20 +63,22 @@ def test_a_second_recording_counts(analysis, recordings):
 
 @each_analysis
 def test_unlike_machines_are_kept_apart_or_pooled_only_when_asked(analysis, recordings):
-    if analysis.pools:
+    pools = studies.definition(analysis.__name__).pools
+    if pools:
         with pytest.raises(CorewattError, match="unlike machines"):
             analysis(recordings)
     result = analysis(recordings, pool=True)
     assert_sound(result, draw=False)
-    assert not analysis.pools or "unlike-machines" in codes(result)
+    assert not pools or "unlike-machines" in codes(result)
 
 
 @each_analysis
 def test_inputs_that_lack_the_data_get_one_warning_that_says_how_to_record_it(analysis):
     result = analysis(planted(topology=[]) for _ in range(5))
     assert not result.supported
-    assert not analysis.needs or codes(result) == ["missing-data"]
-    assert not analysis.needs or analysis.record_with in result.warnings[0].message
+    definition = studies.definition(analysis.__name__)
+    assert not definition.needs or codes(result) == ["missing-data"]
+    assert not definition.needs or definition.record_with in result.warnings[0].message
 
 
 @pytest.mark.parametrize("name", ["energy", "cluster-power"])

@@ -10,9 +10,9 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from corewatt.analysis.core.result import InputInfo, caption
 from corewatt.analysis.figures import lettering, style
-from corewatt.analysis.figures.chart import Chart
-from corewatt.analysis.result import InputInfo, caption
+from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.collector.errors import UsageError
 from corewatt.collector.store.manifest import MachineInfo
 from tests.support.histories import AWKWARD
@@ -21,7 +21,7 @@ LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"
 
 
 def chart(draw, title="A title", caption="SIMULATED, not a measurement. A machine."):
-    return Chart("test", title, pd.DataFrame(), draw, caption)
+    return DrawnChart("test", title, pd.DataFrame(), draw, caption)
 
 
 def lines(labels):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import linalg, signal, stats
 
-from corewatt.analysis import fitting
-from corewatt.analysis.result import Estimate
+from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.stats import fitting
 
 
 def test_independent_observations_get_the_textbook_interval():

@@ -7,8 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import corewatt
-from corewatt.analysis import measure_output
-from corewatt.analysis.studies.measure import measure
+from corewatt.analysis.studies.measure import measure, output
 from corewatt.collector.measure import record_measurement
 from corewatt.collector.measure_commands import Candidate
 from corewatt.collector.simulator import simulated_machine
@@ -77,7 +76,7 @@ def test_the_split_follows_the_cores_that_worked_and_is_marked_as_estimated(resu
     assert result[FOUR].estimates["P_share_pct"].value > 90
     assert result[SLOW].estimates["E_share_pct"].value > 90
     assert result[FOUR].estimates["E_share_pct"].interval
-    assert "estimated" in measure_output.as_text(result)
+    assert "estimated" in output.as_text(result)
     assert codes(result) == {"estimated"}
 
 
@@ -117,7 +116,7 @@ def test_package_power_is_used_and_named_as_such():
     tables["samples"] = tables["samples"].rename(columns={"cpu_power_mw": "package_power_mw"})
     found = measure(planted.planted(**tables))
     assert found["work"].estimates["energy_j"].value == pytest.approx(14)
-    assert "package" in measure_output.as_text(found)
+    assert "package" in output.as_text(found)
     assert "not-quiet" not in codes(found)
 
 
@@ -130,17 +129,17 @@ def test_a_recording_without_commands_names_the_remedy():
 @pytest.mark.parametrize("text", ["=cmd|' /C calc'!A0", "`a` | b ``c", r"grep 'a\|b' <b>*x*</b>", 'a\nb,"c"'])
 def test_a_command_stays_text_in_markdown_and_csv(text):
     found = measure(planted.planted(**commands(0.2, 0.2, label=text)))
-    tokens = MarkdownIt("gfm-like", {"linkify": False}).parse(measure_output.as_markdown(found))
+    tokens = MarkdownIt("gfm-like", {"linkify": False}).parse(output.as_markdown(found))
     inline = [child for token in tokens for child in token.children or []]
     assert [child.content for child in inline if child.type == "code_inline"] == [text.replace("\n", " ")]
     assert {child.type for child in inline} == {"text", "code_inline"}
-    [row] = csv.DictReader(io.StringIO(measure_output.as_csv(found)))
+    [row] = csv.DictReader(io.StringIO(output.as_csv(found)))
     assert row["command"] == ("'" + text if text[0] == "=" else text)
 
 
 def test_csv_and_json_hold_the_same_numbers(result):
-    rows = list(csv.DictReader(io.StringIO(measure_output.as_csv(result))))
-    for row, group in zip(rows, json.loads(measure_output.as_json(result))["results"], strict=True):
+    rows = list(csv.DictReader(io.StringIO(output.as_csv(result))))
+    for row, group in zip(rows, json.loads(output.as_json(result))["results"], strict=True):
         assert (row["name"], row["simulated"]) == (group["group"], "True")
         assert float(row["energy_j_low"]) == group["estimates"]["energy_j"]["low"]
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from corewatt import analyze
-from corewatt.analysis.stays import find_stays, mean_dwell
+from corewatt.analysis.studies.mobility.stays import find_stays, mean_dwell
 from corewatt.collector.store.manifest import Cluster
 from tests.support import planted
 from tests.support.simulated import plant, record_trials

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from corewatt.analysis.comparison.figures import read_studies
 from corewatt.analysis.studies.published import published
+from corewatt.analysis.studies.published.finder import read_studies
 from corewatt.collector.plans import builtin_names
 from tests.support.simulated import LINEAR_POWER, NOISELESS, plant, record_trials
 

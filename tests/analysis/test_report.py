@@ -11,7 +11,7 @@ import pytest
 
 import corewatt
 from corewatt.analysis import studies
-from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.report import write_report
 from corewatt.analysis.report.contents import gather
 from corewatt.collector.errors import Notice
@@ -85,7 +85,7 @@ def test_every_analysis_either_ran_or_is_listed_with_the_command_that_records_it
     ran = {result["analysis"] for result in json.loads((folder / "results.json").read_text())}
     assert "timeline" in ran and "storage" not in ran
     for name in set(studies.names()) - ran:
-        assert studies.find(name).record_with in page.text.partition("What this data cannot show")[2]
+        assert studies.definition(name).record_with in page.text.partition("What this data cannot show")[2]
     assert ran == {section.result.analysis for section in contents.sections}
 
 
@@ -127,15 +127,15 @@ def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp
         raise OSError("No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(corewatt.CorewattError, match="No space"):
         write_report([history(3)], tmp_path / "a", force=True)
     assert files(tmp_path / "a") == files(tmp_path / "b")
 
 
 def test_a_fault_in_one_analysis_or_figure_is_reported_and_spares_the_rest(tmp_path, monkeypatch):
-    faulty, find = replace(studies.find("storage"), needs=[], compute=lambda recordings: 1 / 0), studies.find
+    faulty, find = lambda recordings, pool: 1 / 0, studies.find
     monkeypatch.setattr(studies, "find", lambda name: faulty if name == "storage" else find(name))
-    monkeypatch.setattr(Chart, "render", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(DrawnChart, "render", lambda *arguments: 1 / 0)
     contents = write_report([power_only()], tmp_path)
     assert {warning.code for warning in contents.warnings} == {"analysis-failed"}
     for part in [
@@ -159,9 +159,11 @@ def few_analyses(monkeypatch):
 def test_published_takes_the_results_that_the_report_has_and_finds_the_same(macs, monkeypatch):
     alone, runs = corewatt.analyze.published(macs[0]), []
     per_thread, find = studies.find("per-thread"), studies.find
-    counting = replace(
-        per_thread, compute=lambda recordings: runs.append(1) or per_thread.compute(recordings)
-    )
+
+    def counting(recordings, **options):
+        runs.append(1)
+        return per_thread(recordings, **options)
+
     monkeypatch.setattr(studies, "names", lambda: ["per-thread", "published"])
     monkeypatch.setattr(studies, "find", lambda name: counting if name == "per-thread" else find(name))
     assert gathered(macs[0]).sections[-1].result.to_dict() == alone.to_dict() and len(runs) == 1

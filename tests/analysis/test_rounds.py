@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from corewatt.analysis import fitting
-from corewatt.analysis.rounds import block_means, paired_ratio
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats.rounds import block_means, paired_ratio
 
 
 def test_blocks_keep_the_mean_whatever_their_sizes():

@@ -2,9 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from corewatt.analysis.run_energy import trial_energy
+from corewatt.analysis.data.cost import read_costs
 from corewatt.collector.errors import Notice
 from tests.support.planted import planted, runs, share, square_waves
+
+
+def trial_energy(recording):
+    return read_costs([recording])
 
 
 @pytest.mark.parametrize("elapsed_s", [0.107, 1.009, 5.02])
@@ -12,7 +16,7 @@ def test_energy_is_exact_wherever_the_edges_fall(elapsed_s):
     spans = [(10.3 * elapsed_s, 38.6 * elapsed_s), (50.2 * elapsed_s, 50.7 * elapsed_s)]
     energy = trial_energy(planted(**square_waves(*spans, elapsed_s=elapsed_s)))
     seconds = np.array([28.3, 0.5]) * elapsed_s
-    assert energy.baseline.source == "quiet windows"
+    assert energy.baselines[0].source == "quiet samples"
     assert energy.table.energy_j.tolist() == pytest.approx(5.2 * seconds)
     assert energy.table.net_energy_j.tolist() == pytest.approx(5.0 * seconds)
     assert energy.caveats(energy.table) == []
@@ -22,7 +26,7 @@ def test_idle_runs_are_preferred_to_quiet_windows():
     tables = square_waves((1, 3))
     tables["samples"].loc[60:, "cpu_power_mw"] = 90.0
     tables["runs"] = runs({"start_s": 1, "end_s": 3}, {"start_s": 7, "end_s": 9, "role": "idle"})
-    baseline = trial_energy(planted(**tables)).baseline
+    baseline = trial_energy(planted(**tables)).baselines[0]
     assert (baseline.source, baseline.power_mw.value) == ("idle runs", pytest.approx(90))
 
 
@@ -55,13 +59,13 @@ def test_missing_or_unsound_power_is_a_reason_and_never_zero_joules(code):
     if code == "no-power":
         del tables["samples"]["cpu_power_mw"]
     energy = trial_energy(planted([Notice(code, "Planted.")], **tables))
-    assert list(energy.estimates(energy.table)) == ["seconds"]
+    assert list(energy.estimates(energy.table, [0])) == ["seconds"]
     assert [each.code for each in energy.caveats(energy.table)] == [code]
 
 
 def test_runs_without_any_window_still_have_their_times():
     energy = trial_energy(planted(runs=runs({"start_s": 1, "end_s": 3})))
-    assert {name: each.value for name, each in energy.estimates(energy.table).items()} == {"seconds": 2}
+    assert {name: each.value for name, each in energy.estimates(energy.table, [0]).items()} == {"seconds": 2}
 
 
 def test_the_gpu_counts_and_package_power_serves_only_alone():
@@ -77,9 +81,9 @@ def test_the_gpu_counts_and_package_power_serves_only_alone():
 def test_a_machine_that_is_never_idle_has_gross_energy_only():
     tables = square_waves((0, 10.7))
     energy = trial_energy(planted(**tables))
-    assert "net_energy_j" not in energy.estimates(energy.table)
+    assert "net_energy_j" not in energy.estimates(energy.table, [0])
     assert energy.table.energy_j[0] == pytest.approx(5.2 * 10.7)
-    assert [each.code for each in energy.warnings] == ["no-idle-baseline"]
+    assert [each.code for each in energy.caveats(energy.table)] == ["no-idle-baseline"]
 
 
 def test_an_uncertain_baseline_widens_net_energy_even_when_repeats_agree():
@@ -87,6 +91,6 @@ def test_an_uncertain_baseline_widens_net_energy_even_when_repeats_agree():
     windows = tables["samples"]
     windows["cpu_power_mw"] += 150 * (share(windows, 10, 15) - share(windows, 15, 20))
     energy = trial_energy(planted(**tables))
-    found = pd.DataFrame([vars(each) for each in energy.estimates(energy.table).values()]).iloc[-2:]
+    found = pd.DataFrame([vars(each) for each in energy.estimates(energy.table, [0]).values()]).iloc[-2:]
     gross_width, net_width = found.high - found.low
     assert net_width > 0.1 > 10 * gross_width

@@ -2,14 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from corewatt.analysis.change_points import level_starts
-from corewatt.analysis.steady import detect_phases, steady_stretches
-from corewatt.analysis.windows import read_windows, stretch_members
+from corewatt.analysis.data.phases import detect_phases, steady_stretches
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import stretch_members
+from corewatt.analysis.stats.change_points import level_starts
 from tests.support.planted import cluster, planted, runs, samples, square_waves
 
 
 def steady_windows(recording):
-    windows = read_windows(recording)
+    windows = read_samples(recording)
     stretches = steady_stretches(recording, windows)
     owner, position = stretch_members(stretches["first"], stretches["stop"])
     return windows.iloc[position].assign(trial=stretches.trial.to_numpy()[owner]).reset_index(drop=True)
@@ -52,7 +53,7 @@ def test_a_log_without_runs_gets_its_phases_detected():
     tables = square_waves((1.03, 3.2), (5, 7.5))
     del tables["runs"]
     recording = planted(**tables)
-    phases = detect_phases(read_windows(recording))
+    phases = detect_phases(read_samples(recording))
     assert phases.state[phases.state != "changing"].tolist() == [
         "quiet",
         "steady",
@@ -88,5 +89,5 @@ def test_a_declared_run_is_not_the_long_busy_background_around_it():
 def test_no_phase_spans_a_gap():
     windows = samples(40, cpu_power_mw=900.0, segment=np.repeat([0, 1], 20))
     windows["start_s"] += 100 * windows.segment
-    phases = detect_phases(read_windows(planted(samples=windows)))
+    phases = detect_phases(read_samples(planted(samples=windows)))
     assert phases[["first", "stop"]].to_numpy().tolist() == [[0, 20], [20, 40]]

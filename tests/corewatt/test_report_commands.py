@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from corewatt.analysis import studies
-from corewatt.analysis.figures.chart import Chart
+from corewatt.analysis.core.chart import Chart
 from corewatt.cli import main
 from corewatt.collector.sources import choose
 from tests.support.simulated import record_trials

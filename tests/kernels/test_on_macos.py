@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 import corewatt
-from corewatt.analysis.trials import group_names, read_trials
+from corewatt.analysis.data.names import group_names
+from corewatt.analysis.data.trials import read_trials
 from corewatt.collector import installation
 from corewatt.collector.loads import reports, spawn
 from tests.support.checksums import CHECKSUMS
@@ -80,7 +81,7 @@ def test_a_recording_and_its_analyses_go_by_the_qos_that_held(cli, tmp_path, mon
     (stored,) = recording.runs[recording.runs.role == "load"].itertuples()
     assert (stored.qos, stored.qos_requested, stored.priority) == (25, 33, 37)
     assert (stored.label, stored.spec) == ("int:threads=1,qos=25,loops=9", "int:threads=1,qos=33,loops=9")
-    assert "int ×1, qos=25, loops=9" in group_names(read_trials(recording)).tolist()
+    assert "int ×1, qos=25, loops=9" in group_names(read_trials([recording])).tolist()
     assert "qos-unchecked" not in codes(recording)
 
 

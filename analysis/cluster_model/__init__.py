@@ -1,1 +1,0 @@
-"""The model behind estimated cluster power."""

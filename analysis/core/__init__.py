@@ -1,0 +1,1 @@
+"""What every analysis is made of: its definition, its needs and its result."""

@@ -1,0 +1,59 @@
+"""A figure together with its numbers. `figures/` draws it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from corewatt.collector.errors import UsageError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "pdf", "png")
+
+
+@dataclass(frozen=True, eq=False)
+class Chart(ABC):
+    #: Becomes a file name, so it is never a user's text.
+    name: str
+    title: str
+    #: The numbers that are drawn.
+    table: pd.DataFrame
+    draw: "Callable[[Axes], object]"
+    caption: str = ""
+    #: Height of the plot against that of a standard one.
+    height: float = 1.0
+
+    def captioned(self, caption: str) -> Self:
+        """Put the machine and source before the chart's own caption."""
+        return replace(self, caption=f"{caption}. {self.caption}".strip())
+
+    @abstractmethod
+    def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":
+        """Draw on `ax`, or on a new pyplot figure, and return the axes."""
+
+    @abstractmethod
+    def figure(self, size: str = "blog") -> "Figure":
+        """A figure that pyplot does not know of, so that nothing needs closing."""
+
+    @abstractmethod
+    def render(self, formats: Sequence[str], size: str = "blog") -> dict[str, bytes]:
+        """The figure's file in each format."""
+
+    def save(self, *paths: Path | str, size: str = "blog") -> None:
+        """Write the figure in the format that each path's ending names."""
+        endings = [format_of(Path(path)) for path in paths]
+        files = self.render(endings, size)
+        for path, ending in zip(paths, endings, strict=True):
+            Path(path).write_bytes(files[ending])
+
+
+def format_of(path: Path) -> str:
+    if (ending := path.suffix.removeprefix(".").lower()) not in FORMATS:
+        raise UsageError(f"A figure's file name must end in .svg, .pdf or .png, and {path} does not.")
+    return ending

@@ -1,0 +1,129 @@
+"""What every analysis does before and after its own work: check the inputs, and label the result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Concatenate, ParamSpec
+
+from corewatt.analysis.core.needs import Need
+from corewatt.analysis.core.result import GroupResult, InputInfo, Result, caption
+from corewatt.analysis.core.wording import listed
+from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.loads.held_qos import UNCHECKED
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.recovery import DAMAGE_CODES
+
+Options = ParamSpec("Options")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    title: str
+    needs: Sequence[Need]
+    #: The command that records what it needs.
+    record_with: str
+    #: One paragraph for reports. docs/analyses.md has the formulas.
+    method: str
+    #: Help for each keyword of its function, which is also a flag: `min_busy` is `--min-busy`.
+    options: Mapping[str, str] = field(default_factory=dict)
+    #: False where inputs are kept apart, so that they may come from unlike machines.
+    pools: bool = True
+    #: Whether a CSV of `threads,seconds` is an input.
+    takes_timings: bool = False
+
+    def run(
+        self,
+        compute: Callable[Concatenate[list[Recording], Options], Result],
+        recordings: list[Recording],
+        pool: bool,
+        /,
+        *options: Options.args,
+        **named: Options.kwargs,
+    ) -> Result:
+        """Call `compute` with the recordings that have what it needs."""
+        if not recordings:
+            raise CorewattError(f"The {self.name} analysis needs at least one recording or log.")
+        recordings, notices = without_empty(recordings)
+        notices += _passed_on(recordings)
+        if self.pools:
+            recordings, doubled = without_duplicates(recordings)
+            notices += [*doubled, *_pooled(recordings, pool)]
+        by_lack: dict[str, list[Recording]] = {}
+        for recording in recordings:
+            missing = " and no ".join(need.description for need in self.needs if not need.met(recording))
+            by_lack.setdefault(missing, []).append(recording)
+        usable = by_lack.pop("", [])
+        for missing, alike in by_lack.items():
+            names = listed(each.name for each in alike)
+            notices.append(self.lacking(f"{names} {'has' if len(alike) == 1 else 'have'} no {missing}."))
+        result = compute(usable, *options, **named) if usable else Result([])
+        if not result.results and not by_lack:
+            notices.append(self.lacking("The data holds nothing that this analysis can use."))
+        groups = result.results or [GroupResult("all")]
+        described = [InputInfo.of(recording) for recording in usable or recordings]
+        return replace(
+            result,
+            results=[replace(group, warnings=[*group.warnings, *notices]) for group in groups],
+            charts=[chart.captioned(caption(described)) for chart in result.charts],
+            analysis=self.name,
+            title=self.title,
+            method=self.method,
+            inputs=described,
+        )
+
+    def lacking(self, what: str) -> Notice:
+        return Notice("missing-data", f"{what} To record it: {self.record_with}")
+
+    def without(self, what: str) -> Result:
+        """The result for data that lacks something which no `Need` could foresee."""
+        return Result([GroupResult("all", warnings=[self.lacking(what)])])
+
+
+def hardware(recording: Recording) -> str:
+    """What must be equal for recordings to be pooled."""
+    layout = "+".join(f"{len(cluster.cpus)}{cluster.kind}" for cluster in recording.topology)
+    chip = recording.machine.chip or recording.machine.model or "an unknown machine"
+    return f"{'simulated ' if recording.simulated else ''}{chip}{f' ({layout})' if layout else ''}"
+
+
+def without_duplicates(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
+    distinct = list({each.contents: each for each in recordings}.values())
+    doubled = Notice("duplicate-input", "The same data was given more than once, and counts once.")
+    return distinct, [doubled] if len(distinct) < len(recordings) else []
+
+
+def without_empty(recordings: list[Recording]) -> tuple[list[Recording], list[Notice]]:
+    """One log that powermetrics never filled must not stop a batch, or pass for another machine's."""
+    filled = [each for each in recordings if each.count("samples") or each.count("runs")]
+    if len(filled) in (0, len(recordings)):
+        return recordings, []
+    names = listed(each.name for each in recordings if each not in filled)
+    return filled, [Notice("empty-input", f"Left out, with no sample and no run: {names}.")]
+
+
+def _passed_on(recordings: list[Recording]) -> list[Notice]:
+    """Of the recordings' own warnings, those that bear on any result."""
+    damage = [
+        Notice(warning.code, f"{each.name}: {warning.message}")
+        for each in recordings
+        for warning in each.warnings
+        if warning.code in DAMAGE_CODES
+    ]
+    return [*damage, UNCHECKED] if any(UNCHECKED in each.warnings for each in recordings) else damage
+
+
+def _pooled(recordings: list[Recording], allow_unlike: bool) -> list[Notice]:
+    notices = []
+    if len(kinds := dict.fromkeys(map(hardware, recordings))) > 1:
+        unlike = f"The inputs come from unlike machines: {'; '.join(kinds)}."
+        if not allow_unlike:
+            raise CorewattError(
+                f"{unlike} Set them side by side with `corewatt analyze compare`, or add --pool "
+                "(pool=True) to pool them all the same."
+            )
+        notices.append(Notice("unlike-machines", f"{unlike} They are pooled, as asked."))
+    for label, key in [("models", "model"), ("OS builds", "os_build"), ("power modes", "power_mode")]:
+        seen = sorted({getattr(recording.machine, key) for recording in recordings} - {None})
+        if len(seen) > 1:
+            notices.append(Notice("mixed-inputs", f"The pooled inputs mix {label}: {', '.join(seen)}."))
+    return notices

@@ -1,0 +1,89 @@
+"""The one energy integral: power times measured time.
+
+Every sample that overlaps a trial counts whole, and idle power is taken off for the part outside it.
+Weighting the edge samples by their overlap would read low, since nearly all their energy is the trial's.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from corewatt.analysis.data.samples import Samples
+from corewatt.analysis.data.spans import ALIGNMENT_S, Spans
+from corewatt.analysis.data.stretches import stretch_sums, touching
+from corewatt.analysis.stats.fitting import Floats
+
+
+@dataclass(frozen=True)
+class Total:
+    """Of one series of power, over the samples that have a reading."""
+
+    energy_j: float
+    mean_mw: float
+    peak_mw: float
+    samples: int
+
+
+def joules(power_mw: ArrayLike, seconds: ArrayLike) -> Floats:
+    return np.asarray(np.multiply(power_mw, seconds) / 1000, dtype=float)
+
+
+def total(power_mw: Floats, elapsed_s: Floats) -> Total:
+    """There must be at least one reading."""
+    known = np.isfinite(power_mw)
+    energy_j = float(joules(power_mw[known], elapsed_s[known]).sum())
+    return Total(energy_j, 1000 * energy_j / elapsed_s[known].sum(), power_mw[known].max(), int(known.sum()))
+
+
+def span_energy(
+    samples: Samples, spans: Spans, power_mw: Floats, idle_mw: float | None
+) -> dict[str, NDArray[Any]]:
+    """For each span: `seconds`, `energy_j`, `net_energy_j`, and two flags.
+
+    `shared_sample`: other work shares an edge sample, so that sample is split by time instead, as all are
+    without `idle_mw`. `incomplete`: part of the span has no power reading. A timed run then has no energy,
+    since its work is known only whole; any other span has that of its measured seconds.
+    """
+    start, end = spans.start_s, spans.end_s
+    first, stop = touching(samples, start, end)
+    energy_j = stretch_sums(joules(power_mw, samples.elapsed_s), first, stop)
+    seconds = stretch_sums(np.where(np.isfinite(power_mw), samples.elapsed_s, 0), first, stop)
+    shared = np.zeros(len(start), dtype=bool)
+    if len(power_mw):
+        head, tail = np.minimum(first, len(power_mw) - 1), np.maximum(stop - 1, 0)
+        working = spans[spans.role != "idle"]
+        for edge, low, high in [(head, samples.start_s[head], start), (tail, end, samples.end_s[tail])]:
+            outside_s = np.where((stop > first) & np.isfinite(power_mw[edge]), np.maximum(high - low, 0), 0)
+            if not outside_s.any():
+                continue
+            crowded = (outside_s > 0) & (_busy_seconds(working, high) - _busy_seconds(working, low) > 1e-6)
+            own_mw = np.nan_to_num(power_mw[edge])
+            energy_j -= joules(own_mw if idle_mw is None else np.where(crowded, own_mw, idle_mw), outside_s)
+            seconds -= outside_s
+            shared |= crowded
+    incomplete = (seconds < end - start - ALIGNMENT_S) | (seconds <= 0)
+    unknown = (seconds <= 0) | (incomplete & spans.timed)
+    energy_j = np.where(unknown, np.nan, np.maximum(energy_j, 0))
+    seconds = np.where(incomplete & ~unknown, seconds, end - start - spans.slept_s)
+    # Rounded to a nanojoule, so that idle less idle is 0 and not -1e-16.
+    net_j = (energy_j - joules(np.nan if idle_mw is None else idle_mw, seconds)).round(9) + 0.0
+    return {
+        "seconds": seconds,
+        "energy_j": energy_j,
+        "net_energy_j": net_j,
+        "shared_sample": shared,
+        "incomplete": incomplete,
+    }
+
+
+def _busy_seconds(spans: Spans, until_s: Floats) -> Floats:
+    """The time up to each moment during which any of the spans was under way."""
+    if not len(spans.start_s):
+        return np.zeros_like(until_s)
+    moments = np.concatenate([spans.start_s, spans.end_s])
+    order = np.argsort(moments, kind="stable")
+    under_way = np.cumsum(np.where(order < len(spans.start_s), 1, -1))[:-1] > 0
+    busy = np.append(0, np.cumsum(np.diff(moments[order]) * under_way))
+    return np.asarray(np.interp(until_s, moments[order], busy))

@@ -1,0 +1,94 @@
+"""What was varied, by the names that `--where` takes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from corewatt.analysis.core.wording import in_number_order
+from corewatt.collector.errors import UsageError
+from corewatt.collector.loads.values import parse_qos
+from corewatt.collector.store.recording import Recording
+
+_COLUMNS = [
+    "chip",
+    "experiment",
+    "kernel",
+    "threads",
+    "qos",
+    "power_mode",
+    "label",
+    "role",
+    "repeat",
+    "trial",
+    "run",
+]
+_MOST_LISTED = 30
+
+
+def factor_names(runs: pd.DataFrame) -> list[str]:
+    own = dict.fromkeys(name for factors in runs.factors for name in factors)
+    return list(dict.fromkeys([*own, "input", *(name for name in _COLUMNS if runs[name].notna().any())]))
+
+
+def factor(recordings: Sequence[Recording], runs: pd.DataFrame, key: str) -> "pd.Series[Any]":
+    """Each run's value, or None. A user's own factor comes before a column of the same name."""
+    known = factor_names(runs)
+    name = spelt_among(key.strip(), known) or spelt_among(key.strip().replace("-", "_"), known)
+    if name is None:
+        raise UsageError(f"The runs have no factor {key!r}. They have: {listing(known)}.")
+    if name == "input":
+        usual = [recordings[index].name for index in runs.input]
+    else:
+        usual = runs[name].tolist() if name in _COLUMNS else [None] * len(runs)
+    values = [_plain(own.get(name, value)) for own, value in zip(runs.factors, usual, strict=True)]
+    return pd.Series(values, runs.index, dtype=object, name=name)
+
+
+def spelt_among(typed: str, known: Sequence[str]) -> str | None:
+    """The one that was meant, in any letter case."""
+    alike = [each for each in known if each.casefold() == typed.casefold()]
+    return typed if typed in known else next(iter(alike), None)
+
+
+def matching(values: "pd.Series[Any]", wanted: object) -> list[Any]:
+    """The known values that `wanted` stands for: `5e8` for 500000000, and `background` for QoS 9."""
+    known, typed = list(values.dropna().unique()), str(_plain(wanted)).strip()
+    if values.name == "qos":
+        with suppress(UsageError):
+            typed = str(parse_qos(typed))
+    exact = [each for each in known if str(each) == typed]
+    number = _number(typed)
+    return exact or [
+        each
+        for each in known
+        if str(each).casefold() == typed.casefold() or (number is not None and _number(str(each)) == number)
+    ]
+
+
+def listing(known: Sequence[object]) -> str:
+    texts = [str(each) for each in known]
+    more = f"; and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
+    return ("; " if any("," in text for text in texts) else ", ").join(texts[:_MOST_LISTED]) + more
+
+
+def unknown_value(values: "pd.Series[Any]", wanted: object) -> UsageError:
+    known = sorted(map(str, values.dropna().unique()), key=in_number_order)
+    return UsageError(
+        f"No run has {values.name}={wanted}. The values of {values.name} are: {listing(known)}."
+    )
+
+
+def _plain(value: Any) -> Any:
+    """A column with a null in it holds its whole numbers as floats."""
+    if isinstance(value, float):
+        return None if pd.isna(value) else int(value) if value.is_integer() else value
+    return value
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None

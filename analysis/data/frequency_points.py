@@ -1,0 +1,148 @@
+"""Pairs of cluster frequency and total active residency, and which of them a fit may use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.data.names import other_power_modes, with_lowered_qos
+from corewatt.analysis.data.phases import steady_stretches
+from corewatt.analysis.data.runs import LOG
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import covered, inside, stretch_members, touching
+from corewatt.analysis.data.trials import read_trials
+from corewatt.analysis.stats import fitting
+from corewatt.collector.errors import UsageError
+from corewatt.collector.store.recording import Recording
+
+#: Why a sample is left out. The first that applies is the one counted.
+REASONS = {
+    "missing": "lack a figure",
+    "low_residency": "have too low a residency",
+    "high_residency": "have too high a residency",
+    "suspect": "contradict their own cores",
+    "zero_frequency": "report 0 MHz",
+    "partly_idle": "are partly idle",
+    "warm_up": "belong to a warm-up",
+    "outlier": "are gross outliers",
+}
+KEPT = "kept"
+#: Further than this from a whole number of cores, a sample holds a change of load.
+WHOLE_CORES_PCT = 15.0
+#: Loads whose starts, and whose ends, are further apart than this make a mountain.
+_STAGGER_S = 0.3
+
+
+@dataclass(frozen=True)
+class Filter:
+    min_residency: float
+    max_residency: float | None
+    min_busy: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_busy <= 100:
+            raise UsageError(f"--min-busy is a percentage from 0 to 100, not {self.min_busy:g}.")
+        if not 0 <= self.min_residency < np.inf:
+            raise UsageError(f"--min-residency is a percentage from 0 up, not {self.min_residency:g}.")
+        if self.max_residency is not None and not self.max_residency > self.min_residency:
+            raise UsageError(
+                f"--max-residency ({self.max_residency:g}) must be above --min-residency "
+                f"({self.min_residency:g}). One busy core is 100."
+            )
+
+    def in_range(self, points: pd.DataFrame) -> "pd.Series[bool]":
+        return points.total_active_pct.between(self.min_residency, self.max_residency or np.inf)
+
+    def verdicts(self, points: pd.DataFrame) -> "pd.Series[str]":
+        """For each point, `KEPT` or one of `REASONS`."""
+        applies = {
+            "missing": points.total_active_pct.isna()
+            | points.freq_mhz.isna()
+            | (points.active_pct.isna() & (self.min_busy > 0)),
+            "low_residency": points.total_active_pct < self.min_residency,
+            "high_residency": points.total_active_pct > (self.max_residency or np.inf),
+            "suspect": points.suspect,
+            "zero_frequency": points.freq_mhz <= 0,
+            "partly_idle": points.active_pct < self.min_busy,
+            "warm_up": points.warm_up,
+        }
+        names = [*REASONS, KEPT]
+        codes = np.select(list(applies.values()), [names.index(name) for name in applies], len(REASONS))
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)), index=points.index)
+
+
+def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
+    """One row for each cluster and sample, in time order, with what was running.
+
+    `input`, `repeat` and `trial` number the units over all the recordings. `threads` is known only in the
+    steady samples of a single load. `direction` is 1 on the way up a mountain, −1 on the way down, else 0.
+    `mode` is as `other_power_modes` gives it.
+    """
+    columns = ["sample", "tier", "freq_mhz", "active_pct", "total_active_pct", "suspect"]
+    points = pd.concat(
+        [
+            each.read("clusters", columns).join(_running(each), on="sample", how="inner").assign(input=number)
+            for number, each in enumerate(recordings)
+        ],
+        ignore_index=True,
+    )
+    return points.assign(
+        power_mode=points.power_mode.astype("category"),
+        suspect=points.suspect.eq(True),
+        mode=other_power_modes(points.power_mode).astype("category"),
+        workload=points.workload.astype("category"),
+        repeat=points.groupby(["input", "repeat"]).ngroup(),
+        trial=points.groupby(["input", "trial"]).ngroup(),
+        busy_cores=(points.total_active_pct / 100).round(),
+    )
+
+
+def units(points: pd.DataFrame) -> dict[str, fitting.Integers]:
+    """What may count as independent, best first. A recording without repeats is one repeat."""
+    return {
+        "repeats": points.repeat.to_numpy(),
+        "trials": points.trial.to_numpy(),
+        "blocks": fitting.blocks(len(points)),
+    }
+
+
+def _running(recording: Recording) -> pd.DataFrame:
+    samples, trials = read_samples(recording), read_trials([recording])
+    trials = trials[~trials.role.isin(["idle", LOG])]
+    # A load says more than the mark around it, so it is painted last.
+    trials = trials.sort_values("timed", kind="stable", ignore_index=True)
+    trials["workload"] = pd.Series(with_lowered_qos(trials), dtype=object)
+    trials["qos"] = trials.qos.mask(trials.demoted)
+    one_kernel = np.array([len({load.kernel for load in loads}) <= 1 for loads in trials.loads], dtype=bool)
+    owner, position = stretch_members(*touching(samples, trials.start_s, trials.end_s))
+    painted = np.full(len(samples), -1)
+    painted[position] = owner
+    carried = ["workload", "qos", "threads", "repeat", "trial", "power_mode"]
+    running = trials[carried].reindex(painted).reset_index(drop=True)
+
+    single = steady_stretches(recording, samples).query("trial_runs == 1 and role != 'detected'")
+    steady = covered(len(samples), [single["first"].to_numpy(), single["stop"].to_numpy()])
+    warm_ups = trials[trials.role == "warmup"]
+    mountains = trials[
+        (trials.trial_runs > 1)
+        & one_kernel
+        & trials.qos.notna()
+        & (trials.all_start_s - trials.start_s > _STAGGER_S)
+        & (trials.end_s - trials.all_end_s > _STAGGER_S)
+        & (trials.all_start_s < trials.all_end_s)
+    ]
+    up = covered(len(samples), inside(samples, mountains.start_s, mountains.all_start_s))
+    down = covered(len(samples), inside(samples, mountains.all_end_s, mountains.end_s))
+    return running.assign(
+        # A sample between runs shares the drift of the run before it.
+        repeat=running.repeat.astype(float).ffill().bfill().fillna(0),
+        trial=running.trial.astype(float).ffill().bfill().fillna(0),
+        power_mode=running.power_mode.astype(object)
+        .ffill()
+        .bfill()
+        .fillna(recording.machine.power_mode or "unknown"),
+        threads=running.threads.where(steady),
+        warm_up=covered(len(samples), touching(samples, warm_ups.start_s, warm_ups.end_s)),
+        direction=up.astype(np.int8) - down.astype(np.int8),
+    ).set_index(samples["sample"])

@@ -1,0 +1,100 @@
+"""Splits CPU power between kinds of core, and says how far the data pins the split down.
+
+The kinds are often busy together, so many splits fit nearly as well as the best one. Each possible share
+of energy is therefore fitted in turn, and weighed by how well it fits and by a broad prior.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from corewatt.analysis.data.split_activity import EXPONENTS
+from corewatt.analysis.stats.fitting import Floats
+
+#: Power of the slowest core against the fastest, each at its top step: Howard Oakley's M4 Pro figures
+#: are 110/1300 mW for `float` and 280/3000 for `neon`. The prior allows five times that, or a fifth.
+_PUBLISHED_RATIO = 0.09
+_PRIOR_SPREAD = np.log(5) / 1.96
+#: What the model misses is the workload, which changes slowly, so more samples stop adding evidence.
+#: However long a log is, it counts as this many, as in `fitting.blocks`.
+_MOST_EVIDENCE = 8
+_LOG_ODDS = np.linspace(-6, 6, 1201)
+#: The weight that turns a row of the least-squares problem into a constraint.
+_BINDING = 1e3
+
+
+@dataclass(frozen=True)
+class Shares:
+    #: By sample, tier, and (low, estimate, high): the part of the sample's power that is the tier's.
+    fractions: Floats
+    r2: float | None
+    #: Whether there were too few samples to fit, so that the prior alone decides.
+    prior_only: bool
+
+
+class _Problem:
+    """Non-negative least squares on relative errors, reduced to a square matrix."""
+
+    def __init__(self, terms: Floats, power_mw: Floats, elapsed_s: Floats) -> None:
+        count, tiers, each = terms.shape
+        # Fast cores are switched off when idle, so what is always there belongs to the slowest.
+        self.design = np.column_stack([terms.reshape(count, -1), np.ones(count)])
+        self.owner = np.append(np.repeat(np.arange(tiers), each), tiers - 1)
+        # Energy comes in steps of 1 mJ, and quiet samples, which hold little of it, must not rule the fit.
+        floor_mw = 1 / elapsed_s + 0.1 * power_mw.mean()
+        expected_mw = np.full(count, power_mw.mean())
+        self._totals = elapsed_s @ self.design / (elapsed_s @ power_mw)
+        for _ in range(4):
+            weighted = np.column_stack([self.design, power_mw]) / (expected_mw + floor_mw)[:, None]
+            self._reduced = np.linalg.qr(weighted / np.linalg.norm(weighted[:, -1]), mode="r")
+            expected_mw = self.design @ self.solve({})[0]
+
+    def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
+        """Coefficients and residual, with the given tiers held at those shares of energy."""
+        held = [
+            np.append(_BINDING * self._totals * ((self.owner == tier) - share), 0)
+            for tier, share in shares.items()
+        ]
+        rows = np.vstack([self._reduced, *held])
+        coefficients, residual = optimize.nnls(rows[:, :-1], rows[:, -1], maxiter=1000)
+        return coefficients, float(residual)
+
+    def fractions(self, shares: dict[int, float]) -> Floats:
+        """By sample and tier."""
+        by_tier = self.design @ (self.solve(shares)[0][:, None] * np.eye(self.owner[-1] + 1)[self.owner])
+        by_tier[:, -1] += 1e-9
+        fractions: Floats = by_tier / by_tier.sum(axis=1, keepdims=True)
+        return fractions
+
+
+def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Shares:
+    """`terms` is from `activity`, for two or more tiers. Nothing is NaN, and power is not all zero."""
+    problem = _Problem(terms, power_mw, elapsed_s)
+    count, tiers, _ = terms.shape
+    evidence = min(max(count - problem.design.shape[1], 0), _MOST_EVIDENCE)
+    work = elapsed_s @ terms[:, :, EXPONENTS.index(2)] + 1e-9
+    prior = work * _PUBLISHED_RATIO ** np.linspace(0, 1, tiers)
+    quantiles = np.array(
+        [_quantiles(problem, tier, prior[tier] / prior.sum(), evidence) for tier in range(tiers)]
+    )
+    middle = quantiles[:, 1] / quantiles[:, 1].sum()
+    held = dict(enumerate(middle[:-1].tolist()))
+    fractions = np.repeat(problem.fractions(held)[:, :, None], 3, axis=2)
+    for tier in range(tiers):
+        for bound in (0, 2):
+            fractions[:, tier, bound] = problem.fractions({tier: quantiles[tier, bound]})[:, tier]
+    if not evidence:
+        return Shares(fractions, None, True)
+    residuals = power_mw - problem.design @ problem.solve(held)[0]
+    r2 = float(1 - np.mean(residuals**2) / power_mw.var()) if np.ptp(power_mw) else None
+    return Shares(fractions, r2, False)
+
+
+def _quantiles(problem: _Problem, tier: int, prior_share: float, evidence: int) -> Floats:
+    """The 2.5th, 50th and 97.5th centiles of one tier's share of energy."""
+    shares = special.expit(special.logit(np.clip(prior_share, 1e-9, 1 - 1e-9)) + _LOG_ODDS)
+    residuals = np.array([problem.solve({tier: share})[1] for share in shares])
+    log_weight = -evidence * np.log(residuals + 1e-9) - (_LOG_ODDS / _PRIOR_SPREAD) ** 2 / 2
+    weight = special.softmax(log_weight)
+    return np.asarray(np.interp([0.025, 0.5, 0.975], np.cumsum(weight) - weight / 2, shares))

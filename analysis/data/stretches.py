@@ -1,0 +1,60 @@
+"""Sums and means over stretches of samples. A stretch is a pair of positions, `first` and `stop`."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from corewatt.analysis.stats.fitting import Flags, Floats, Integers
+
+
+class Timed(Protocol):
+    """Samples in time order, as a DataFrame or as `Samples`."""
+
+    @property
+    def start_s(self) -> ArrayLike: ...
+
+    @property
+    def end_s(self) -> ArrayLike: ...
+
+
+def stretch_sums(values: ArrayLike, first: ArrayLike, stop: ArrayLike) -> Floats:
+    """The sum of `values[first:stop]` for each pair of positions, in one pass. NaN counts as nothing."""
+    running = np.concatenate([[0.0], np.nancumsum(np.asarray(values, dtype=float))])
+    sums: Floats = running[np.asarray(stop, dtype=int)] - running[np.asarray(first, dtype=int)]
+    return sums
+
+
+def stretch_means(values: ArrayLike, first: ArrayLike, stop: ArrayLike) -> Floats:
+    """The mean of the known values in each stretch, or NaN."""
+    known = stretch_sums(np.isfinite(np.asarray(values, dtype=float)), first, stop)
+    return stretch_sums(values, first, stop) / np.where(known > 0, known, np.nan)
+
+
+def stretch_members(first: ArrayLike, stop: ArrayLike) -> tuple[Integers, Integers]:
+    """For every sample of every stretch: the stretch's position, and the sample's."""
+    firsts = np.asarray(first, dtype=int)
+    lengths = np.asarray(stop, dtype=int) - firsts
+    owner = np.repeat(np.arange(len(firsts)), lengths)
+    return owner, np.arange(lengths.sum()) + (firsts - (np.cumsum(lengths) - lengths))[owner]
+
+
+def inside(samples: Timed, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
+    """First and stop positions of the samples that lie wholly within each span of time."""
+    first = np.searchsorted(samples.start_s, np.asarray(start_s, dtype=float) - 1e-6)
+    stop = np.searchsorted(samples.end_s, np.asarray(end_s, dtype=float) + 1e-6)
+    return first, np.maximum(first, stop)
+
+
+def touching(samples: Timed, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
+    """First and stop positions of the samples that overlap each span of time."""
+    first = np.searchsorted(samples.end_s, np.asarray(start_s, dtype=float) + 1e-6)
+    stop = np.searchsorted(samples.start_s, np.asarray(end_s, dtype=float) - 1e-6)
+    return first, np.maximum(first, stop)
+
+
+def covered(count: int, stretches: Sequence[Integers]) -> Flags:
+    """Which of `count` samples lie in any stretch, given their first and stop positions."""
+    first, stop = (np.bincount(edges, minlength=count + 1) for edges in stretches)
+    return np.cumsum(first - stop)[:count] > 0

@@ -1,0 +1,1 @@
+"""Fits, intervals and change points. Nothing here knows of Macs."""

@@ -1,0 +1,230 @@
+"""Recordings and power modes side by side, the CPU with the GPU, throttling and power caps."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import cycle
+
+import pandas as pd
+
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis, hardware
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import WHOLE
+from corewatt.analysis.data.samples import power_of
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare import together
+from corewatt.analysis.studies.compare.contrasts import QUANTITIES, UNDER_LOAD, Cell, contrast
+from corewatt.analysis.studies.compare.limits import limits
+from corewatt.analysis.studies.compare.sides import Side, read_sides
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+
+_MOST_SENTENCES = 8
+#: A difference of less than this share may be real, but is not worth a sentence.
+_NOTABLE = 0.01
+#: Blue and orange are left to the kinds of core.
+_SIDE_COLOURS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
+
+
+ANALYSIS = Analysis(
+    "compare",
+    "Side by side",
+    needs=[],
+    record_with="corewatt sweep power-modes --change-power-mode -o REC",
+    method=(
+        "Each recording is a side, or one for each power mode in it. A workload that several sides ran is "
+        "averaged over its repeats and set against the first of them, with intervals on the difference and "
+        "the ratio. Sides that share no workload are compared as wholes. Each side is also searched for "
+        "thermal pressure, a lasting fall in frequency under a constant load, and unlike loads that stop at "
+        "one power."
+    ),
+    pools=False,
+)
+
+
+def compare(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
+    """Recordings or power modes side by side; also CPU with GPU, throttling and power caps."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
+    sides = read_sides(recordings)
+    cells = contrast(sides)
+    pairs = [group for side in sides for group in together.together(side)]
+    limited = [group for side in sides if (group := limits(side))]
+    groups = [*(cell.result() for cell in cells), *pairs, *limited]
+    notices = _caveats(sides, cells)
+    if not groups:
+        return Result([GroupResult("all", warnings=[*notices, _nothing_in_common(sides)])])
+    groups[0] = replace(groups[0], warnings=[*groups[0].warnings, *notices])
+    contrasted = _contrast_findings(cells)
+    findings = [
+        *contrasted[:1],
+        *(sign.message for group in limited for sign in group.warnings),
+        *contrasted[1:],
+        *map(together.describe, pairs[:_MOST_SENTENCES]),
+        *_all_clear(limited),
+    ]
+    table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
+    return Result(groups, table, _charts(cells, pairs), findings)
+
+
+def _nothing_in_common(sides: Sequence[Side]) -> Notice:
+    if len(sides) == 1:
+        return ANALYSIS.lacking(
+            f"{sides[0].name} has no busy stretch to search for throttling, and nothing to be compared with: "
+            "give a second input, or one with several power modes."
+        )
+    return Notice(
+        "missing-data",
+        "The inputs have neither telemetry nor a workload in common. Run the same plan for each, such as "
+        "`corewatt sweep compression-scaling -o REC`.",
+    )
+
+
+def _caveats(sides: Sequence[Side], cells: Sequence[Cell]) -> list[Notice]:
+    recordings = list({id(side.recording): side.recording for side in sides}.values())
+    problems = (power_of(each).problem for each in recordings if each.count("samples"))
+    notices = [problem for problem in problems if problem]
+    if len({each.contents for each in recordings}) < len(recordings):
+        notices.append(Notice("duplicate-input", "The same data was given more than once."))
+    powered = dict.fromkeys(hardware(cell.side.recording) for cell in cells if "power_mw" in cell.means)
+    if len(powered) > 1:
+        message = (
+            f"Apple calls its power figures estimates, not meant for comparing devices: {'; '.join(powered)}."
+        )
+        notices.append(Notice("unlike-machines", message))
+    compared = {cell.ran or cell.workload for cell in cells}
+    ran = {name for side in sides for name in side.trials.workload[side.trials.role != "detected"].dropna()}
+    if ran & compared and (alone := sorted(ran - compared)):
+        message = f"Left out, because only one side ran them: {len(alone)} workloads, such as {alone[0]}."
+        notices.append(Notice("unmatched-work", message))
+    return notices
+
+
+def _sentence(cell: Cell, reference: Cell) -> str:
+    ratios = list(_clear_changes(cell).items())[:3]
+    bare = all(ratio.low is None for _, ratio in ratios)
+    changes = []
+    for name, ratio in ratios:
+        change = f"{QUANTITIES[name][0]} {number(ratio.value, 3)}×"
+        if ratio.low is not None and ratio.high is not None:
+            change += f" (95%: {number(ratio.low, 3)} to {number(ratio.high, 3)})"
+        elif not bare:
+            change += " (no interval)"
+        changes.append(change)
+    return (
+        f"{cell.side.name} against {reference.side.name}, {cell.workload}"
+        f"{' (the work may differ)' if cell.whole else ''}: {', '.join(changes)}"
+        f"{', with no interval' if bare else ''}."
+    )
+
+
+def _telling_ratios(cell: Cell) -> dict[str, Estimate]:
+    """Time and rate say the same thing, and a load that runs for a set time says it only by its rate."""
+    return {
+        name: each for name, each in cell.ratios.items() if name != "seconds" or "rate" not in cell.ratios
+    }
+
+
+def _clear_changes(cell: Cell) -> dict[str, Estimate]:
+    return {
+        name: ratio
+        for name, ratio in _telling_ratios(cell).items()
+        if abs(ratio.value - 1) >= _NOTABLE
+        and (ratio.low is None or fitting.excludes(cell.differences[name]))
+    }
+
+
+def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
+    def size(cell: Cell) -> float:
+        return max(abs(math.log(max(each.value, 1e-9))) for each in _clear_changes(cell).values())
+
+    compared = [cell for cell in cells if cell.ratios]
+    if not compared:
+        return [
+            f"{cell.side.name}, {cell.workload}: {QUANTITIES[name][0]} {mean}."
+            for cell in cells[:_MOST_SENTENCES]
+            for name, mean in list(cell.means.items())[:1]
+        ]
+    # A mean over a whole recording says mostly how long it lay idle.
+    loaded = {cell.side for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
+    telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.side in loaded)]
+    changed = sorted(filter(_clear_changes, telling), key=lambda cell: (cell.whole, -size(cell)))
+    findings = [_sentence(cell, cell.reference) for cell in changed[:_MOST_SENTENCES] if cell.reference]
+    judged = [each for cell in telling for each in _telling_ratios(cell).values() if each.low is not None]
+    if not judged:
+        return [*findings, "No ratio has an interval, so none can be called a real difference."]
+    clear = sum(fitting.excludes(ratio, 1.0) for ratio in judged)
+    return [
+        *findings,
+        f"{clear} of the {len(judged)} ratios with an interval differ from 1 by more than it, and about 1 in "
+        "20 would by chance.",
+    ]
+
+
+def _all_clear(limited: Sequence[GroupResult]) -> list[str]:
+    if not (clear := [group for group in limited if not group.warnings]):
+        return []
+    names = [group.details["side"] for group in clear]
+    where = " and ".join(names) if len(names) <= 3 else f"{len(names)} sides"
+    searched = sum(group.n for group in clear)
+    stretches = "the one busy stretch" if searched == 1 else f"the {searched} busy stretches"
+    return [f"There is no sign of throttling or of a power cap in {stretches} of {where}."]
+
+
+def _table(cells: Sequence[Cell]) -> pd.DataFrame:
+    def columns(prefix: str, estimate: Estimate | None) -> dict[str, float | None]:
+        names = {"value": prefix, "low": f"{prefix}_low", "high": f"{prefix}_high"}
+        return {column: getattr(estimate, key, None) for key, column in names.items()}
+
+    return pd.DataFrame(
+        {
+            "workload": cell.workload,
+            "side": cell.side.name,
+            "quantity": name,
+            "n": cell.n,
+            **asdict(mean),
+            **columns("difference", cell.differences.get(name)),
+            **columns("ratio", cell.ratios.get(name)),
+        }
+        for cell in cells
+        for name, mean in cell.means.items()
+    )
+
+
+def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
+    sides = dict.fromkeys(cell.side.name for cell in cells)
+    colours = dict(zip(sides, cycle(_SIDE_COLOURS)))
+    charts = []
+    for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
+        title, unit = QUANTITIES[name]
+        # A mean that is set against no other, such as an Intel Mac's package power, gets no bar.
+        against = [cell for cell in cells if name in cell.differences]
+        drawn = {id(each) for cell in against for each in (cell, cell.reference)}
+        bars = [(cell.workload, cell.side.name, cell.means[name]) for cell in cells if id(cell) in drawn]
+        file_name = name.partition("_")[0].replace("freq", "frequency")
+        charts += bar_chart(
+            file_name,
+            f"{title.capitalize()}, side by side",
+            f"{title.capitalize()} ({unit})",
+            bars,
+            colours=colours,
+        )
+    speeds = [(cell.workload, cell.side.name, cell.ratios["rate"]) for cell in cells if "rate" in cell.ratios]
+    charts[1:1] = bar_chart(
+        "speed", "Work rate against the first side", "Ratio of work rates", speeds, colours=colours, mark=1.0
+    )
+    rails = {"cpu_power_mw": "CPU", "gpu_power_mw": "GPU"}
+    shares = [
+        (", ".join(group.details.values()), rail, group.estimates[name])
+        for group in pairs
+        for name, rail in rails.items()
+        if name in group.estimates
+    ]
+    looks = {"CPU": style.CPU, "GPU": style.GPU}
+    return charts + bar_chart("cpu-gpu", together.GROUP, "Power (mW)", shares, colours=looks)

@@ -1,0 +1,203 @@
+"""The same workload on each side, with its difference from the first side that ran it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.core.result import Estimate, GroupResult
+from corewatt.analysis.core.wording import in_number_order
+from corewatt.analysis.data.load import Load
+from corewatt.analysis.data.names import WHOLE, load_title
+from corewatt.analysis.data.steady import STEADY
+from corewatt.analysis.data.topology import cores_by_tier
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare.sides import Side
+from corewatt.collector.errors import Notice
+
+#: What each quantity is called, and its unit. That of `rate` depends on the workload.
+QUANTITIES = {
+    "seconds": ("time", "s"),
+    "rate": ("work rate", "loops/s"),
+    "power_mw": ("power", "mW"),
+    "energy_j": ("energy", "J"),
+    "cpu_power_mw": ("CPU power", "mW"),
+    "gpu_power_mw": ("GPU power", "mW"),
+    "freq_mhz": ("fast-core frequency", "MHz"),
+    "total_active_pct": ("total active residency", "%"),
+}
+UNDER_LOAD = "under load"
+_FOR_TRIALS = ["seconds", "rate", "power_mw", "energy_j", "freq_mhz"]
+_FEWEST_SAMPLES_FOR_AN_INTERVAL = 12
+#: Below this a GPU is at rest, and a ratio to its power says only how near zero that was.
+_GPU_AT_REST_MW = 50.0
+
+_ONE_RUN = Notice(
+    "one-run",
+    "A workload that ran only once on a side has no interval there, and nor has its difference. "
+    "Record with repeats.",
+)
+_WITHIN_A_LOG = Notice(
+    "unmatched-work",
+    "An input shares no workload with the others, so wholes are compared. The intervals cover variation "
+    "within each, not between runs, and a difference may lie in the work, not the machine. For like with "
+    "like, run one plan on each machine, or label logs with `corewatt import --run`.",
+)
+
+
+@dataclass
+class Cell:
+    """One workload on one side."""
+
+    workload: str
+    side: Side
+    n: int
+    means: dict[str, Estimate]
+    reference: "Cell | None" = None
+    differences: dict[str, Estimate] = field(default_factory=dict)
+    ratios: dict[str, Estimate] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    #: What this side ran, where `workload` counts threads by its cores.
+    ran: str | None = None
+
+    @property
+    def whole(self) -> bool:
+        """Whether it covers whatever the side did, so that the work is not known to be alike."""
+        return _WITHIN_A_LOG in self.warnings
+
+    def result(self) -> GroupResult:
+        estimates: dict[str, Estimate] = {}
+        for name, mean in self.means.items():
+            beside = {"": mean, "_difference": self.differences.get(name), "_ratio": self.ratios.get(name)}
+            estimates |= {name + ending: each for ending, each in beside.items() if each}
+        details = {
+            "side": self.side.name,
+            "input": self.side.recording.name,
+            "workload": self.workload,
+            "reference": self.reference.side.name if self.reference else None,
+        }
+        return GroupResult(
+            f"{self.side.name}: {self.workload}", self.n, None, estimates, self.warnings, details
+        )
+
+
+def contrast(sides: Sequence[Side]) -> list[Cell]:
+    """Workloads that two or more sides ran. A side that shares none is compared as a whole."""
+    labelled = [side.trials[side.trials.role != "detected"].dropna(subset="workload") for side in sides]
+    labelled = _with_full_loads(sides, labelled)
+    counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
+    shared = sorted((workload for workload, count in counts.items() if count > 1), key=in_number_order)
+    by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
+    unmatched = False
+    for side, trials in zip(sides, labelled, strict=True):
+        matched = trials[trials.workload.isin(shared)]
+        unmatched |= matched.empty
+        for workload, rows in matched.groupby("workload", sort=False):
+            by_workload[str(workload)].append(_from_trials(str(workload), side, rows))
+    groups = list(by_workload.values())
+    if unmatched:
+        wholes = [side for side in sides if side.whole and len(side.samples)]
+        any_rest = any(side.samples.quiet.any() for side in wholes)
+        for workload in (UNDER_LOAD, WHOLE) if any_rest else (WHOLE,):
+            groups.append(
+                [
+                    _from_samples(workload, side, _samples_of(side, workload), [_WITHIN_A_LOG])
+                    for side in wholes
+                ]
+            )
+    cells = []
+    for group in groups:
+        known = [cell for cell in group if cell.means]
+        for cell in known[1:]:
+            _set_against(cell, known[0])
+        cells += known if len(known) > 1 else []
+    # No mean can be negative. The differences above have used the whole margin.
+    for mean in (mean for cell in cells for mean in cell.means.values()):
+        mean.low = mean.low and max(mean.low, 0.0)
+    return cells
+
+
+def _with_full_loads(sides: Sequence[Side], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Where chips differ in their cores, a trial that fills them counts again as `×fast` or `×all`."""
+    tiers = [[count for _, count in sorted(cores_by_tier(side.recording).items())] for side in sides]
+    fast, every = [sum(each[:-1] or each) for each in tiers], list(map(sum, tiers))
+    names = {"fast": fast, "all": every} if fast != every else {"all": every}
+    extended = []
+    for place, trials in enumerate(labelled):
+        parts = [trials.assign(ran=trials.workload)]
+        loads = parts[0][trials.role == "load"]
+        for name, counts in names.items():
+            if len(loads) and len(set(counts) - {0}) > 1:
+                renamed = pd.Series(
+                    [_filling(each, counts[place], name) for each in loads.loads], loads.index
+                )
+                # Each thread has the same loops, so the work differs, and with it time and energy.
+                again = loads.assign(workload=renamed, seconds=np.nan, energy_j=np.nan)
+                parts.append(again[renamed != loads.workload])
+        extended.append(pd.concat(parts))
+    return extended
+
+
+def _filling(loads: tuple[Load, ...], cores: int, name: str) -> str:
+    filled = (load.changed(threads=name) if load.get("threads") == cores else load for load in loads)
+    return " + ".join(map(load_title, filled))
+
+
+def _samples_of(side: Side, workload: str) -> pd.DataFrame:
+    samples = side.samples
+    return samples if workload == WHOLE else samples[~samples.quiet & samples.total_active_pct.notna()]
+
+
+def _from_trials(workload: str, side: Side, rows: pd.DataFrame) -> Cell:
+    if (rows.role == "declared").all():
+        steady = side.samples.iloc[rows["first"].iloc[0] : rows["stop"].iloc[0]]
+        within = Notice(
+            "one-run", "An imported log is one run: its intervals leave out run-to-run variation."
+        )
+        return _from_samples(workload, side, steady, [within])
+    units = {name: unit for name, (_, unit) in QUANTITIES.items()}
+    if rows.bytes.notna().any():
+        units["rate"] = "bytes/s"
+    known = {name: rows[name].dropna() for name in _FOR_TRIALS}
+    means = {name: fitting.mean(values, units[name]) for name, values in known.items() if len(values)}
+    warnings = [_ONE_RUN] if len(rows) == 1 else []
+    return Cell(workload, side, len(rows), means, warnings=warnings, ran=rows.ran.iloc[0])
+
+
+def _from_samples(workload: str, side: Side, samples: pd.DataFrame, warnings: list[Notice]) -> Cell:
+    names = [name for name in STEADY if name in QUANTITIES and samples[name].notna().any()]
+    if side.power_scope == "package" and "cpu_power_mw" in names:
+        names.remove("cpu_power_mw")
+    means = {name: sample_mean(samples[name], QUANTITIES[name][1]) for name in names}
+    return Cell(workload, side, len(samples), means, warnings=list(warnings))
+
+
+def sample_mean(values: "pd.Series[float]", unit: str) -> Estimate:
+    """The mean of the known values. A few correlated samples cannot support an interval."""
+    known = values.dropna()
+    if len(known) < _FEWEST_SAMPLES_FOR_AN_INTERVAL:
+        return Estimate(known.mean(), unit=unit)
+    return fitting.serial_mean(known, unit)
+
+
+def _set_against(cell: Cell, reference: Cell) -> None:
+    cell.reference = reference
+    names = [name for name in cell.means if name in reference.means]
+    ours, theirs = cell.side, reference.side
+    if "power_mw" in names and ours.power_scope != theirs.power_scope:
+        names = [name for name in names if name not in ("power_mw", "energy_j")]
+        cell.warnings.append(
+            Notice(
+                "unlike-power",
+                f"Power covers {ours.power_scope} in {ours.name} but {theirs.power_scope} in {theirs.name}, "
+                "so the totals are not compared.",
+            )
+        )
+    for name in names:
+        mean, base = cell.means[name], reference.means[name]
+        cell.differences[name] = fitting.difference(mean, base)
+        at_rest = name == "gpu_power_mw" and min(mean.value, base.value) < _GPU_AT_REST_MW
+        if base.value > 0 and not at_rest:
+            cell.ratios[name] = fitting.ratio(mean, base, "×")

@@ -1,0 +1,76 @@
+"""The CPU and the GPU at work together, and what each costs the other."""
+
+import pandas as pd
+
+from corewatt.analysis.core.result import Estimate, GroupResult, number
+from corewatt.analysis.data.runs import every_run
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare.contrasts import sample_mean
+from corewatt.analysis.studies.compare.sides import Side
+
+GROUP = "CPU and GPU together"
+#: Drawing the screen can keep a GPU active for most of the time, at its lowest step and well under a watt.
+_GPU_BUSY_PCT, _GPU_BUSY_MW = 50.0, 1000.0
+_FEWEST_SAMPLES = 5
+_UNITS = {
+    "power_mw": "mW",
+    "cpu_power_mw": "mW",
+    "gpu_power_mw": "mW",
+    "freq_mhz": "MHz",
+    "gpu_freq_mhz": "MHz",
+}
+
+
+def together(side: Side) -> list[GroupResult]:
+    """From trials that pair the `gpu` load with others, else from samples in which both were busy."""
+    runs = every_run([side.recording])
+    runs = runs[runs.trial.isin(side.trials.trial[side.trials.role == "load"])]
+    with_gpu = runs.trial[runs.kernel == "gpu"]
+    paired = side.trials[
+        side.trials.trial.isin(with_gpu) & side.trials.trial.isin(runs.trial[runs.kernel != "gpu"])
+    ]
+    if len(paired):
+        found = [
+            _from_trials(side, str(name), rows, runs) for name, rows in paired.groupby("workload", sort=False)
+        ]
+        return [each for each in found if each.estimates]
+    samples = side.samples
+    gpu_busy = (samples.gpu_active_pct >= _GPU_BUSY_PCT) & ~(samples.gpu_power_mw < _GPU_BUSY_MW)
+    both = samples[samples.freq_mhz.notna() & gpu_busy]
+    if not side.whole or len(both) < _FEWEST_SAMPLES:
+        return []
+    means = {name: sample_mean(both[name], unit) for name, unit in _UNITS.items() if both[name].notna().any()}
+    means["seconds"] = Estimate(both.elapsed_s.sum(), unit="s")
+    return [GroupResult(f"{side.name}: {GROUP}", len(both), estimates=means, details={"side": side.name})]
+
+
+def _from_trials(side: Side, workload: str, rows: pd.DataFrame, runs: pd.DataFrame) -> GroupResult:
+    known = {name: rows[name].dropna() for name in _UNITS}
+    estimates = {name: fitting.mean(values, _UNITS[name]) for name, values in known.items() if len(values)}
+    own = runs[runs.trial.isin(rows.trial)]
+    rates = own.bytes.astype(float).fillna(own.loops.astype(float)) / own.seconds
+    for part, chosen in [("cpu", own.kernel != "gpu"), ("gpu", own.kernel == "gpu")]:
+        titles = own.title[chosen].unique()
+        alone = side.trials.rate[side.trials.title == titles[0]].dropna()
+        if len(titles) == 1 and alone.sum() > 0 and rates[chosen].notna().all():
+            estimates[f"{part}_speed_ratio"] = fitting.ratio(
+                fitting.mean(rates[chosen]), fitting.mean(alone), "×"
+            )
+    details = {"side": side.name, "workload": workload}
+    return GroupResult(f"{side.name}: {GROUP} ({workload})", len(rows), estimates=estimates, details=details)
+
+
+def describe(group: GroupResult) -> str:
+    found = group.estimates
+    parts = []
+    for unit, power, frequency in [
+        ("CPU", "cpu_power_mw", "freq_mhz"),
+        ("GPU", "gpu_power_mw", "gpu_freq_mhz"),
+    ]:
+        facts = [f"drew {number(found[power].value / 1000, 3)} W"] if power in found else ["ran"]
+        if frequency in found:
+            facts.append(f"at {found[frequency].value:.0f} MHz")
+        if speed := found.get(f"{unit.lower()}_speed_ratio"):
+            facts.append(f"({speed.value:.0%} of its speed alone)")
+        parts.append(f"the {unit} {' '.join(facts)}")
+    return f"With both busy in {group.details['side']}, {' and '.join(parts)}."

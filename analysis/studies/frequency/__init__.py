@@ -1,0 +1,265 @@
+"""Cluster frequency against total active residency."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result
+from corewatt.analysis.data import frequency_curve
+from corewatt.analysis.data.frequency_points import KEPT, REASONS, Filter, read_points
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.topology import pooled_kinds
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.frequency import charts, checks, levels
+from corewatt.analysis.studies.frequency.checks import RECORD_WITH
+from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.store.recording import Recording
+
+_UNITS = {"intercept": "MHz", "slope": "MHz/%", "curvature": "MHz/%²"}
+#: A frequency that stays within this is constant, and is not fitted.
+_CONSTANT_MHZ = 1.0
+
+
+@dataclass
+class _Group:
+    result: GroupResult
+    points: pd.DataFrame
+    fit: fitting.Fit | None
+    mixed_qos: bool = False
+
+    @property
+    def kept(self) -> pd.DataFrame:
+        return self.points[self.points.verdict == KEPT]
+
+
+ANALYSIS = Analysis(
+    "frequency",
+    "Frequency against total active residency",
+    needs=[needs.CLUSTER_FREQUENCY, needs.CORE_RESIDENCY],
+    record_with=RECORD_WITH,
+    method=(
+        "Least squares of each cluster's frequency F on its total active residency R, for each kind of core, "
+        "over samples in which the cluster was busy throughout, less gross outliers. The curve is quadratic "
+        "if the 95% interval of its curvature excludes zero, else linear. Intervals treat a repeat as the "
+        "independent unit, else a trial, else a block of neighbouring samples."
+    ),
+    options={
+        "degree": "1 for a line, 2 for a quadratic. Chosen from the data if not given.",
+        "min_residency": "Least total active residency, in %. One busy core is 100.",
+        "max_residency": "Greatest total active residency, in %.",
+        "min_busy": "Least share of a sample for which the cluster was active, in %.",
+        "workload": "Use only the samples of this kernel or label, such as compress.",
+    },
+)
+
+
+def frequency(
+    *inputs: Inputs,
+    degree: Literal[1, 2] | None = None,
+    min_residency: float = 95.0,
+    max_residency: float | None = None,
+    min_busy: float = 99.0,
+    workload: str | None = None,
+    where: Where = None,
+    pool: bool = False,
+) -> Result:
+    """Fit F = intercept + slope R (+ curvature R²) for each kind of core.
+
+    `workload="compress", min_busy=0, min_residency=150, degree=2` is Howard Oakley's own method.
+    """
+    return ANALYSIS.run(
+        _compute, open_inputs(inputs, where), pool, degree, min_residency, max_residency, min_busy, workload
+    )
+
+
+def _compute(
+    recordings: list[Recording],
+    degree: int | None,
+    min_residency: float,
+    max_residency: float | None,
+    min_busy: float,
+    workload: str | None,
+) -> Result:
+    if degree not in (None, 1, 2):
+        raise UsageError(f"The degree is 1 or 2, not {degree!r}.")
+    chosen = Filter(min_residency, max_residency, min_busy)
+    points = read_points(recordings)
+    if workload is not None:
+        points = _of_workload(points, workload)
+    points["verdict"] = chosen.verdicts(points)
+    kinds, names = pooled_kinds(recordings), [each.name for each in recordings]
+    groups: list[_Group] = []
+    whole: list[_Group] = []
+    # A power mode may cap frequency, so each has its own curves.
+    for mode in sorted({"", *points["mode"].unique()}):
+        for tier, kind in kinds.items():
+            own = points[(points.tier == tier) & (points["mode"] == mode)]
+            if mode and not (own.verdict == KEPT).any():
+                continue
+            name = f"{kind}, {mode}" if mode else kind
+            if tier > 0 and tier == max(kinds):
+                found = _slowest_groups(name, own, chosen, degree, names)
+            else:
+                found = [_group(name, own, chosen, degree, names)]
+            groups += found
+            whole.append(found[0])
+
+    tables = [levels.levels(group.kept, group.result.group) for group in whole]
+    for group, table in zip(whole, tables, strict=True):
+        group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
+    table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
+
+    sloping = [group for group in groups if group.fit]
+    drawn = sloping or [max(groups, key=lambda group: group.result.n)]
+    main, *others = [
+        charts.fit_chart(group.result.group, group.points, group.fit, main=group is drawn[0])
+        for group in drawn[:3]
+    ]
+    figures = [main, *_level_charts(table)]
+    findings = [_finding(group) for group in groups if group.result.n and not group.mixed_qos]
+    findings += _staircase_findings(table)
+    if len(pairs := levels.up_and_down(groups[0].kept)):
+        first = groups[0].result
+        lag = first.estimates["hysteresis"] = levels.hysteresis(pairs)
+        verdict = "hysteresis" if fitting.excludes(lag) else "no evidence of hysteresis"
+        findings.append(
+            f"{first.group} cores: frequency on the way down less the way up is {lag}: {verdict}."
+        )
+        figures.append(charts.mountain_chart(first.group, pairs))
+    findings += [_left_out(group) for group in whole if group.result.n]
+    return Result([group.result for group in groups], table, [*figures, *others], findings)
+
+
+def _of_workload(points: pd.DataFrame, workload: str) -> pd.DataFrame:
+    if not (points.workload == workload).any():
+        known = "; ".join(points.workload.value_counts().index[:20]) or "none, as nothing says what ran"
+        raise CorewattError(f"No sample belongs to the workload {workload!r}. The workloads are: {known}.")
+    return points[points.workload == workload].copy()
+
+
+def _slowest_groups(
+    kind: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]
+) -> list[_Group]:
+    """The slowest cores' frequency follows QoS, so a curve is fitted only within one."""
+    qos = points.qos[points.verdict == KEPT]
+    classes = sorted(qos.dropna().unique())
+    if len(classes) > 1:
+        whole = _Group(GroupResult(kind, len(qos), details=_counts(points)), points, None, mixed_qos=True)
+        message = f"{kind}: frequency follows QoS, not residency, so each QoS has its own fit."
+        whole.result.warnings.append(Notice("mixed-qos", message))
+        parts = {f"{kind}, QoS {each:.0f}": points[points.qos == each] for each in classes}
+        return [whole, *(_group(name, part, chosen, degree, names) for name, part in parts.items())]
+    group = _group(kind, points, chosen, degree, names)
+    if group.fit and qos.isna().mean() > 0.1:
+        message = (
+            f"{kind}: frequency follows QoS, which is not known here. A slope holds only within one QoS."
+        )
+        group.result.warnings.append(Notice("unknown-qos", message))
+    return [group]
+
+
+def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]) -> _Group:
+    kept = points[points.verdict == KEPT]
+    outliers = kept.index[frequency_curve.gross_outliers(kept)]
+    points = points.assign(verdict=points.verdict.mask(points.index.isin(outliers), "outlier"))
+    kept = kept.drop(outliers)
+    fit = frequency_curve.fit_curve(kept, degree)
+    fitted_degree = len(fit.coefficients) - 1 if fit else 1
+    result = GroupResult(name, len(kept), fit.r2 if fit else None, details=_counts(points))
+    result.details["looser_filters"] = looser = checks.looser_fits(points, chosen, fitted_degree)
+    loaded = int(chosen.in_range(points).sum())
+    result.warnings += checks.few_survive(name, len(kept), loaded, looser)
+    if fit is None:
+        if len(kept) >= frequency_curve.FEWEST_SAMPLES:
+            message = (
+                f"{name}: residency is only ever {_span(kept)}, so no line is warranted. The median is "
+                f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}"
+            )
+            result.warnings.append(Notice("narrow-range", message))
+        return _Group(result, points, None)
+    if kept.freq_mhz.max() - kept.freq_mhz.min() < _CONSTANT_MHZ:
+        level = Estimate(kept.freq_mhz.median(), unit="MHz")
+        result.r2, result.estimates = None, {"intercept": level, "slope": Estimate(0, unit="MHz/%")}
+        result.details |= {"degree": 0, "equation": f"F = {level.value:.0f}"}
+        return _Group(result, points, None)
+    result.estimates = fit.estimates(_UNITS)
+    result.details |= {
+        "degree": fitted_degree,
+        "equation": fit.equation("F", "R"),
+        "independent_unit": fit.independent,
+        "independent_units": fit.unit_count,
+        "robust": dict(
+            zip(_UNITS, frequency_curve.robust_coefficients(kept, fitted_degree).tolist(), strict=False)
+        ),
+    }
+    if degree == 2 and fitted_degree == 1:
+        message = f"{name}: a quadratic needs a third level of residency, so this is a line."
+        result.warnings.append(Notice("too-few-levels", message))
+    result.warnings += checks.misleading(name, kept, fit, names)
+    return _Group(result, points, fit)
+
+
+def _counts(points: pd.DataFrame) -> dict[str, object]:
+    kept, counts = points[points.verdict == KEPT], points.verdict.value_counts()
+    details: dict[str, object] = {"left_out": {reason: int(counts[reason]) for reason in REASONS}}
+    if len(kept):
+        details["median_mhz"] = float(kept.freq_mhz.median())
+        details["residency_pct"] = [float(kept.total_active_pct.min()), float(kept.total_active_pct.max())]
+    return details
+
+
+def _span(kept: pd.DataFrame) -> str:
+    ends = dict.fromkeys(f"{each:.0f}" for each in kept.total_active_pct.agg(["min", "max"]))
+    return f"{' to '.join(ends)}%"
+
+
+def _finding(group: _Group) -> str:
+    result, kept = group.result, group.kept
+    cores, count = charts.cores_of(result.group), f"n = {result.n:,}"
+    if group.fit is None:
+        level = "hold" if result.details.get("degree") == 0 else "run at a median of"
+        return (
+            f"{cores} {level} {kept.freq_mhz.median():.0f} MHz "
+            f"at a total active residency of {_span(kept)} ({count})."
+        )
+    low, high = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
+    quality = "" if result.r2 is None else f", r² = {result.r2:.2f}"
+    terms = [result.estimates[name] for name in ("slope", "curvature") if name in result.estimates]
+    doubt = all(each.interval and not fitting.excludes(each) for each in terms)
+    return (
+        f"{cores} go from {low:.0f} to {high:.0f} MHz along the fit as total active residency R rises from "
+        f"{_span(kept)}: {result.details['equation']} ({count}{quality})."
+        + (" The trend could be chance: its 95% interval includes zero." if doubt else "")
+    )
+
+
+def _left_out(group: _Group) -> str:
+    counts = group.result.details["left_out"]
+    reasons = ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items() if count)
+    return f"{group.result.group} samples left out: {reasons or 'none'}."
+
+
+def _staircase_findings(table: pd.DataFrame) -> Iterator[str]:
+    for group, rows in table[table.by == "busy cores"].groupby("group", sort=False):
+        workload = rows.groupby("workload").windows.sum().idxmax()
+        if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
+            work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
+            yield (
+                f"{charts.cores_of(str(group))}{work}: "
+                f"{', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
+                f"{', '.join(map(str, steps['count']))} busy in a cluster."
+            )
+
+
+def _level_charts(table: pd.DataFrame) -> Iterator[Chart]:
+    for by, name, title, xlabel in [
+        ("busy cores", "busy-cores", "Frequency by busy cores and workload", "Busy cores in the cluster"),
+        ("threads", "threads", "Frequency by thread count and workload", "Threads"),
+    ]:
+        if len(rows := table[table.by == by]) > 1:
+            yield charts.levels_chart(name, rows, title, xlabel)

@@ -1,0 +1,51 @@
+"""Frequency without a curve: by busy cores, by thread count, by workload, and up and down a mountain."""
+
+import pandas as pd
+
+from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.data.frequency_points import WHOLE_CORES_PCT, units
+from corewatt.analysis.stats import fitting
+
+COLUMNS = ["group", "workload", "by", "count", "windows", "freq_mhz", "low_mhz", "high_mhz"]
+UNKNOWN_WORKLOAD = "unlabelled"
+_MOST_WORKLOADS = 16
+_FEWEST_SAMPLES = 2
+
+
+def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
+    """Mean frequency of the commonest workloads, by a cluster's `busy cores` and a run's `threads`."""
+    sizes = kept.workload.value_counts()
+    if sizes.any():
+        kept = kept[kept.workload.isin(sizes.index[:_MOST_WORKLOADS])]
+    else:
+        kept = kept.assign(workload=UNKNOWN_WORKLOAD)
+    rows = []
+    for by in ["busy_cores", "threads"]:
+        for (workload, count), level in kept.groupby(["workload", by], observed=True):
+            if len(level) >= _FEWEST_SAMPLES:
+                mean = fitting.mean(level.freq_mhz, units=units(level))
+                rows.append(
+                    [
+                        group,
+                        workload,
+                        by.replace("_", " "),
+                        count,
+                        len(level),
+                        mean.value,
+                        mean.low,
+                        mean.high,
+                    ]
+                )
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
+
+
+def up_and_down(kept: pd.DataFrame) -> pd.DataFrame:
+    """Mean frequency `up` and `down`, for each mountain and number of busy cores seen in both directions."""
+    whole = (kept.total_active_pct - 100 * kept.busy_cores).abs() <= WHOLE_CORES_PCT
+    means = kept[whole & (kept.direction != 0)].groupby(["trial", "busy_cores", "direction"]).freq_mhz.mean()
+    return means.unstack().reindex(columns=[1, -1]).set_axis(["up", "down"], axis=1).dropna()
+
+
+def hysteresis(pairs: pd.DataFrame) -> Estimate:
+    """Frequency on the way down less that on the way up. Each mountain is one observation."""
+    return fitting.mean((pairs.down - pairs.up).groupby("trial").mean(), "MHz")

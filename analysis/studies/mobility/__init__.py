@@ -1,0 +1,204 @@
+"""How long threads stay on a core and in a cluster, and the power while each cluster is the active one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import other_power_modes
+from corewatt.analysis.data.runs import finished_loads, steady_kernels
+from corewatt.analysis.data.topology import pooled_kinds
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.mobility.movement import GROUP, residency_stays, thread_stays
+from corewatt.analysis.studies.mobility.stays import mean_dwell, moves_per_s
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import counted
+
+_MEASURES = {
+    "thread_core": "On a core, by the threads' record",
+    "core": "On a core, by residency",
+    "thread_cluster": "In a cluster, by the threads' record",
+    "cluster": "In a cluster, by residency",
+}
+#: Residency must show a thread for this many samples in all, and a stay for this many on average.
+_FEWEST_SAMPLES, _FEWEST_SAMPLES_IN_A_STAY = 10, 2.5
+
+_FOLLOWABLE = needs.Need(
+    "residency for each core of a cluster, nor threads that noted their cores",
+    lambda recording: (
+        recording.count("placements") > 0
+        or (bool(recording.topology) and needs.CORE_RESIDENCY.met(recording))
+    ),
+)
+
+
+ANALYSIS = Analysis(
+    "mobility",
+    "Thread mobility",
+    needs=[_FOLLOWABLE],
+    record_with="corewatt sweep mobility -o REC",
+    method=(
+        "While a kind of core carries N cores' worth of load, its N busiest cores and its busiest cluster "
+        "are followed from sample to sample. Where threads noted their own cores, that record is used too. "
+        "Dwell is the mean stay, by Kaplan and Meier, which allows for stays cut short; intervals are by "
+        "jackknife over runs. Power is compared between one stay and the next, in another cluster."
+    ),
+)
+
+
+def mobility(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
+    """Dwell times, moves between cores and clusters, and power by active cluster."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def _compute(recordings: list[Recording]) -> Result:
+    found = [stays for index, each in enumerate(recordings) for stays in _stays(each, index) if len(stays)]
+    stays = (
+        pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*GROUP, "input", "stretch"])
+    )
+    stays["stretch"] = stays.groupby(["input", "stretch"]).ngroup()
+    stays["low_power"] = stays["mode"] == "low"
+    stays["mode"] = other_power_modes(stays["mode"])
+    kinds = pooled_kinds(recordings)
+    groups = [group for _, own in stays.groupby(GROUP[:-1]) if (group := _group(own, kinds)).estimates]
+    if not groups:
+        return ANALYSIS.without("No load stayed the same for long enough to be followed from core to core.")
+    if coarse := [group for group in groups if group.details["too_coarse"]]:
+        message = (
+            f"The samples are too long to show every move of: {listed(g.group for g in coarse)}. "
+            "Dwell by residency is then only an upper bound. Record with a shorter -i."
+        )
+        coarse[0].warnings.append(Notice("interval-too-coarse", message))
+    table = pd.DataFrame(
+        {"group": group.group, **{name: each.value for name, each in group.estimates.items()}}
+        for group in groups
+    )
+    dwells = [
+        (group.group, label, group.estimates[f"{measure}_dwell"])
+        for group in groups
+        for measure, label in _MEASURES.items()
+        if f"{measure}_dwell" in group.estimates
+    ]
+    colours = {cluster.name: style.cluster_colour(cluster.name) for cluster in recordings[0].topology}
+    charts = [
+        *bar_chart(
+            "dwell",
+            "How long threads stay",
+            "Mean stay (s)",
+            dwells,
+            colours=dict(zip(_MEASURES.values(), ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"], strict=True)),
+        ),
+        *bar_chart(
+            "power", "Power by active cluster", "CPU power (mW)", _power_bars(groups), colours=colours
+        ),
+    ]
+    # The study's finding is the move between clusters, so groups that show it come first.
+    leading = sorted(
+        groups, key=lambda group: not {"cluster_dwell", "thread_cluster_dwell"} & group.estimates.keys()
+    )
+    return Result(groups, table, charts, [_finding(group) for group in leading])
+
+
+def _stays(recording: Recording, index: int) -> Iterator[pd.DataFrame]:
+    runs = finished_loads([recording])
+    steady = steady_kernels(runs)
+    alone = steady if len(steady) else runs[runs.alone & runs.demote_s.isna()]
+    for stays in (*residency_stays(recording, steady), *thread_stays(recording, alone)):
+        yield stays.assign(input=index)
+
+
+def _group(stays: pd.DataFrame, kinds: dict[int, str]) -> GroupResult:
+    first = stays.iloc[0]
+    kind = kinds.get(first.tier, "CPU")
+    threads = counted(first.threads, "background thread" if first.background else "thread")
+    group = GroupResult(f"{kind}, {threads}" + (f" ({first['mode']})" if first["mode"] else ""))
+    group.details = {"kind": kind, "threads": int(first.threads), "followed_s": 0.0, "too_coarse": False}
+    group.details |= {"background": bool(first.background), "low_power": bool(first.low_power)}
+    for measure in _MEASURES:
+        own = stays[stays.measure == measure]
+        by_residency = not measure.startswith("thread")
+        abreast = 1 if measure == "cluster" else first.threads
+        if own.empty or (by_residency and own.rows.sum() < _FEWEST_SAMPLES * abreast):
+            continue
+        if dwell := mean_dwell(own):
+            group.estimates[f"{measure}_dwell"] = dwell
+            sample_s = own.seconds.sum() / own.rows.sum()
+            group.details["too_coarse"] |= bool(
+                by_residency and dwell.value < _FEWEST_SAMPLES_IN_A_STAY * sample_s
+            )
+        group.estimates[f"{measure}_moves"] = moves_per_s(own)
+        group.details[f"{measure}_move_count"] = int(own.moved.sum())
+        group.details["followed_s"] = max(group.details["followed_s"], float(own.seconds.sum() / abreast))
+        group.n = max(group.n, len(own))
+        if measure == "cluster":
+            _add_power(group, own)
+    if first.threads > 1 and "core_moves" in group.estimates and "thread_core_moves" not in group.estimates:
+        message = (
+            "Residency cannot show threads that swap cores with one another, so with several threads it "
+            "misses moves between cores. The threads of `corewatt sweep mobility` note their own."
+        )
+        group.warnings.append(Notice("swaps-unseen", message))
+    return group
+
+
+def _add_power(group: GroupResult, stays: pd.DataFrame) -> None:
+    """For the workload that was followed longest, because power depends far more on that."""
+    workload = stays.groupby("workload").seconds.sum().idxmax()
+    stays = stays[(stays.workload == workload) & stays.power_mw.notna()]
+    names = sorted(stays.cluster.unique())
+    if len(names) < 2:
+        return
+    group.details |= {"power_clusters": names, "power_workload": workload or None}
+    for name in names:
+        own = stays[stays.cluster == name]
+        units = {"stretches": own.stretch, "stays": np.arange(len(own))}
+        group.estimates[f"power_{name}"] = fitting.bounded(fitting.mean(own.power_mw, "mW", units))
+    # Neighbouring stays share the run's drift, which their difference cancels. No stay is used twice.
+    pairs = stays.assign(pair=stays.groupby("stretch").cumcount() // 2)
+    paired = pairs.pivot_table("power_mw", ["stretch", "pair"], "cluster")
+    for name in names[1:]:
+        if len(gaps := (paired[name] - paired[names[0]]).dropna()):
+            group.estimates[f"power_{name}_less_{names[0]}"] = fitting.mean(gaps, "mW")
+
+
+def _power_bars(groups: list[GroupResult]) -> Iterator[Bar]:
+    for group in groups:
+        workload = group.details.get("power_workload")
+        for name in group.details.get("power_clusters", []):
+            yield (
+                group.group + (f" of {workload}" if workload else ""),
+                name,
+                group.estimates[f"power_{name}"],
+            )
+
+
+def _finding(group: GroupResult) -> str:
+    found, parts = group.estimates, []
+    for place in ("core", "cluster"):
+        measure = next((each for each in (f"thread_{place}", place) if f"{each}_moves" in found), None)
+        if measure and f"{measure}_dwell" in found:
+            parts.append(f"a new {place} every {number(found[f'{measure}_dwell'].value, 3)} s")
+        elif measure and (moves := group.details[f"{measure}_move_count"]):
+            parts.append(f"{counted(moves, 'move')} between {place}s")
+        elif measure:
+            parts.append(f"no move between {place}s")
+    source = "the threads' own record" if "thread_core_moves" in found else "residency"
+    text = (
+        f"{group.group}: {' and '.join(parts)}, over {number(group.details['followed_s'], 3)} s of {source}."
+    )
+    if names := group.details.get("power_clusters"):
+        levels = " and ".join(f"{found[f'power_{name}'].value:.0f} mW on {name}" for name in names)
+        less = (found.get(f"power_{name}_less_{names[0]}") for name in names[1:])
+        gaps = [each for each in less if each and each.interval]
+        verdict = "which differ" if any(map(fitting.excludes, gaps)) else "with no clear difference"
+        work = f" for {workload}" if (workload := group.details["power_workload"]) else ""
+        text += f" CPU power{work} was {levels}, {verdict if gaps else 'in too few stays to compare'}."
+    return text

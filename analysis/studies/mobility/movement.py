@@ -1,0 +1,126 @@
+"""Following load from core to core: in residency, and in the threads' own record.
+
+Every table here has the columns of `GROUP`, besides those of a table of stays.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.data import wide
+from corewatt.analysis.data.placements import read_placements
+from corewatt.analysis.data.runs import BACKGROUND
+from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.stretches import inside, stretch_means, stretch_members
+from corewatt.analysis.stats.fitting import Floats
+from corewatt.analysis.studies.mobility.stays import find_stays
+from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.store.recording import Recording
+
+#: `mode` is the power mode, or `unknown`. `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
+GROUP = ["mode", "tier", "background", "threads", "measure"]
+
+_SHORTEST_STRETCH = 3
+#: N threads can be followed where N cores hold this share of their tier's residency.
+_GATHERED_ON_CORES = 0.55
+#: They must also hold this much of what an even spread would leave to the other cores.
+_ABOVE_EVEN = 1 / 3
+#: A stretch has an active cluster where the busiest holds this share on average.
+_GATHERED_IN_CLUSTER = 0.75
+#: In a sample below this share the load moved, and its power belongs to neither cluster.
+_WHOLLY_IN_CLUSTER = 0.9
+
+
+def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """In the samples of these runs or, with none, in all. Cluster stays have `power_mw` and `workload`."""
+    samples = read_samples(recording)
+    active = wide.by_core(recording, "active_pct", pd.Index(samples["sample"]))
+    if runs.empty:
+        samples = samples.assign(
+            run=-1, background=False, workload="", mode=recording.machine.power_mode or "unknown"
+        )
+    else:
+        owner, position = stretch_members(*inside(samples, runs.start_s, runs.end_s))
+        own = runs.iloc[owner]
+        samples = samples.iloc[position].assign(
+            run=own.run.to_numpy(),
+            background=own.qos.to_numpy() == BACKGROUND,
+            workload=own.workload.to_numpy(),
+            mode=own.power_mode.to_numpy(),
+        )
+        samples, active = samples.reset_index(drop=True), active.iloc[position]
+    for tier in recording.kinds:
+        clusters = [cluster for cluster in recording.topology if cluster.tier == tier and cluster.cpus]
+        grid = active.reindex(columns=[cpu for cluster in clusters for cpu in cluster.cpus]).to_numpy(float)
+        loaded, grid = _loaded(samples.assign(tier=tier), grid)
+        yield from _core_stays(loaded, grid)
+        if len(clusters) > 1:
+            yield _cluster_stays(loaded, grid, clusters)
+
+
+def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A thread belongs to the tier on which it ran longest, and `threads` counts those of its run that do."""
+    placed = read_placements(recording).merge(runs[["run", "qos"]].assign(mode=runs.power_mode))
+    placed = placed.sort_values(["run", "thread", "start_s"])
+    if placed.empty:
+        return
+    placed = placed.assign(
+        track=placed.groupby(["run", "thread"]).ngroup(), seconds=placed.end_s - placed.start_s
+    )
+    home = placed.groupby(["track", "tier"]).seconds.sum().sort_values().reset_index()
+    placed["tier"] = placed.track.map(home.drop_duplicates("track", keep="last").set_index("track").tier)
+    placed = placed.assign(
+        threads=placed.groupby(["run", "tier"]).track.transform("nunique"),
+        background=placed.qos == BACKGROUND,
+        stretch=placed.run,
+    )
+    tiers = [cluster.tier for cluster in recording.topology]
+    in_several = placed[placed.tier.isin([tier for tier in tiers if tiers.count(tier) > 1])]
+    for measure, own, place in (("thread_core", placed, "cpu"), ("thread_cluster", in_several, "cluster")):
+        yield _described(find_stays(own.track, own[place], own.start_s, own.seconds), own, measure)
+
+
+def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
+    carried = {name: rows[name].to_numpy()[stays.row] for name in [*GROUP[:-1], "stretch"]}
+    return stays.assign(**carried, measure=measure)
+
+
+def _loaded(samples: pd.DataFrame, grid: Floats) -> tuple[pd.DataFrame, Floats]:
+    """The samples in stretches of a constant number of cores' worth of load, and their residency."""
+    load = pd.Series(np.rint(np.nan_to_num(grid.sum(axis=1)) / 100), samples.index)
+    # One sample of other activity does not end a stretch.
+    threads = load.rolling(3, center=True).median().fillna(load).where(load > 0, 0).astype(int)
+    labels = samples[["segment", "run"]].assign(threads=threads)
+    stretch = np.cumsum(((labels.diff() != 0).any(axis=1) | (samples["sample"].diff() != 1)).to_numpy())
+    kept = (threads.to_numpy() > 0) & (np.bincount(stretch)[stretch] >= _SHORTEST_STRETCH)
+    return samples.assign(threads=threads, stretch=stretch)[kept], grid[kept]
+
+
+def _core_stays(samples: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
+    threads, stretch = samples.threads.to_numpy(), samples.stretch.to_numpy()
+    busy = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1) < threads[:, None]
+    on_busiest, on_all = (np.bincount(stretch, each.sum(axis=1))[stretch] for each in (grid * busy, grid))
+    even = threads / max(grid.shape[1], 1)
+    least = np.maximum(_GATHERED_ON_CORES, even + _ABOVE_EVEN * (1 - even))
+    # With every core busy, residency shows no move.
+    kept = (on_busiest > least * on_all) & (even < 1)
+    samples = samples[kept]
+    for core in busy[kept].T:
+        stays = find_stays(samples.stretch, core, samples.start_s, samples.elapsed_s)
+        yield _described(stays[stays.place].assign(place=0), samples, "core")
+
+
+def _cluster_stays(samples: pd.DataFrame, grid: Floats, clusters: list[Cluster]) -> pd.DataFrame:
+    sizes = [len(cluster.cpus) for cluster in clusters]
+    totals = np.add.reduceat(grid, np.cumsum([0, *sizes[:-1]]), axis=1)
+    samples = samples.assign(leader=totals.argmax(axis=1), share=totals.max(axis=1) / totals.sum(axis=1))
+    gathered = samples.groupby("stretch").share.transform("mean") >= _GATHERED_IN_CLUSTER
+    samples = samples[gathered & (samples.threads <= min(sizes))]
+    stays = find_stays(samples.stretch, samples.leader, samples.start_s, samples.elapsed_s)
+    power = samples.cpu_power_mw.where(samples.share >= _WHOLLY_IN_CLUSTER)
+    return _described(stays, samples, "cluster").assign(
+        cluster=np.array([cluster.name for cluster in clusters])[stays.place],
+        workload=samples.workload.to_numpy()[stays.row],
+        power_mw=stretch_means(power, stays.row, stays.row + stays.rows),
+    )

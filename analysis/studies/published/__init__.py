@@ -1,0 +1,151 @@
+"""A recording's figures beside those that Howard Oakley published for its chip."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.topology import cores_by_tier
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.published.finder import Figure, Finder, Found, Study, read_studies
+from corewatt.collector.errors import Notice
+from corewatt.collector.store.recording import Recording
+from corewatt.collector.wording import CREDIT, counted
+
+_CLOSE = 0.05
+_PROVES_NOTHING = "The simulator was built from the published figures, so agreement with them proves nothing."
+
+
+ANALYSIS = Analysis(
+    "published",
+    "Beside the published figures",
+    needs=[],
+    record_with="corewatt sweep full -o REC",
+    method=(
+        f"Each figure that {CREDIT}, published for the chip is worked out from the recording by the same "
+        "method, and scaled to the same number of loops; only stays on a core come from the threads' own "
+        "record instead of residency. The published figures have no intervals, so that of a difference is "
+        "the recording's alone."
+    ),
+)
+
+
+def published(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
+    """The recording's figures, the published ones for its chip, and the differences."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+
+
+def reusing(done: Sequence[Result], recordings: list[Recording], pool: bool) -> Result:
+    """For a report, which has already run the other analyses on these recordings."""
+    return ANALYSIS.run(_compute, recordings, pool, done)
+
+
+def _compute(recordings: list[Recording], done: Sequence[Result] = ()) -> Result:
+    chips = {each.machine.chip for each in recordings}
+    known = read_studies()
+    study = next((each for each in known if chips <= set(each.chips)), None)
+    if study is None:
+        these = " with ".join(sorted(chip or "a machine whose chip is not known" for chip in chips))
+        covered = ", ".join(chip for each in known for chip in each.chips)
+        message = f"There are no published figures for {these}. There are for: {covered}."
+        return Result([GroupResult("all", warnings=[Notice("no-published-figures", message)])])
+
+    finder = Finder(recordings, done)
+    found = [(figure, finder.find(figure)) for figure in study.figures]
+    groups = [_beside(figure, own) for figure, own in found if own]
+    notices = list(_caveats(recordings, study, finder, found))
+    if not groups:
+        return Result([GroupResult("all", warnings=notices)])
+    groups[0].warnings += notices
+    simulated = any(each.simulated for each in recordings)
+    caption = f"Published figures: {CREDIT}." + (f" {_PROVES_NOTHING}" if simulated else "")
+    bars = [(group.group, "Recorded", group.estimates["ratio"]) for group in groups]
+    charts = bar_chart(
+        "ratio", ANALYSIS.title, "Recorded against published (×)", bars, mark=1, caption=caption
+    )
+    return Result(groups, _table(groups), charts, list(_findings(groups, simulated)))
+
+
+def _beside(figure: Figure, found: Found) -> GroupResult:
+    own, count = found
+    theirs = figure.middle
+    estimates = {
+        "recorded": own,
+        "published": Estimate(theirs, unit=figure.unit),
+        "difference": fitting.difference(own, Estimate(theirs, theirs, theirs)),
+        "ratio": fitting.scaled(own, 1 / theirs, "×"),
+    }
+    details = {"credit": CREDIT, "published_range": figure.value if isinstance(figure.value, list) else None}
+    return GroupResult(figure.what, count, estimates=estimates, details=details)
+
+
+def _caveats(
+    recordings: Sequence[Recording],
+    study: Study,
+    finder: Finder,
+    found: Sequence[tuple[Figure, Found | None]],
+) -> Iterator[Notice]:
+    shown = [figure for figure, own in found if own]
+    if lacking := [figure for figure, own in found if not own]:
+        plans = list(dict.fromkeys(figure.plan for figure in lacking))
+        yield Notice(
+            "figures-not-recorded" if shown else "missing-data",
+            f"The data holds no counterpart to {len(lacking)} of the {len(found)} published figures. "
+            f"To record them: corewatt sweep PLAN -o REC, for each PLAN of {', '.join(plans)}.",
+        )
+    if not shown:
+        return
+    if any(each.simulated for each in recordings):
+        yield Notice("proves-nothing", f"This data is simulated. {_PROVES_NOTHING}")
+    fast_cores = cores_by_tier(recordings[0]).get(0)
+    if study.fast_cores and fast_cores not in (None, study.fast_cores):
+        message = f"The published chip had {study.fast_cores} P cores, and this one has {fast_cores}."
+        yield Notice("other-variant", message)
+    if any(figure.how == "staircase" for figure in shown) and finder.unlabelled:
+        yield Notice(
+            "unlike-method",
+            "The published frequencies are for steady float or neon threads, and what ran here is not known. "
+            "Bursty work runs at other frequencies.",
+        )
+    if any(
+        figure.how in ("curve", "scaling") or "gpu" in figure.where.get("kernels", ()) for figure in shown
+    ):
+        yield Notice(
+            "unlike-method",
+            "The published compression was by Apple Archive, and the GPU load was Blender. Other tools give "
+            "other figures.",
+        )
+
+
+def _findings(groups: Sequence[GroupResult], simulated: bool) -> Iterator[str]:
+    def distance(group: GroupResult) -> float:
+        return abs(group.estimates["ratio"].value - 1)
+
+    close = sum(distance(group) <= _CLOSE for group in groups)
+    yield (
+        f"Of {counted(len(groups), 'figure')} set beside those of {CREDIT}, {close} "
+        f"{'is' if close == 1 else 'are'} within {_CLOSE:.0%}."
+        + (" The data is simulated, so agreement proves nothing." if simulated else "")
+    )
+    for group in sorted(groups, key=distance, reverse=True)[:5]:
+        own, theirs = group.estimates["recorded"], group.estimates["published"]
+        span = " to ".join(map(number, group.details["published_range"] or [theirs.value]))
+        yield f"{group.group}: {own} here against {span} published, {own.value / theirs.value - 1:+.1%}."
+
+
+def _table(groups: Sequence[GroupResult]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "figure": group.group,
+            "unit": group.estimates["recorded"].unit,
+            **{name: each.value for name, each in group.estimates.items()},
+            "difference_low": group.estimates["difference"].low,
+            "difference_high": group.estimates["difference"].high,
+            "n": group.n,
+            "published_by": CREDIT,
+        }
+        for group in groups
+    )

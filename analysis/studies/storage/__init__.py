@@ -1,0 +1,350 @@
+"""Each volume's speed, write cache and backup probe, and whether it limits a task."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.core import needs
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.runs import read_runs
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.storage import estimators
+from corewatt.collector.errors import Notice, UsageError
+from corewatt.collector.storage.settings import size_text
+from corewatt.collector.store.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Of the recording's warnings, those that bear on these figures.
+_CAVEATS = ("cache-not-bypassed", "drive-not-flushed", "io-policy-mapped", "io-policy-not-set", "short-rest")
+#: A task both reads and writes on the volume, so half its write speed is enough to keep it busy.
+_BUSY_SHARE_PCT = 50
+#: A task within this much of its best rate on any volume was not held back.
+_NEAR_BEST = 0.9
+_TRUSTED_R2 = 0.8
+_MOST_MARKS = 3000
+_VERDICTS = {
+    "volume": "the volume probably limits it",
+    "processor": "the processor probably limits it",
+    "unexplained": "it is slower than on another volume, which the write speed does not explain",
+}
+
+_TESTED = needs.Need("storage tests", lambda each: each.count("files") > 0 or not _tasks([each]).empty)
+
+
+ANALYSIS = Analysis(
+    "storage",
+    "Storage",
+    needs=[_TESTED],
+    record_with="corewatt storage DIR -o REC",
+    method=(
+        "Each file gives a rate. They are summed up by a 20% trimmed mean with the 20th and 80th centiles, "
+        "and time is fitted to size by Theil-Sen and by least squares, whose intercept is the latency. A "
+        "sustained write is split into two levels of rate, which gives the write cache's size. With three "
+        "or more repeats, intervals come from the spread between them. 1 GB is 10⁹ bytes."
+    ),
+    options={"gigabytes": "Predict the time to write this much without a pause."},
+)
+
+
+def storage(*inputs: Inputs, gigabytes: float = 100.0, where: Where = None, pool: bool = False) -> Result:
+    """Write and read speed, the write cache, the backup probe, and a task's rate against write speed."""
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, gigabytes)
+
+
+def _compute(recordings: list[Recording], gigabytes: float) -> Result:
+    if not 1e-6 <= gigabytes <= 1e9:
+        raise UsageError(f"--gigabytes is {gigabytes:g}. Give an amount to write, such as 100.")
+    every_file = _files(recordings)
+    files = every_file[~every_file.paused]
+    found: list[tuple[GroupResult, str]] = []
+    for (volume, operation), own in files[files.test == "speed"].groupby(["volume", "operation"], sort=False):
+        found.append(_speed(str(volume), str(operation), own))
+    for volume, own in files[files.test == "sustained"].groupby("volume", sort=False):
+        found.append(_sustained(str(volume), own, gigabytes))
+    found += _task_limits(_tasks(recordings), files)
+    probes = files[files.test.str.startswith("probe") & ~files.interrupted]
+    found += [_probe(str(volume), own) for volume, own in probes.groupby("volume", sort=False)]
+    groups = [group for group, _ in found]
+    caveats = [each for recording in recordings for each in recording.warnings if each.code in _CAVEATS]
+    if files.interrupted.any():
+        caveats.append(
+            Notice("test-cut-short", "A test was cut short. Only the files that it finished count.")
+        )
+    for group in groups:
+        group.warnings += dict.fromkeys(caveats)
+        # A fitted latency may fall below zero. No rate, size or time can.
+        group.estimates |= {
+            name: fitting.bounded(each) for name, each in group.estimates.items() if name != "latency"
+        }
+    table = files[["volume", "test", "operation", "repeat", "bytes", "seconds"]].assign(
+        gb_per_s=files.gb / files.seconds
+    )
+    findings = [finding for _, finding in found]
+    if every_file.paused.any():
+        findings.append("A test that was paused by sleep or Ctrl-Z is left out. Run it again.")
+    return Result(groups, table, _charts(groups, files), findings)
+
+
+def _runs(recordings: list[Recording]) -> pd.DataFrame:
+    """The runs of storage tests, with `task`, `folder`, and any special `conditions` as a suffix."""
+    runs = read_runs(recordings)
+    runs = runs[runs.kernel.isin(["storage", "compress"])].reset_index(drop=True)
+    details = list(runs.details)
+    conditions = [
+        [
+            each.get("policy"),
+            each.get("together") and "at once",
+            each.get("flush") == "system" and "system flush",
+        ]
+        for each in details
+    ]
+    return runs.assign(
+        task=np.array([each.get("test") == "task" for each in details], bool),
+        folder=pd.Series([each.get("volume") for each in details], dtype=object),
+        conditions=pd.Series(
+            [f" ({', '.join(filter(None, each))})" if any(each) else "" for each in conditions], dtype=str
+        ),
+        paused=np.array(["paused_by" in each for each in details], bool),
+    )
+
+
+def _files(recordings: list[Recording]) -> pd.DataFrame:
+    files = pd.concat([each.files.assign(input=number) for number, each in enumerate(recordings)])
+    files = files.merge(_runs(recordings)[["input", "run", "repeat", "interrupted", "paused", "conditions"]])
+    files = files.assign(
+        folder=files.volume,
+        volume=files.volume + files.conditions,
+        test_run=files.groupby(["input", "run"]).ngroup(),
+        gb=files["bytes"] / 1e9,
+        seconds=files.end_s - files.start_s,
+    )
+    return files[(files.seconds > 0) & (files.gb > 0)]
+
+
+def _tasks(recordings: list[Recording]) -> pd.DataFrame:
+    runs = _runs(recordings)
+    tasks = runs[runs.task & ~runs.interrupted & (runs["bytes"] > 0) & (runs.end_s > runs.start_s)]
+    return tasks.assign(rate=tasks["bytes"] / 1e9 / (tasks.end_s - tasks.start_s))
+
+
+def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResult, str]:
+    estimates, independent = estimators.over_repeats(files, estimators.speed)
+    details = {"volume": volume, "test": "speed", "operation": operation, "independent": independent}
+    group = GroupResult(f"{volume} {operation}", len(files), None, estimates, details=details)
+    value = {name: number(estimate.value, 3) for name, estimate in estimates.items()}
+    finding = (
+        f"{volume} {operation}s at {value['trimmed_mean']} GB/s (trimmed mean of {len(files)} files; 20th to "
+        f"80th centile {value['centile_20']} to {value['centile_80']})."
+    )
+    if "rate" in estimates:
+        group.r2 = float(np.corrcoef(files.gb, files.seconds)[0, 1] ** 2)
+        if _has_sound_line(group):
+            finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
+        elif group.r2 < _TRUSTED_R2:
+            message = (
+                f"The {operation} times of {volume} stray far from a line (R² {group.r2:.2f}). Quote the "
+                "trimmed mean or the Theil-Sen rate, not rate and latency."
+            )
+            group.warnings.append(Notice("poor-fit", message))
+    else:
+        message = (
+            f"The {operation} times of {volume} give no rate and latency: they need five files of three "
+            "sizes, and times that grow with size. Raise --files and --largest."
+        )
+        group.warnings.append(Notice("no-rate-line", message))
+    return group, finding
+
+
+def _has_sound_line(group: GroupResult) -> bool:
+    return (group.r2 or 0) >= _TRUSTED_R2 and group.estimates["latency"].value >= 0
+
+
+def _sustained(volume: str, stretches: pd.DataFrame, gigabytes: float) -> tuple[GroupResult, str]:
+    writes = [own.sort_values("start_s") for _, own in stretches.groupby("test_run")]
+    caches = [cache for own in writes if (cache := estimators.write_cache(own))]
+    written_gb = max(own.gb.sum() for own in writes)
+    group = GroupResult(f"{volume} sustained", len(stretches))
+    group.details = {"volume": volume, "test": "sustained", "written_gb": written_gb, "gigabytes": gigabytes}
+    if not caches:
+        rate = fitting.mean([own.gb.sum() / own.seconds.sum() for own in writes], "GB/s")
+        group.estimates["sustained_rate"] = rate
+        message = (
+            f"The rate of {volume} showed no lasting fall within {size_text(written_gb * 1e9)}: any write "
+            "cache is larger, or was already full. Raise --sustained-size, and let the drive rest first."
+        )
+        group.warnings.append(Notice("no-cache-found", message))
+        return group, f"{volume} sustained {number(rate.value, 3)} GB/s over {size_text(written_gb * 1e9)}."
+    sizes, within, after = zip(*caches, strict=True)
+    group.estimates = {
+        "cache_size": fitting.mean(sizes, "GB"),
+        "cache_rate": fitting.mean(within, "GB/s"),
+        "rate_after_cache": fitting.mean(after, "GB/s"),
+        "write_time": fitting.mean([cache.seconds_for(gigabytes) for cache in caches], "s"),
+    }
+    group.details["write_times"] = [
+        {"gigabytes": size, "seconds": float(np.mean([cache.seconds_for(size) for cache in caches]))}
+        for size in (1, 10, 25, 50, 100, 250, 500)
+    ]
+    if len(caches) < len(writes):
+        message = (
+            f"The rate of {volume} fell in only {len(caches)} of {len(writes)} sustained writes, and only "
+            "those count. The cache may not have emptied between them: raise --rest."
+        )
+        group.warnings.append(Notice("cache-varies", message))
+    if gigabytes > 1.05 * written_gb:
+        message = (
+            f"The time for {gigabytes:g} GB on {volume} assumes that the last rate holds beyond the "
+            f"{size_text(written_gb * 1e9)} written. A drive may slow again as it heats or fills."
+        )
+        group.warnings.append(Notice("outside-fitted-range", message))
+    value = {name: number(estimate.value, 3) for name, estimate in group.estimates.items()}
+    return group, (
+        f"{volume} writes {value['cache_size']} GB at {value['cache_rate']} GB/s, then falls to "
+        f"{value['rate_after_cache']} GB/s, so {gigabytes:g} GB takes {value['write_time']} s."
+    )
+
+
+def _probe(volume: str, files: pd.DataFrame) -> tuple[GroupResult, str]:
+    # The small files overlap in time, so a run's rate is over its whole span.
+    runs = files.groupby(["test", "test_run"]).agg(
+        gb=("gb", "sum"), start=("start_s", "min"), end=("end_s", "max")
+    )
+    rates = runs.gb * 1000 / (runs.end - runs.start)
+    group = GroupResult(
+        f"{volume} probe", rates.groupby("test").size().max(), details={"volume": volume, "test": "probe"}
+    )
+    parts = []
+    for test, name, what in (
+        ("probe-large", "large_file_rate", "one large file"),
+        ("probe-small", "small_files_rate", "small files at once"),
+    ):
+        if test in rates.index:
+            group.estimates[name] = fitting.mean(rates[test], "MB/s")
+            parts.append(f"{what} at {number(group.estimates[name].value, 3)} MB/s")
+    return group, f"The backup probe on {volume} wrote {' and '.join(parts)}."
+
+
+def _task_limits(tasks: pd.DataFrame, files: pd.DataFrame) -> list[tuple[GroupResult, str]]:
+    writes = files[(files.test == "speed") & (files.operation == "write")]
+    groups = [
+        _task(str(folder), own.rate, writes[writes.folder == folder])
+        for folder, own in tasks.groupby("folder", sort=False)
+    ]
+    found = []
+    for group in groups:
+        rate, share = group.estimates["task_rate"].value, group.estimates.get("task_share_pct")
+        finding = f"Compression on {group.details['volume']} ran at {number(rate, 3)} GB/s"
+        if share:
+            group.details["limit"] = limit = _limit(group, groups)
+            finding += f", {share.value:.0f}% of its write speed: {_VERDICTS[limit]}"
+        found.append((group, f"{finding}."))
+    return found
+
+
+def _task(folder: str, rates: "pd.Series[float]", writes: pd.DataFrame) -> GroupResult:
+    rate = fitting.mean(rates, "GB/s")
+    group = GroupResult(f"{folder} task", len(rates), None, {"task_rate": rate})
+    group.details = {"volume": folder, "test": "task"}
+    if writes.empty:
+        message = f"{folder} has no write speed to set the task against. Add --test speed."
+        group.warnings.append(Notice("missing-data", message))
+        return group
+    # The plainest conditions under which it was timed, and the files that come nearest to a stream.
+    writes = writes[writes.conditions == min(writes.conditions, key=len)]
+    largest = writes[writes.gb > 0.6 * writes.gb.max()]
+    speed = estimators.trimmed_mean((largest.gb / largest.seconds).to_numpy())
+    share = fitting.scaled(fitting.ratio(rate, speed), 100, "%")
+    group.estimates |= {"write_rate": speed, "task_share_pct": share}
+    return group
+
+
+def _limit(group: GroupResult, groups: list[GroupResult]) -> str:
+    def has_room(each: GroupResult) -> bool:
+        share = each.estimates.get("task_share_pct")
+        return share is not None and share.value < _BUSY_SHARE_PCT
+
+    best = max(groups, key=lambda each: each.estimates["task_rate"].value)
+    near_best = group.estimates["task_rate"].value >= _NEAR_BEST * best.estimates["task_rate"].value
+    if near_best and (has_room(group) or has_room(best)):
+        return "processor"
+    return "unexplained" if has_room(group) else "volume"
+
+
+def _charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
+    def bars(labels: dict[str, str]) -> list[tuple[str, str, Estimate]]:
+        return [
+            (group.details["volume"], label or group.details["operation"], group.estimates[name])
+            for group in groups
+            for name, label in labels.items()
+            if name in group.estimates
+        ]
+
+    charts = bar_chart("speed", "Speed of each volume", "Trimmed mean (GB/s)", bars({"trimmed_mean": ""}))
+    if len(timed := files[files.test == "speed"]):
+        timed = timed.assign(series=timed.volume + " " + timed.operation)[["series", "gb", "seconds"]]
+        timed = timed.iloc[:: -(-len(timed) // _MOST_MARKS)]
+        caption = "Curves are the least-squares lines of time on size, where those fit."
+        charts.append(
+            DrawnChart("files", "Rate of each file", timed, partial(_draw_files, timed, groups), caption)
+        )
+    if len(stretches := files[files.test == "sustained"].sort_values(["test_run", "start_s"])):
+        stretches = stretches.assign(
+            written_gb=stretches.groupby("test_run").gb.cumsum(), gb_per_s=stretches.gb / stretches.seconds
+        )[["volume", "repeat", "written_gb", "gb_per_s"]].iloc[:: -(-len(stretches) // _MOST_MARKS)]
+        charts.append(
+            DrawnChart("sustained", "Sustained write", stretches, partial(_draw_sustained, stretches, groups))
+        )
+    task = {"write_rate": "Writing the largest files", "task_rate": "Compression"}
+    probe = {"large_file_rate": "One large file", "small_files_rate": "Small files at once"}
+    return [
+        *charts,
+        *bar_chart("task", "A task's rate against write speed", "Rate (GB/s)", bars(task)),
+        *bar_chart("probe", "Backup probe", "Write rate (MB/s)", bars(probe)),
+    ]
+
+
+def _look(index: int) -> tuple[str, str]:
+    return style.SERIES[index % len(style.SERIES)], style.MARKERS[index % len(style.MARKERS)]
+
+
+def _draw_files(files: pd.DataFrame, groups: list[GroupResult], ax: "Axes") -> None:
+    for index, group in enumerate(each for each in groups if each.details["test"] == "speed"):
+        own, (colour, marker), label = files[files.series == group.group], _look(index), group.group
+        if _has_sound_line(group) and len(own):
+            rate, latency_ms = group.estimates["rate"].value, group.estimates["latency"].value
+            sizes = np.geomspace(own.gb.min(), own.gb.max(), 80)
+            seconds = latency_ms / 1000 + sizes / rate
+            ax.plot(sizes * 1000, sizes / seconds, color=colour)
+            label += f": {number(latency_ms, 3)} ms + size / {number(rate, 3)} GB/s"
+        label += f" (n = {group.n})"
+        ax.plot(own.gb * 1000, own.gb / own.seconds, marker, color=colour, alpha=0.7, label=label)
+    top = 1.1 * (files.gb / files.seconds).max()
+    ax.set(xscale="log", xlabel="File size (MB)", ylabel="Rate (GB/s)", ylim=(0, top))
+    style.legend(ax, columns=2)
+
+
+def _draw_sustained(stretches: pd.DataFrame, groups: list[GroupResult], ax: "Axes") -> None:
+    for index, group in enumerate(each for each in groups if each.details["test"] == "sustained"):
+        label, (colour, marker) = group.details["volume"], _look(index)
+        own = stretches[stretches.volume == label]
+        if "cache_size" in group.estimates:
+            size, within, after = (
+                group.estimates[key].value for key in ("cache_size", "cache_rate", "rate_after_cache")
+            )
+            ax.plot(
+                [0, size, size, group.details["written_gb"]], [within, within, after, after], color=colour
+            )
+            label += f": {number(within, 3)} GB/s for {number(size, 3)} GB, then {number(after, 3)}"
+        ax.plot(own.written_gb, own.gb_per_s, marker, color=colour, alpha=0.4, markersize=2.5, label=label)
+    ax.set(xlabel="Written so far (GB)", ylabel="Rate (GB/s)", xlim=(0, None), ylim=(0, None))
+    style.legend(ax, columns=2)

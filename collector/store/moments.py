@@ -1,0 +1,77 @@
+"""A moment as a user gives it (`90`, `1m30s`, `14:02:10`), on a recording's time axis."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
+
+import pandas as pd
+
+from corewatt.collector.errors import CorewattError, UsageError
+
+Moment = float | str | datetime | time
+
+_UNITS_S = {"h": 3600, "min": 60, "ms": 0.001, "m": 60, "s": 1}
+_PART = re.compile(rf"(\d+\.?\d*|\.\d+) *({'|'.join(_UNITS_S)}) *")
+
+
+@dataclass(frozen=True)
+class Clock:
+    name: str
+    #: `start_s`, `elapsed_s` and `time` of the samples that have a time.
+    samples: pd.DataFrame
+    utc_offset_s: int | None
+
+    @property
+    def zones(self) -> list[tzinfo | None]:
+        """In which a time without a zone may be meant, likeliest first. None is this computer's."""
+        own = [] if self.utc_offset_s is None else [timezone(timedelta(seconds=self.utc_offset_s))]
+        return [*own, None, UTC]
+
+    @property
+    def span(self) -> tuple[datetime, datetime]:
+        last = self.samples.fillna({"elapsed_s": 0}).iloc[-1]
+        first, end = self.samples.time.iloc[0], last.time + timedelta(seconds=last.elapsed_s)
+        return first.to_pydatetime(warn=False), end.to_pydatetime(warn=False)
+
+
+def read_moment(text: str) -> float | datetime | time:
+    typed = text.strip()
+    if re.fullmatch(f"(?:{_PART.pattern})+", typed.lower()):
+        return sum(float(count) * _UNITS_S[unit] for count, unit in _PART.findall(typed.lower()))
+    try:
+        if re.match(r"\d\d?:", typed):
+            return time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", typed))
+        return datetime.fromisoformat(typed) if ":" in typed else float(typed)
+    except ValueError:
+        raise UsageError(
+            f"{text!r} is not a time. Write seconds from the start (90), a length (1m30s, 500ms), or a time "
+            "on the 24-hour clock (14:02:10, or 2026-05-13T14:02:10+02:00)."
+        ) from None
+
+
+def seconds_on(clock: Clock, moment: Moment) -> float:
+    if isinstance(moment, str):
+        moment = read_moment(moment)
+    if not isinstance(moment, datetime | time):
+        return moment
+    if clock.samples.empty:
+        raise CorewattError(f"{clock.name} has no clock times. Give seconds from its start instead.")
+    first, last = clock.span
+    if isinstance(moment, time):
+        days = [first.date() + timedelta(days=shift) for shift in (-1, 0, 1, 2)]
+        dated = [datetime.combine(day, moment) for day in days]
+    else:
+        dated = [moment]
+    zones = [moment.tzinfo] if moment.tzinfo else clock.zones
+    readings = [each.replace(tzinfo=zone).astimezone(UTC) for zone in zones for each in dated]
+    meant = min(readings, key=lambda each: max(first - each, each - last, timedelta(0)))
+    before = clock.samples.iloc[max(int((clock.samples.time <= meant).sum()) - 1, 0)]
+    return float(before.start_s + (meant - before.time).total_seconds())
+
+
+def clock_span(clock: Clock) -> str:
+    """`, which is 14:02:10 to 14:03:00 UTC+02:00`, or nothing."""
+    if clock.samples.empty:
+        return ""
+    first, last = (each.astimezone(clock.zones[0]) for each in clock.span)
+    return f", which is {first:%H:%M:%S} to {last:%H:%M:%S %Z}"
