@@ -21,5 +21,5 @@ if(COREWATT_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
 endif()
 
-add_subdirectory(collector/parse/scanner)
+add_subdirectory(collector/sources/powermetrics/scanner)
 add_subdirectory(kernels)

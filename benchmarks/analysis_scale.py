@@ -46,7 +46,7 @@ print(json.dumps([seconds, peak]))
 def simulate(path: Path, minutes: int) -> None:
     from corewatt.collector.loads.spec import parse_spec
     from corewatt.collector.recorder import Recorder
-    from corewatt.collector.simulator import simulated_machine
+    from corewatt.collector.sources.simulator import simulated_machine
 
     machine = simulated_machine("m4-pro")
     with Recorder(path, machine) as recorder:

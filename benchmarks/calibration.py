@@ -14,10 +14,10 @@ from pathlib import Path
 import corewatt
 from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.stats import fitting
+from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.measure import record_measurement
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.simulator import load_chip, predict, simulated_machine
+from corewatt.collector.sources.simulator import load_chip, predict, simulated_machine
 from corewatt.collector.store.recording import Recording
 
 TARGET_PCT = (90, 98)

@@ -4,8 +4,8 @@ import time
 
 from long_logs import MB, PLIST, PLIST_WITH_TASKS, capture, plistlib_rate, verdict
 
-from corewatt.collector.parse.log_file import CHUNK_BYTES
-from corewatt.collector.parse.powermetrics import PowermetricsReader
+from corewatt.collector.ingest.log_file import CHUNK_BYTES
+from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
 
 TARGET = 80
 

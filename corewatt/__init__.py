@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corewatt import analyze as analyze
-    from corewatt.collector.errors import CorewattError as CorewattError
-    from corewatt.collector.store.inputs import open_all as open_all
-    from corewatt.collector.store.inputs import open_recording
+    from corewatt.collector.ingest.inputs import open_all as open_all
+    from corewatt.collector.ingest.inputs import open_recording
+    from corewatt.collector.model.errors import CorewattError as CorewattError
     from corewatt.collector.store.recording import Recording as Recording
     from corewatt.recording_api import record as record
     from corewatt.sweep_api import sweep as sweep
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `corewatt --help` does not wait for pandas.
 _PUBLIC = {
-    "CorewattError": "collector.errors:CorewattError",
+    "CorewattError": "collector.model.errors:CorewattError",
     "Recording": "collector.store.recording:Recording",
     "analyze": "analyze",
     "load_ipython_extension": "magic:load_ipython_extension",
-    "open": "collector.store.inputs:open_recording",
-    "open_all": "collector.store.inputs:open_all",
+    "open": "collector.ingest.inputs:open_recording",
+    "open_all": "collector.ingest.inputs:open_all",
     "record": "recording_api:record",
     "sweep": "sweep_api:sweep",
 }
@@ -29,7 +29,7 @@ _PUBLIC = {
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("corewatt.collector.installation").version()
+        return import_module("corewatt.collector.model.installation").version()
     if name not in _PUBLIC:
         raise AttributeError(f"module 'corewatt' has no attribute {name!r}")
     module, _, attribute = _PUBLIC[name].partition(":")

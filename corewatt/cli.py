@@ -49,8 +49,8 @@ class _Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from corewatt.collector import interrupts, invoking_user
-        from corewatt.collector.errors import CorewattError, UsageError, with_notes
+        from corewatt.collector.model.errors import CorewattError, UsageError, with_notes
+        from corewatt.collector.system import interrupts, invoking_user
         from corewatt.commands import console
 
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError, with_notes
+from corewatt.collector.model.errors import CorewattError, UsageError, with_notes
 from corewatt.commands import options
 from corewatt.recording_api import record
 

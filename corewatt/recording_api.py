@@ -9,11 +9,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from corewatt.collector import interrupts
-from corewatt.collector.errors import Notice, UsageError
 from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
+from corewatt.collector.system import interrupts
 
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
@@ -64,7 +64,7 @@ class Session:
     @property
     def recording(self) -> "Recording":
         """The finished recording or, inside the block, what there is so far."""
-        from corewatt.collector.store.inputs import open_recording
+        from corewatt.collector.ingest.inputs import open_recording
 
         if self._finished is not None:
             return self._finished

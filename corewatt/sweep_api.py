@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from corewatt.collector.plans import load_plan
-from corewatt.collector.plans.sweep import run_sweep
+from corewatt.collector.experiments.plans import load_plan
+from corewatt.collector.experiments.plans.sweep import run_sweep
+from corewatt.collector.ingest.inputs import PathLike, open_recording
 from corewatt.collector.sources.choose import choose_machine
-from corewatt.collector.store.inputs import PathLike, open_recording
 from corewatt.collector.store.recording import Recording
 
 

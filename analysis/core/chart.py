@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,10 @@ from typing import Concatenate, ParamSpec
 from corewatt.analysis.core.needs import Need
 from corewatt.analysis.core.result import GroupResult, InputInfo, Result, caption
 from corewatt.analysis.core.wording import listed
-from corewatt.collector.errors import CorewattError, Notice
-from corewatt.collector.loads.held_qos import UNCHECKED
+from corewatt.collector.ingest.recovery import DAMAGE_CODES
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.model.held_qos import UNCHECKED
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.recovery import DAMAGE_CODES
 
 Options = ParamSpec("Options")
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.wording import first_few
-from corewatt.collector.errors import CorewattError, Notice
-from corewatt.collector.store.manifest import MachineInfo
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:

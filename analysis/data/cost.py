@@ -17,7 +17,7 @@ from corewatt.analysis.data.samples import Samples, power_of, samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
-from corewatt.collector.errors import UsageError
 from corewatt.collector.loads.values import parse_qos
+from corewatt.collector.model.errors import UsageError
 from corewatt.collector.store.recording import Recording
 
 _COLUMNS = [

@@ -13,7 +13,7 @@ from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import covered, inside, stretch_members, touching
 from corewatt.analysis.data.trials import read_trials
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 from corewatt.collector.store.recording import Recording
 
 #: Why a sample is left out. The first that applies is the one counted.

@@ -11,8 +11,8 @@ from corewatt.analysis.data.factors import factor, matching, unknown_value
 from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.data.timings import read_timings
 from corewatt.analysis.data.trials import in_chosen_trial
-from corewatt.collector.errors import CorewattError, UsageError
-from corewatt.collector.store.inputs import Input, open_all
+from corewatt.collector.ingest.inputs import Input, open_all
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.store.moments import Moment
 from corewatt.collector.store.recording import Recording
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corewatt.analysis.stats.fitting import Floats
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 

@@ -26,10 +26,10 @@ from corewatt.analysis.core.needs import Need
 from corewatt.analysis.data import names
 from corewatt.analysis.data.load import Load, read_load
 from corewatt.analysis.data.samples import samples_of
-from corewatt.collector.loads.held_qos import spec_as_held
 from corewatt.collector.loads.spec import IN_CORE, KERNELS, QOS_CLASSES
+from corewatt.collector.model.held_qos import spec_as_held
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
 
 BACKGROUND = QOS_CLASSES["background"]
 #: The role of the one run that stands for a recording which has none.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.data.rails import RAILS, Power, judge_power
 from corewatt.analysis.stats.fitting import Flags, Floats, Integers
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 #: A quiet machine has less than one core's worth of work, and little of it on the fastest cores or the GPU.

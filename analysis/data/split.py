@@ -18,7 +18,7 @@ from corewatt.analysis.data.topology import pooled_kinds
 from corewatt.analysis.data.trials import every_trial
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.fitting import Floats
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 WIDEST_POINTS = 20.0

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import MemoryTables
 
 MAX_BYTES = 10_000_000

@@ -7,7 +7,7 @@ import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
 from corewatt.analysis.data.runs import every_run
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 _MOST_GROUPS = 200

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording

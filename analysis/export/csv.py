@@ -11,10 +11,10 @@ import pyarrow as pa
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.data import wide
 from corewatt.analysis.export import check_tables
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
 
 _TABLES = ["wide", "recordings", *SCHEMAS]
 #: Without these a whole number beside a null would be written as `4.0`, and a large one rounded.

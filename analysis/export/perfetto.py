@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from corewatt.analysis.data import wide
 from corewatt.analysis.export import check_tables
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
 
 _TABLES = ["samples", "clusters", "cores", "runs", "threads", "placements"]
 _UNITS = {"mw": "mW", "mhz": "MHz", "pct": "%", "c": "°C", "rpm": "rpm"}

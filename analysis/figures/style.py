@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from corewatt.analysis.figures import layout, lettering
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,7 @@ from corewatt.analysis.core.definition import Analysis, hardware, without_duplic
 from corewatt.analysis.core.result import Result
 from corewatt.analysis.core.wording import first_few
 from corewatt.analysis.studies import published
-from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.store.recording import Recording
 
 #: The order of reading. An analysis that is not named here follows those that are.

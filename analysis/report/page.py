@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 from corewatt.analysis.core.result import ROW_HEADINGS, number
 from corewatt.analysis.figures import lettering
 from corewatt.analysis.report.contents import Contents
-from corewatt.collector import installation
-from corewatt.collector.errors import Notice
+from corewatt.collector.model import installation
+from corewatt.collector.model.errors import Notice
 
 _ROWS_SHOWN = 20
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
     from corewatt.analysis.core.definition import Analysis

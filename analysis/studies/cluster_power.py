@@ -17,7 +17,7 @@ from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats.fitting import Floats
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from corewatt.analysis.data.stretches import inside, stretch_means
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 #: With set loops a run lasts until its slowest thread ends, so its pace is not that of a set time.

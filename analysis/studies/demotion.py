@@ -14,7 +14,7 @@ from corewatt.analysis.data.samples import read_samples, samples_of
 from corewatt.analysis.data.stretches import inside, stretch_means, stretch_sums
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 _PHASES = ("before", "demoted", "restored")

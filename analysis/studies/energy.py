@@ -17,7 +17,7 @@ from corewatt.analysis.data.samples import power_of, with_sound_power
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 _WORK = {"loops": "loops/J", "bytes": "bytes/J"}

@@ -19,7 +19,7 @@ from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:

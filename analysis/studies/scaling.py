@@ -20,9 +20,9 @@ from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import Notice, UsageError
+from corewatt.collector.model.errors import Notice, UsageError
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -16,7 +16,7 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:

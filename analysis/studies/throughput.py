@@ -16,11 +16,11 @@ from corewatt.analysis.data.trials import read_threads
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.ingest.inputs import open_all
 from corewatt.collector.loads.spec import IN_CORE
-from corewatt.collector.store.inputs import open_all
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.wording import counted
 
 _UNIT = "Mloops/s"
 #: Nearer to the empty loop than this, what is left of a kernel's time is mostly the error of both.

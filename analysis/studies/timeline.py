@@ -17,9 +17,9 @@ from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.history import POWER_COLOURS, History
 from corewatt.analysis.figures.processes import process_chart
 from corewatt.analysis.figures.run_marks import RunMarks
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
-from corewatt.collector.wording import counted
 
 #: A rail with less than this share of the largest one's energy is left to the table.
 _NOTABLE_SHARE = 0.02

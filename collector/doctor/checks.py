@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from corewatt.collector import installation, invoking_user
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.runner import availability
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.machine import Machine
+from corewatt.collector.model import installation
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources import macos, powermetrics, sudo
+from corewatt.collector.recorder.spool import check_space
 from corewatt.collector.sources.choose import why_not_recordable
-from corewatt.collector.spool import check_space
+from corewatt.collector.sources.machine import Machine
+from corewatt.collector.sources.powermetrics import machine as powermetrics
 from corewatt.collector.store.outputs import writable_place
+from corewatt.collector.system import invoking_user, macos, sudo
 
 _POWER_COLUMNS = ("cpu_power_mw", "package_power_mw")
 

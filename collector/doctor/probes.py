@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from corewatt.collector.sources import sudo
-from corewatt.collector.sources.child import Child, with_password
-from corewatt.collector.sources.powermetrics import PowermetricsMachine, find_executable
+from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine, find_executable
+from corewatt.collector.system import sudo
+from corewatt.collector.system.child import Child, with_password
 
 _DOCUMENT = re.compile(rb"<\?xml.*?</plist>", re.DOTALL)
 _LIMIT_S = 15.0

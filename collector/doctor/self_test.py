@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from corewatt.collector import installation
 from corewatt.collector.doctor.checks import supported_samplers
 from corewatt.collector.doctor.probes import answer_open_questions
+from corewatt.collector.ingest.inputs import open_recording
+from corewatt.collector.ingest.timeaxis import Floats
 from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.model import installation
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources import macos
-from corewatt.collector.sources.powermetrics import PowermetricsMachine, find_executable
+from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine, find_executable
 from corewatt.collector.store import raw
-from corewatt.collector.store.inputs import open_recording
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.timeaxis import Floats
+from corewatt.collector.system import macos
 
 BURSTS = 6
 BURST_S = 0.6

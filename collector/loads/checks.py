@@ -10,10 +10,10 @@ from importlib import util
 from pathlib import Path
 from typing import NamedTuple
 
-from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.loads.launch import Unavailable, command_words, launch, variant_of
 from corewatt.collector.loads.spawn import harness, system_tool
 from corewatt.collector.loads.spec import IN_CORE, KERNELS, LoadSpec
+from corewatt.collector.model.errors import CorewattError, UsageError
 
 #: Each takes two file descriptors, and a Mac's shell allows 256.
 MAX_LOADS_AT_ONCE = 100

@@ -4,12 +4,12 @@ import os
 import subprocess
 from contextlib import suppress
 
-from corewatt.collector import clock
-from corewatt.collector.errors import Notice
-from corewatt.collector.invoking_user import as_root
-from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spawn import spawn, system_tool
 from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.results import RunResult
+from corewatt.collector.system import clock
+from corewatt.collector.system.invoking_user import as_root
 
 _NICEST = 19
 

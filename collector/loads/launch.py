@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.loads.channel import Channel
 from corewatt.collector.loads.spawn import harness
 from corewatt.collector.loads.spec import IN_CORE, LoadSpec
+from corewatt.collector.model.errors import CorewattError, UsageError
 
 #: Names a library to call in place of Accelerate; kernels/accelerate/accelerate.h reads it.
 ACCELERATE_STAND_IN = "COREWATT_ACCELERATE"

@@ -2,12 +2,12 @@
 
 import sys
 
-from corewatt.collector.errors import Notice
 from corewatt.collector.loads.channel import Message
-from corewatt.collector.loads.held_qos import note_held_qos
 from corewatt.collector.loads.launch import variant_of
-from corewatt.collector.loads.results import RunResult, ThreadResult
 from corewatt.collector.loads.spec import IN_CORE, QOS_CLASSES, LoadSpec
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.held_qos import note_held_qos
+from corewatt.collector.model.results import RunResult, ThreadResult
 
 _ON_MAC = sys.platform == "darwin"
 #: The classes to which macOS can hold a whole process.

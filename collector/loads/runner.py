@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from corewatt.collector import clock
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.channel import PATIENCE_S, STOP, Channel
 from corewatt.collector.loads.checks import availability as availability
 from corewatt.collector.loads.checks import check_loads as check_loads
@@ -15,8 +13,10 @@ from corewatt.collector.loads.checks import check_trial
 from corewatt.collector.loads.demotion import Demotion
 from corewatt.collector.loads.launch import Unavailable, launch
 from corewatt.collector.loads.reports import not_started, read_report
-from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import IN_CORE, LoadSpec
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.results import RunResult
+from corewatt.collector.system import clock
 
 #: Time for every process to hear of the start before it comes.
 _LEAD_NS = 5_000_000

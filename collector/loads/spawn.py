@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import IO, Any
 
-from corewatt.collector import installation
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.invoking_user import sudo_ids
+from corewatt.collector.model import installation
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.system.invoking_user import sudo_ids
 
 Stream = int | IO[bytes] | None
 

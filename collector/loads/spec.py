@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from corewatt.collector.errors import UsageError
 from corewatt.collector.loads import values as read
 from corewatt.collector.loads.catalogue import IN_CORE as IN_CORE
 from corewatt.collector.loads.catalogue import KERNELS as KERNELS
 from corewatt.collector.loads.values import QOS_CLASSES as QOS_CLASSES
 from corewatt.collector.loads.values import parse_size as parse_size
+from corewatt.collector.model.errors import UsageError
 
 MAX_THREADS = 1024
 MAX_LOOPS = 10**15

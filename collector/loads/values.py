@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 
 QOS_CLASSES = {"background": 9, "utility": 17, "user-initiated": 25, "user-interactive": 33}
 MAX_SECONDS = 30 * 86_400

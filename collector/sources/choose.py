@@ -4,11 +4,11 @@ import platform
 import sys
 from pathlib import Path
 
-from corewatt.collector.errors import CorewattError, UsageError
-from corewatt.collector.machine import Machine
-from corewatt.collector.sources import macos
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.sources.machine import Machine
 from corewatt.collector.sources.native import NativeMachine
-from corewatt.collector.sources.powermetrics import PowermetricsMachine
+from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine
+from corewatt.collector.system import macos
 
 _SOURCES = "powermetrics, linux, simulate:CHIP (such as simulate:m4-pro) and none"
 
@@ -39,10 +39,10 @@ def choose_machine(
     if name == "linux":
         if platform.system() != "Linux":
             raise CorewattError("The source linux works only on Linux. Leave --source out.")
-        from corewatt.collector.sources.linux import LinuxMachine
+        from corewatt.collector.sources.linux.machine import LinuxMachine
 
         return LinuxMachine()
-    from corewatt.collector.simulator import simulated_machine
+    from corewatt.collector.sources.simulator import simulated_machine
 
     return simulated_machine(name.removeprefix("simulate:"), seed=seed or 0)
 

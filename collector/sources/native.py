@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from corewatt.collector import clock
-from corewatt.collector.errors import Notice
-from corewatt.collector.loads.results import RunResult
 from corewatt.collector.loads.spec import LoadSpec
-from corewatt.collector.machine import Sink
-from corewatt.collector.sources import macos
-from corewatt.collector.sources.power_mode import PowerModeSwitch, available_modes, check_modes
-from corewatt.collector.store.manifest import MachineInfo
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.manifest import MachineInfo
+from corewatt.collector.model.results import RunResult
+from corewatt.collector.sources.machine import Sink
+from corewatt.collector.system import clock, macos
+from corewatt.collector.system.power_mode import PowerModeSwitch, available_modes, check_modes
 
 _STEP_S = 0.5
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corewatt.collector.parse.stream import Coded, Columns
-from corewatt.collector.store.schema import RECORDING_ID, SCHEMAS
+from corewatt.collector.model.schema import RECORDING_ID, SCHEMAS
+from corewatt.collector.model.stream import Coded, Columns
 
 _CODED = pa.dictionary(pa.int32(), pa.string())
 

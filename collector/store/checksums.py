@@ -5,9 +5,10 @@ from pathlib import Path
 
 import xxhash
 
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.store import events, folder, raw
-from corewatt.collector.store.manifest import Checksum, Manifest
+from corewatt.collector.model import events
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import Checksum, Manifest
+from corewatt.collector.store import folder, raw
 
 #: A path within the recording, and what is wrong with it, such as `is missing`.
 Faults = dict[str, str]

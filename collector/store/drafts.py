@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.store import folder
 
 _PREFIX = ".corewatt-draft-"

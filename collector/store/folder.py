@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.store import events, manifest, raw
+from corewatt.collector.model import events, manifest
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.store import raw
 
 _STREAM_NAME = re.compile(r"\d{3,}\.zst")
 
@@ -48,7 +49,7 @@ def is_own_file(path: Path) -> bool:
 
 
 def _own_names() -> list[str]:
-    from corewatt.collector.store.schema import SCHEMAS
+    from corewatt.collector.model.schema import SCHEMAS
 
     drafts = [f".{name}.draft" for name in (*SCHEMAS, manifest.FILE_NAME)]
     return [manifest.FILE_NAME, events.FILE_NAME, *(f"{table}.parquet" for table in SCHEMAS), *drafts]

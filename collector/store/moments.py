@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 
 import pandas as pd
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 
 Moment = float | str | datetime | time
 

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from corewatt.collector import interrupts
-from corewatt.collector.errors import CorewattError, UsageError
-from corewatt.collector.store import drafts, folder, manifest
+from corewatt.collector.model import manifest
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.store import drafts, folder
+from corewatt.collector.system import interrupts
 
 _LISTED_KINDS = ("report", "export")
 

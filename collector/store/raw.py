@@ -7,7 +7,7 @@ from typing import Literal
 
 import zstandard
 
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError
 
 _CHUNK_BYTES = 4 << 20
 _READ_BYTES = 1 << 16

@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corewatt.collector.errors import CorewattError, Notice, UsageError
-from corewatt.collector.loads.held_qos import UNCHECKED
-from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError
+from corewatt.collector.model.held_qos import UNCHECKED
+from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
-from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import Tables
 
 _BATCH_ROWS = 1 << 19

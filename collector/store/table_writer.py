@@ -7,9 +7,9 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corewatt.collector.parse.stream import Columns
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.model.stream import Columns
 from corewatt.collector.store.arrow import to_table
-from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import Tables
 
 #: Every finished recording has these, even if empty. The rest are there when they have rows.

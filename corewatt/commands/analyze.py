@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 import click
 
 from corewatt.analysis import studies
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:

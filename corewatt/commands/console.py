@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 
 SIMULATED = "SIMULATED DATA: made by a model, not measured on a Mac."
 

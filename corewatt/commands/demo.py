@@ -33,10 +33,10 @@ def command(
     """
     from corewatt.analysis import studies
     from corewatt.analysis.report import check_output
-    from corewatt.collector.plans import load_plan
-    from corewatt.collector.plans.sweep import run_sweep
+    from corewatt.collector.experiments.plans import load_plan
+    from corewatt.collector.experiments.plans.sweep import run_sweep
+    from corewatt.collector.ingest.inputs import open_recording
     from corewatt.collector.sources import choose
-    from corewatt.collector.store.inputs import open_recording
     from corewatt.commands.results import print_result
 
     check_output(output, force)

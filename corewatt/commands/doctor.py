@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.machine import Machine
+    from corewatt.collector.sources.machine import Machine
 
 _SELF_TEST_FILE = Path("corewatt-self-test.json")
 
@@ -86,7 +86,7 @@ def _print_checks(machine: "Machine", interval_s: float, as_json: bool) -> None:
 
 def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> None:
     from corewatt.collector.doctor.self_test import self_test
-    from corewatt.collector.sources.powermetrics import PowermetricsMachine
+    from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine
     from corewatt.collector.store import outputs
 
     if not isinstance(machine, PowermetricsMachine):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.collector.wording import counted
+from corewatt.collector.model.wording import counted
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.importer import Progress
+    from corewatt.collector.ingest.importer import Progress
 
 
 @click.command(
@@ -36,7 +36,7 @@ def command(log: Path, output: Path, run: str | None, force: bool) -> None:
     """
     # An import does no linear algebra, and OpenBLAS's idle threads would spin on the cores it needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from corewatt.collector.importer import import_log
+    from corewatt.collector.ingest.importer import import_log
     from corewatt.collector.loads.spec import declared_run
     from corewatt.collector.store.tables import FolderTables, row_count
 

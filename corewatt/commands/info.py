@@ -20,7 +20,7 @@ SCHEMA_VERSION = 1
 @options.as_json
 def command(inputs: tuple[Path, ...], as_json: bool) -> None:
     """Describe recordings, folders of recordings or raw logs, and their data quality."""
-    from corewatt.collector.store.inputs import open_all
+    from corewatt.collector.ingest.inputs import open_all
 
     described: list[dict[str, Any]] = []
     for path in inputs:
@@ -36,7 +36,7 @@ def command(inputs: tuple[Path, ...], as_json: bool) -> None:
 def _facts(recording: "Recording") -> dict[str, Any]:
     from corewatt.analysis.data.energy import total
     from corewatt.analysis.data.samples import samples_of
-    from corewatt.collector.store.schema import SCHEMAS
+    from corewatt.collector.model.schema import SCHEMAS
 
     samples = recording.read("samples", ["segment", "elapsed_s", "time"])
     elapsed, times = samples.elapsed_s.dropna(), samples.time.dropna()

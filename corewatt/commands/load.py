@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.loads.results import RunResult, ThreadResult
+    from corewatt.collector.model.results import RunResult, ThreadResult
 
 
 @click.command(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector import measure_commands
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.experiments import measure_commands
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.store import outputs
 from corewatt.commands import console, options, progress
 
@@ -90,7 +90,7 @@ def command(
     The commands take turns, and each is compared with the first. Energy is the whole machine's, so quit
     other programs. Give --prepare or --cleanup once for all the commands, or once for each.
     """
-    from corewatt.collector.measure import record_measurement
+    from corewatt.collector.experiments.measure import record_measurement
     from corewatt.collector.sources.choose import choose_machine
 
     if step is not None and not scans:

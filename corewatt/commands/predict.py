@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.collector.wording import CREDIT
+from corewatt.collector.model.wording import CREDIT
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.simulator.prediction import Prediction
+    from corewatt.collector.sources.simulator.prediction import Prediction
 
 SCHEMA_VERSION = 1
 
@@ -36,8 +36,8 @@ def command(specs: tuple[str, ...], chip_name: str, power_mode: str, as_json: bo
     Nothing runs and nothing is measured. Each figure behind the answer is listed as published or assumed.
     """
     from corewatt.collector.loads.spec import parse_spec
-    from corewatt.collector.simulator.chip import load_chip
-    from corewatt.collector.simulator.prediction import predict
+    from corewatt.collector.sources.simulator.chip import load_chip
+    from corewatt.collector.sources.simulator.prediction import predict
 
     chip = load_chip(chip_name)
     found = predict(chip, [parse_spec(text) for text in specs], power_mode)

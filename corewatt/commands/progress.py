@@ -13,7 +13,7 @@ from corewatt.commands import console
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-    from corewatt.collector.progress import Progress
+    from corewatt.collector.model.progress import Progress
 
 #: The simulator takes hundreds of steps a second.
 _PAUSE_BETWEEN_FRAMES_S, _PAUSE_BETWEEN_LINES_S = 0.1, 1.0

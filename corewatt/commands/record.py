@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, Notice, UsageError
-from corewatt.collector.wording import counted
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError
+from corewatt.collector.model.wording import counted
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.loads.results import RunResult
     from corewatt.collector.loads.spec import LoadSpec
+    from corewatt.collector.model.results import RunResult
     from corewatt.collector.recorder import Recorder
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.wording import counted
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.wording import counted
 from corewatt.commands import console, options
 
 
@@ -16,8 +16,8 @@ def command(path: Path) -> None:
 
     Nothing is deleted: a damaged file is kept beside its replacement, as NAME.damaged.
     """
-    from corewatt.collector.store.inputs import open_recording
-    from corewatt.collector.store.repair import repair
+    from corewatt.collector.ingest.inputs import open_recording
+    from corewatt.collector.ingest.repair import repair
 
     for done in repair(path) or ["Nothing was changed."]:
         console.say(done)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:

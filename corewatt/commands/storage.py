@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from corewatt.collector.errors import UsageError
+from corewatt.collector.experiments.storage import settings as storage
+from corewatt.collector.experiments.storage.settings import Settings, size_text
 from corewatt.collector.loads.spec import parse_size
-from corewatt.collector.storage import settings as storage
-from corewatt.collector.storage.settings import Settings, size_text
+from corewatt.collector.model.errors import UsageError
 from corewatt.commands import console, options, progress
 
 _FILES, _SMALLEST, _LARGEST = 24, 2 * storage.MB, 100 * storage.MB
@@ -105,8 +105,8 @@ def command(
 
     It works in a new folder inside each DIR and removes that afterwards, also after Ctrl-C.
     """
+    from corewatt.collector.experiments.storage import session
     from corewatt.collector.sources.choose import choose_machine
-    from corewatt.collector.storage import session
     from corewatt.collector.store.outputs import check_recording
 
     tests = tests or ("probe", "speed")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import console, options, progress
 
 if TYPE_CHECKING:
-    from corewatt.collector.plans.sweep import Sweep
+    from corewatt.collector.experiments.plans.sweep import Sweep
 
 
 @click.command(
@@ -48,7 +48,7 @@ def command(
     force: bool,
 ) -> None:
     """Record a whole experiment. PLAN is a built-in name or a TOML file."""
-    from corewatt.collector.plans import builtin_names, load_plan
+    from corewatt.collector.experiments.plans import builtin_names, load_plan
 
     if list_plans:
         console.print_table(["plan", "records"], [(n, load_plan(n).description) for n in builtin_names()])
@@ -64,7 +64,7 @@ def command(
     if resume and force:
         raise UsageError("--resume continues a recording and --force replaces it. Give only one.")
 
-    from corewatt.collector.plans.sweep import prepare_sweep
+    from corewatt.collector.experiments.plans.sweep import prepare_sweep
     from corewatt.collector.sources.choose import choose_machine
 
     sweep = prepare_sweep(
@@ -82,7 +82,7 @@ def command(
 
 
 def _summary(sweep: "Sweep") -> str:
-    from corewatt.collector.plans.cores import core_counts
+    from corewatt.collector.experiments.plans.cores import core_counts
 
     trials = [step.trial for step in sweep.steps if step.role == "load"]
     cores = core_counts(sweep.machine.cores_by_tier())
@@ -115,7 +115,7 @@ def _list_steps(sweep: "Sweep") -> None:
 
 
 def _record(sweep: "Sweep", output: Path, force: bool) -> None:
-    from corewatt.collector.plans.resume import holds_sweep
+    from corewatt.collector.experiments.plans.resume import holds_sweep
     from corewatt.collector.store import outputs
 
     if sweep.finished is None:

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.frames import Frame
+    from corewatt.collector.recorder.frames import Frame
     from corewatt.commands.watch_view import View
 
 #: Drawing costs power too, and that is in the measurement.
@@ -58,8 +58,8 @@ def command(
 
     Press q or Ctrl-C to finish. Without a terminal it prints a line for each sample.
     """
-    from corewatt.collector import frames
     from corewatt.collector.loads.spec import parse_spec
+    from corewatt.collector.recorder import frames
     from corewatt.collector.sources.choose import choose_machine
     from corewatt.commands.watch_view import View
 
@@ -89,9 +89,9 @@ def command(
 def _replay(
     path: Path, output: Path | None, force: bool, footer: str, duration: float | None, speed: float
 ) -> None:
-    from corewatt.collector.frames import replayed
-    from corewatt.collector.importer import import_log
-    from corewatt.collector.store.inputs import open_recording
+    from corewatt.collector.ingest.importer import import_log
+    from corewatt.collector.ingest.inputs import open_recording
+    from corewatt.collector.recorder.frames import replayed
     from corewatt.commands.watch_view import View
 
     if output and path.is_dir():

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from corewatt.analysis.figures.style import cluster_colour
-from corewatt.collector.frames import Frame, Row
+from corewatt.collector.recorder.frames import Frame, Row
 from corewatt.commands.console import plain
 
 _RAILS = {"CPU": "cpu", "GPU": "gpu", "ANE": "ane", "Package": "package"}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from corewatt import analyze
-from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.model.manifest import Cluster
 from tests.support import planted
 from tests.support.simulated import NOISELESS, plant, record_trials
 from tests.support.sound_results import assert_sound, codes, values

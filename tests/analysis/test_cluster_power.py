@@ -5,7 +5,7 @@ import pytest
 from corewatt.analysis.data.split import trial_split
 from corewatt.analysis.data.trials import read_trials
 from corewatt.analysis.studies.cluster_power import cluster_power
-from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.model.manifest import Cluster
 from tests.support.planted import TOPOLOGY, cluster, planted, samples
 from tests.support.simulated import plant, record_trials, truth
 from tests.support.sound_results import codes

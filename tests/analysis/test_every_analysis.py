@@ -4,7 +4,7 @@ import pytest
 
 import corewatt
 from corewatt.analysis import studies
-from corewatt.collector.errors import CorewattError, Notice
+from corewatt.collector.model.errors import CorewattError, Notice
 from tests.support.planted import planted, square_waves
 from tests.support.simulated import record_trials
 from tests.support.sound_results import assert_sound, codes

@@ -7,7 +7,7 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from corewatt.analysis import export
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from tests.support import planted
 from tests.support.histories import AWKWARD, ULTRA, awkward, history, tables
 from tests.support.simulated import record_trials

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from corewatt.analysis.core.result import InputInfo, caption
 from corewatt.analysis.figures import lettering, style
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.collector.errors import UsageError
-from corewatt.collector.store.manifest import MachineInfo
+from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.manifest import MachineInfo
 from tests.support.histories import AWKWARD
 
 LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis.studies.frequency import frequency
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import analyze
 from tests.support.planted import cluster, planted, runs, samples
 from tests.support.simulated import plant, record_trials

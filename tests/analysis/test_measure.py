@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 import corewatt
 from corewatt.analysis.studies.measure import measure, output
-from corewatt.collector.measure import record_measurement
-from corewatt.collector.measure_commands import Candidate
-from corewatt.collector.simulator import simulated_machine
+from corewatt.collector.experiments.measure import record_measurement
+from corewatt.collector.experiments.measure_commands import Candidate
+from corewatt.collector.sources.simulator import simulated_machine
 from tests.support import planted
 from tests.support.simulated import plant, truth
 

@@ -4,7 +4,7 @@ import pytest
 
 from corewatt import analyze
 from corewatt.analysis.studies.mobility.stays import find_stays, mean_dwell
-from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.model.manifest import Cluster
 from tests.support import planted
 from tests.support.simulated import plant, record_trials
 from tests.support.sound_results import assert_sound, codes, values

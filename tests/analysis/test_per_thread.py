@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis.studies.per_thread import per_thread
-from corewatt.collector.errors import Notice
-from corewatt.collector.importer import import_log
+from corewatt.collector.ingest.importer import import_log
 from corewatt.collector.loads.spec import declared_run
+from corewatt.collector.model.errors import Notice
 from tests.support.planted import cluster, planted, runs, samples, share
 from tests.support.simulated import LINEAR_POWER, NOISELESS, plant, record_trials
 from tests.support.sound_results import codes

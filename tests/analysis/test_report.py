@@ -14,7 +14,7 @@ from corewatt.analysis import studies
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.report import write_report
 from corewatt.analysis.report.contents import gather
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from tests.support import planted
 from tests.support.histories import AWKWARD, ULTRA, awkward, history
 from tests.support.simulated import record_trials
@@ -187,7 +187,7 @@ def test_unlike_machines_are_pooled_only_when_asked_and_then_with_a_warning(macs
 
 
 def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch, few_analyses):
-    monkeypatch.setattr(Chart, "render", lambda *arguments: {"svg": b"<svg/>"})
+    monkeypatch.setattr(DrawnChart, "render", lambda *arguments: {"svg": b"<svg/>"})
     write_report([history(20), history(20, ULTRA)], tmp_path, formats=["svg"])
     text = Page(tmp_path).text
     assert "2 recordings compared" in text and "(4E+4P)" in text and "analysed apart" in text

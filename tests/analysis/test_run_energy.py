@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis.data.cost import read_costs
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from tests.support.planted import planted, runs, share, square_waves
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import corewatt
 from corewatt import analyze
-from corewatt.collector.errors import UsageError
+from corewatt.collector.model.errors import UsageError
 from tests.support import logs
 from tests.support.simulated import record_plan, record_trials
 from tests.support.sound_results import codes, values

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 import corewatt
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from tests.support import planted
 from tests.support.histories import AWKWARD, ULTRA, awkward, history, tables
 

@@ -13,13 +13,13 @@ import pytest
 import zstandard
 
 import corewatt
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.importer import import_log
+from corewatt.collector.ingest.importer import import_log
+from corewatt.collector.ingest.repair import repair
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.simulator import simulated_machine
+from corewatt.collector.sources.simulator import simulated_machine
 from corewatt.collector.store import raw
-from corewatt.collector.store.repair import repair
-from corewatt.collector.store.schema import SCHEMAS
 from tests.support.simulated import record_trials, specs_of
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.cw"

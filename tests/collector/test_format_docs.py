@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from corewatt.collector.store.manifest import Manifest
-from corewatt.collector.store.schema import COLUMNS
+from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.schema import COLUMNS
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "format.md").read_text(encoding="utf-8")
@@ -40,8 +40,6 @@ def test_every_kind_of_event_is_documented():
 
 
 def test_every_warning_about_a_log_is_documented():
-    readers = source(
-        *(f"parse/{name}.py" for name in ("quality", "identity", "topology", "log_file")), "store/build.py"
-    )
+    readers = source("sources/powermetrics/[qit]*.py", "ingest/log_file.py", "ingest/build.py")
     codes = set(re.findall(r'(?:Notice|Flag\.\w+: )\(\s*"([a-z-]+)"', readers))
     assert {row[0] for row in rows_under("## Warning codes")} == codes

@@ -9,15 +9,16 @@ import pytest
 import zstandard
 
 import corewatt
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.importer import import_log
+from corewatt.collector.ingest import log_file
+from corewatt.collector.ingest.importer import import_log
+from corewatt.collector.ingest.stored_sources import Sources
 from corewatt.collector.loads.spec import declared_run
-from corewatt.collector.parse import log_file, powermetrics
-from corewatt.collector.parse.native import Output
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.sources.powermetrics import reader
+from corewatt.collector.sources.powermetrics.scanning import Output
 from corewatt.collector.store import folder, raw
-from corewatt.collector.store.manifest import Manifest
-from corewatt.collector.store.schema import SCHEMAS
-from corewatt.collector.store.stored_sources import Sources
 from corewatt.collector.store.tables import FolderTables
 from tests.support import logs
 
@@ -73,7 +74,7 @@ def test_the_size_of_the_batches_changes_nothing(tmp_path, monkeypatch):
     data = logs.log("text", made) + logs.log("text")
     whole = imported(tmp_path, data)
     monkeypatch.setattr(log_file, "CHUNK_BYTES", 1500)
-    monkeypatch.setitem(powermetrics._BATCH_ROWS, Output.SAMPLES, 1)
+    monkeypatch.setitem(reader._BATCH_ROWS, Output.SAMPLES, 1)
     batched = imported(tmp_path, data, "batched.cw")
     assert pq.ParquetFile(batched / "samples.parquet").num_row_groups > 5
     first, second = (replace(Manifest.read(each), checksums={}) for each in (batched, whole))

@@ -11,7 +11,7 @@ except BaseException:
 
 PROGRAM = """
 import time
-from corewatt.collector import interrupts
+from corewatt.collector.system import interrupts
 try:
     with interrupts.as_exceptions():
         import swallows
@@ -28,7 +28,7 @@ def test_sigterm_is_not_lost_in_an_import_that_swallows_exceptions(tmp_path):
 
 ON_ANOTHER_THREAD = """
 import math, signal, threading
-from corewatt.collector import interrupts
+from corewatt.collector.system import interrupts
 from corewatt.collector.sources.native import NativeMachine
 try:
     with interrupts.as_exceptions():

@@ -8,7 +8,7 @@ from tests.support.macos.python import as_on_a_mac
 
 UNREADABLE = """
 import os
-from corewatt.collector import invoking_user
+from corewatt.collector.system import invoking_user
 os.access = lambda *_, **__: False
 print(invoking_user.become(), os.geteuid(), os.getegid())
 """

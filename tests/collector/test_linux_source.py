@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import corewatt
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.ingest.live import read_windows
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.parse.linux import LinuxReader
-from corewatt.collector.parse.live import read_windows
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources.linux import LinuxMachine
-from corewatt.collector.sources.linux_kernel import Kernel, PackageEnergy
+from corewatt.collector.sources.linux.machine import LinuxMachine
+from corewatt.collector.sources.linux.reader import LinuxReader
+from corewatt.collector.system.linux_kernel import Kernel, PackageEnergy
 
 CPUS = "sys/devices/system/cpu"
 RAPL = "sys/class/powercap"

@@ -9,11 +9,11 @@ import tempfile
 
 import pytest
 
-from corewatt.collector import installation
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.launch import command_words
 from corewatt.collector.loads.runner import check_loads, run_loads
 from corewatt.collector.loads.spec import command_spec, make_spec
+from corewatt.collector.model import installation
+from corewatt.collector.model.errors import CorewattError
 from tests.support.loads import ON_MAC, install_tool, require, run, seconds
 from tests.support.processes import is_running
 

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewatt.collector.errors import UsageError
 from corewatt.collector.loads.spec import (
     KERNELS,
     LoadSpec,
@@ -17,6 +16,7 @@ from corewatt.collector.loads.spec import (
     parse_size,
     parse_spec,
 )
+from corewatt.collector.model.errors import UsageError
 from tests.support.loads import ROOT
 
 TEXT = st.text(st.sampled_from("a ,\"\\=:\n'é$"), min_size=1).filter(str.strip)

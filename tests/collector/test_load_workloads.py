@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 import zstandard
 
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads import checks
 from corewatt.collector.loads.runner import check_loads
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.loads.workloads import Tally
 from corewatt.collector.loads.workloads.compress import Compress
 from corewatt.collector.loads.workloads.hash import Hash
+from corewatt.collector.model.errors import CorewattError
 from tests.support.loads import ON_MAC, install_tool, require, run, seconds
 
 MIB = 1 << 20

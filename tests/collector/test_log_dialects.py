@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from corewatt.collector.models import chip_name
-from corewatt.collector.parse.live import read_windows
-from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.ingest.live import read_windows
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.sources.powermetrics.models import chip_name
 from tests.support import logs
 from tests.support.logs import FAST, SLOW, codes, opened
 

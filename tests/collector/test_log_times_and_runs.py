@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError
 from tests.support import logs
 from tests.support.logs import FAST, codes, opened
 

@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from corewatt.collector.doctor.checks import run_checks
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources import macos, sudo
 from corewatt.collector.sources.choose import choose_machine, why_not_recordable
-from corewatt.collector.store.manifest import MachineInfo
+from corewatt.collector.system import macos, sudo
 from tests.support.loads import install_tool
 from tests.support.macos.tools import M4_PRO, install_tools
 from tests.support.processes import is_running, until
@@ -88,7 +88,8 @@ def test_the_power_mode_is_restored_after_an_error_and_only_for_the_source_in_us
 def test_the_power_mode_is_restored_after_kill_9(mac):
     script = f"""
 import os, pathlib
-from corewatt.collector.sources import macos, power_mode
+from corewatt.collector.system import macos
+from corewatt.collector.system import power_mode
 macos.PMSET = pathlib.Path({str(macos.PMSET)!r})
 switch = power_mode.PowerModeSwitch(None)
 switch.switch("low")

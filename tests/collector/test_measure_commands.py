@@ -1,7 +1,7 @@
 import pytest
 
-from corewatt.collector.errors import UsageError
-from corewatt.collector.measure_commands import candidates, listed, scan
+from corewatt.collector.experiments.measure_commands import candidates, listed, scan
+from corewatt.collector.model.errors import UsageError
 
 
 def test_a_scan_steps_in_decimal_and_includes_its_end():

@@ -1,6 +1,6 @@
 import pytest
 
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.store import outputs
 
 

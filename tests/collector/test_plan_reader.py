@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from corewatt.collector.errors import UsageError
-from corewatt.collector.plans import builtin_names, load_plan
-from corewatt.collector.plans.cores import core_counts, thread_counts
-from corewatt.collector.plans.model import NESTED, PlanFile
-from corewatt.collector.plans.sweep import prepare_sweep
-from corewatt.collector.simulator import simulated_machine
+from corewatt.collector.experiments.plans import builtin_names, load_plan
+from corewatt.collector.experiments.plans.cores import core_counts, thread_counts
+from corewatt.collector.experiments.plans.model import NESTED, PlanFile
+from corewatt.collector.experiments.plans.sweep import prepare_sweep
+from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources.simulator import simulated_machine
 
 LOAD = '[[experiment]]\n[[experiment.load]]\nkernel = "float"\n'
 MANUAL = (Path(__file__).parents[2] / "docs" / "plans.md").read_text(encoding="utf-8")

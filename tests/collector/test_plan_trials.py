@@ -1,8 +1,8 @@
 import pytest
 
-from corewatt.collector.errors import CorewattError, UsageError
-from corewatt.collector.plans import builtin_names, load_plan, trials
-from corewatt.collector.plans.sweep import prepare_sweep
+from corewatt.collector.experiments.plans import builtin_names, load_plan, trials
+from corewatt.collector.experiments.plans.sweep import prepare_sweep
+from corewatt.collector.model.errors import CorewattError, UsageError
 
 
 class Paper:

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from corewatt.collector.errors import CorewattError
-from corewatt.collector.store import events, folder, outputs, raw
-from corewatt.collector.store.manifest import Manifest
+from corewatt.collector.model import events
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.store import folder, outputs, raw
 
 FRAMES = [bytes([n]) * 500 + b"frame %d" % n for n in range(3)]
 

@@ -11,13 +11,13 @@ import time
 import pytest
 
 import corewatt
-from corewatt.collector import spool
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.spec import command_spec, parse_spec
-from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources import child, powermetrics
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.recorder import Recorder, spool
 from corewatt.collector.sources.choose import choose_machine
+from corewatt.collector.sources.powermetrics import machine as powermetrics
 from corewatt.collector.store import raw
+from corewatt.collector.system import child
 from tests.support.powermetrics_stand_in import install, read_truth
 from tests.support.processes import is_running, until
 

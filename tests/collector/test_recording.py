@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import corewatt
-from corewatt.collector.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from tests.support import planted
 from tests.support.simulated import record_trials
 

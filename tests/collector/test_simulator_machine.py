@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import corewatt
-from corewatt.collector.errors import UsageError
-from corewatt.collector.simulator import chip_names, simulated_machine
+from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources.simulator import chip_names, simulated_machine
 from corewatt.collector.store import raw
 from tests.support.simulated import NOISELESS, plant, record_trials, specs_of, truth
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.loads.spec import KERNELS, LoadSpec, command_spec
-from corewatt.collector.simulator import chip_names, load_chip, predict
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.sources.simulator import chip_names, load_chip, predict
 from tests.support.simulated import LINEAR_POWER, plant, truth
 
 

@@ -18,9 +18,9 @@ from click.testing import CliRunner
 
 import corewatt
 from corewatt.cli import main
-from corewatt.collector.storage import payload, system
-from corewatt.collector.storage.settings import MB, Settings, random_sizes, study_sizes
-from corewatt.collector.storage.volume import Volume
+from corewatt.collector.experiments.storage import payload, system
+from corewatt.collector.experiments.storage.settings import MB, Settings, random_sizes, study_sizes
+from corewatt.collector.experiments.storage.volume import Volume
 from tests.support import powermetrics_stand_in
 
 SMALL = ["--test", "speed", "--files", "6", "--smallest", "64KB", "--largest", "1MB"]
@@ -118,7 +118,7 @@ def test_making_the_data_is_not_timed(tmp_path, monkeypatch):
         clock.ns += 1000
         return fresh(self, size)
 
-    monkeypatch.setattr("corewatt.collector.storage.volume.uptime_ns", lambda: clock.ns)
+    monkeypatch.setattr("corewatt.collector.experiments.storage.volume.uptime_ns", lambda: clock.ns)
     monkeypatch.setattr(payload.Payload, "fresh", slow_fresh)
     monkeypatch.setattr(os, "fsync", lambda descriptor: setattr(clock, "ns", clock.ns + 7))
     (written,) = speed_test(tmp_path, flush="system")[0].files
@@ -213,7 +213,7 @@ def test_a_volume_that_fills_up_is_cleaned_and_keeps_its_timings(disk, tmp_path,
         if len(written) > 3:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("corewatt.collector.storage.volume._write_all", write_all)
+    monkeypatch.setattr("corewatt.collector.experiments.storage.volume._write_all", write_all)
     assert "No space left on device" in storage(disk, *SMALL, "-o", tmp_path / "a.cw", status=1).stderr
     assert corewatt.open(tmp_path / "a.cw").files["bytes"].tolist() == written[:3]
     assert_untouched(disk)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from corewatt.collector.clock import Instant
-from corewatt.collector.store import events
-from corewatt.collector.store.timeaxis import SampleMarks, build_axis, read_clocks
+from corewatt.collector.ingest.timeaxis import SampleMarks, build_axis, read_clocks
+from corewatt.collector.model import events
+from corewatt.collector.system.clock import Instant
 
 BOOT_NS, WALL_S = 5_000_000_000_000, 1_700_000_000
 

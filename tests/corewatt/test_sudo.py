@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import corewatt
-from corewatt.collector import spool
+from corewatt.collector.recorder import spool
 from tests.support.powermetrics_stand_in import install, read_truth, uptime_ns
 from tests.support.processes import Job, until
 from tests.support.throwaway_user import throwaway_user
@@ -244,7 +244,8 @@ def test_the_power_mode_is_restored_after_sudos_ticket_has_gone(either_desk, end
     pmset.chmod(0o755)
     script = f"""
 import pathlib, time
-from corewatt.collector.sources import macos, power_mode
+from corewatt.collector.system import macos
+from corewatt.collector.system import power_mode
 macos.PMSET = pathlib.Path({str(pmset)!r})
 switch = power_mode.PowerModeSwitch(None)
 try:

@@ -6,8 +6,8 @@ import time
 import pytest
 
 import corewatt
-from corewatt.collector.plans import builtin_names
-from corewatt.collector.store.events import read_events
+from corewatt.collector.experiments.plans import builtin_names
+from corewatt.collector.model.events import read_events
 
 SIMULATED = ["--source", "simulate:m1"]
 TIMINGS = """gap_s = 0

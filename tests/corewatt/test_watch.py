@@ -9,8 +9,8 @@ import uuid
 import pytest
 
 import corewatt
-from corewatt.collector.frames import Frame, replayed
-from corewatt.collector.store.schema import SCHEMAS
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.recorder.frames import Frame, replayed
 from corewatt.commands.watch_view import View, one_line
 from tests.support.simulated import record_trials
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.support import logs
 
 HERE = Path(__file__).parent
-SCANNER = HERE.parent.parent / "collector" / "parse" / "scanner"
+SCANNER = HERE.parent.parent / "collector" / "sources" / "powermetrics" / "scanner"
 FLAGS = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
 

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.launch import kernel_library
 from corewatt.collector.loads.runner import availability
 from corewatt.collector.loads.spec import IN_CORE
+from corewatt.collector.model.errors import CorewattError
 from tests.support.checksums import CHECKSUMS, float_chain, neon_products
 from tests.support.loads import ON_MAC, ROOT, require, run
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from corewatt.collector import clock
 from corewatt.collector.loads.channel import Channel
+from corewatt.collector.system import clock
 from tests.support.checksums import CHECKSUMS
 from tests.support.loads import MACH_O, ROOT, require
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.ci_only
 HARNESS = sorted(ROOT.glob("kernels/harness/*.c"))
 KERNELS = sorted(set(ROOT.glob("kernels/*/*.c")) - set(HARNESS))
 SWIFT = sorted(ROOT.glob("kernels/swift/*.swift"))
-SCANNER = sorted(ROOT.glob("collector/parse/scanner/*.c"))
+SCANNER = sorted(ROOT.glob("collector/sources/powermetrics/scanner/*.c"))
 APPLE_LINKER = "arm64-apple-darwin20.0.0-ld"
 #: The sources of each library.
 LIBRARIES = [SCANNER, [ROOT / "kernels/harness/platform.c"], *([kernel] for kernel in KERNELS)]

@@ -10,11 +10,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from corewatt.collector import clock
-from corewatt.collector.errors import CorewattError, UsageError
 from corewatt.collector.loads.reports import read_report
 from corewatt.collector.loads.runner import check_loads, run_loads
 from corewatt.collector.loads.spec import parse_spec
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.system import clock
 from tests.support.checksums import CHECKSUMS
 from tests.support.loads import ON_MAC, require, run, seconds
 from tests.support.processes import until

@@ -12,8 +12,8 @@ import pytest
 import corewatt
 from corewatt.analysis.data.names import group_names
 from corewatt.analysis.data.trials import read_trials
-from corewatt.collector import installation
 from corewatt.collector.loads import reports, spawn
+from corewatt.collector.model import installation
 from tests.support.checksums import CHECKSUMS
 from tests.support.loads import ON_MAC, install_tool, run
 from tests.support.macos import native, python

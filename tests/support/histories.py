@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.model.manifest import Cluster
 from tests.support import planted
 
 #: Text that a page, a figure or a spreadsheet might take for something else.

@@ -4,7 +4,7 @@ import random
 import time
 from dataclasses import dataclass, field
 
-from corewatt.collector.importer import scan_log
+from corewatt.collector.ingest.importer import scan_log
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.tables import MemoryTables
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corewatt.collector.store.manifest import Cluster, MachineInfo, Manifest
+from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
+from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.schema import SCHEMAS
 from corewatt.collector.store.tables import MemoryTables
 
 TOPOLOGY = [

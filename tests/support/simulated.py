@@ -6,7 +6,7 @@ from pathlib import Path
 import corewatt
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.recorder import Recorder
-from corewatt.collector.simulator import load_chip, predict, simulated_machine
+from corewatt.collector.sources.simulator import load_chip, predict, simulated_machine
 
 NOISELESS = dict.fromkeys(
     [
@@ -64,8 +64,8 @@ def record_trials(
 
 def record_plan(path, plan, chip="m4-pro", *, seed=0, **options):
     """Record a built-in plan, or one in a TOML file. `options` go to `run_sweep`."""
-    from corewatt.collector.plans import load_plan
-    from corewatt.collector.plans.sweep import run_sweep
+    from corewatt.collector.experiments.plans import load_plan
+    from corewatt.collector.experiments.plans.sweep import run_sweep
 
     run_sweep(load_plan(plan), Path(path), simulated_machine(chip, seed), seed=seed, **options)
     return corewatt.open(path)

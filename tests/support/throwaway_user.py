@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import corewatt
-from corewatt.collector import installation
+from corewatt.collector.model import installation
 
 
 def link_or_copy(source, target):

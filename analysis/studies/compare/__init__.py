@@ -20,7 +20,7 @@ from corewatt.analysis.studies.compare import together
 from corewatt.analysis.studies.compare.contrasts import QUANTITIES, UNDER_LOAD, Cell, contrast
 from corewatt.analysis.studies.compare.limits import limits
 from corewatt.analysis.studies.compare.sides import Side, read_sides
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 _MOST_SENTENCES = 8

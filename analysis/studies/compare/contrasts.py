@@ -15,7 +15,7 @@ from corewatt.analysis.data.steady import STEADY
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.compare.sides import Side
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 
 #: What each quantity is called, and its unit. That of `rate` depends on the workload.
 QUANTITIES = {

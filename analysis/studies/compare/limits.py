@@ -11,7 +11,7 @@ from corewatt.analysis.data.stretches import covered
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.compare.contrasts import sample_mean
 from corewatt.analysis.studies.compare.sides import Side
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 
 _FEWEST_SAMPLES = 5
 #: A fall in frequency counts from this share, if residency stayed within the next.

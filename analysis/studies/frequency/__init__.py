@@ -17,7 +17,7 @@ from corewatt.analysis.data.topology import pooled_kinds
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.frequency import charts, checks, levels
 from corewatt.analysis.studies.frequency.checks import RECORD_WITH
-from corewatt.collector.errors import CorewattError, Notice, UsageError
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
 _UNITS = {"intercept": "MHz", "slope": "MHz/%", "curvature": "MHz/%²"}

@@ -10,7 +10,7 @@ import pandas as pd
 from corewatt.analysis.data.frequency_curve import FEWEST_SAMPLES, fit_curve, robust_coefficients
 from corewatt.analysis.data.frequency_points import KEPT, Filter
 from corewatt.analysis.stats.fitting import Fit
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 
 RECORD_WITH = "corewatt sweep frequency -o REC"
 _LOOSER_BUSY_PCT = (95.0, 90.0)

@@ -22,7 +22,7 @@ from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.rounds import block_means, paired_ratio
 from corewatt.analysis.studies.measure import checks
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 #: What is compared: its name in a sentence, and the name of its ratio.

@@ -12,7 +12,7 @@ from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, caption
 from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.studies.measure import COMPARED, ratio_text
-from corewatt.collector.wording import counted
+from corewatt.collector.model.wording import counted
 
 _TITLES = {
     "seconds": "Time",

@@ -18,9 +18,9 @@ from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.mobility.movement import GROUP, residency_stays, thread_stays
 from corewatt.analysis.studies.mobility.stays import mean_dwell, moves_per_s
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.wording import counted
 
 _MEASURES = {
     "thread_core": "On a core, by the threads' record",

@@ -15,7 +15,7 @@ from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_means, stretch_members
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.analysis.studies.mobility.stays import find_stays
-from corewatt.collector.store.manifest import Cluster
+from corewatt.collector.model.manifest import Cluster
 from corewatt.collector.store.recording import Recording
 
 #: `mode` is the power mode, or `unknown`. `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.

@@ -14,7 +14,7 @@ from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.per_thread.charts import charts
 from corewatt.analysis.studies.per_thread.observations import observations
 from corewatt.analysis.studies.per_thread.sections import QUANTITIES, Section, sections
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 RECORD_WITH = "corewatt sweep threads -o REC"

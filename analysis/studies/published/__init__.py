@@ -11,9 +11,9 @@ from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.published.finder import Figure, Finder, Found, Study, read_studies
-from corewatt.collector.errors import Notice
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import CREDIT, counted
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.wording import CREDIT, counted
 
 _CLOSE = 0.05
 _PROVES_NOTHING = "The simulator was built from the published figures, so agreement with them proves nothing."

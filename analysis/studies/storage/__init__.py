@@ -17,8 +17,8 @@ from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.storage import estimators
-from corewatt.collector.errors import Notice, UsageError
-from corewatt.collector.storage.settings import size_text
+from corewatt.collector.experiments.storage.settings import size_text
+from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:

@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from corewatt.collector import clock
-from corewatt.collector.errors import CorewattError
 from corewatt.collector.loads.channel import STOP, Channel, Message
 from corewatt.collector.loads.checks import given_file, scratch_folder
 from corewatt.collector.loads.launch import command_arguments
@@ -16,6 +14,8 @@ from corewatt.collector.loads.spawn import system_tool
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, compression_report, passes
 from corewatt.collector.loads.workloads.inputs import generate
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.system import clock
 
 
 class AppleArchive(Workload):

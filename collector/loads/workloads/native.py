@@ -3,8 +3,8 @@
 import ctypes
 import os
 
-from corewatt.collector import installation
-from corewatt.collector.errors import CorewattError
+from corewatt.collector.model import installation
+from corewatt.collector.model.errors import CorewattError
 
 # PyDLL keeps the interpreter's lock, which is cheaper than giving it up for calls as short as these.
 _library = ctypes.PyDLL(str(installation.native_file("load-platform.so")))

@@ -128,8 +128,8 @@ def darwin_import(name, importer=None, local_names=None, fromlist=(), level=0):
 
 def pretend():
     builtins.__import__ = darwin_import
-    from corewatt.collector import installation
-    from corewatt.collector.sources import macos
+    from corewatt.collector.model import installation
+    from corewatt.collector.system import macos
 
     for tool in ("sysctl", "pmset", "caffeinate", "powermetrics"):
         setattr(macos, tool.upper(), HERE / "bin" / tool)

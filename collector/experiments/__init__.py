@@ -1,0 +1,1 @@
+"""Deciding what runs when: plans, measured commands and disk tests."""

@@ -1,0 +1,147 @@
+"""Recording commands in turn, so that their time and energy can be compared."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from corewatt.collector.experiments.measure_commands import Candidate, check_run_count
+from corewatt.collector.loads.spec import LoadSpec, command_spec, parse_spec
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.progress import OnProgress, Progress
+from corewatt.collector.model.results import RunResult
+from corewatt.collector.recorder import Recorder
+from corewatt.collector.sources.machine import Machine
+
+#: Between two runs, after the window in which the first ends.
+_IDLE_WINDOWS = 2
+_FEWEST_BASELINE_WINDOWS = 5
+#: Any error in idle power is multiplied by the length of a run, so long runs get longer baselines.
+_BASELINE_SHARE, _LONGEST_BASELINE_S = 0.1, 5.0
+#: What a shell answers when it cannot start a program.
+_NOT_STARTED = {126: "cannot be executed", 127: "was not found"}
+
+
+def record_measurement(
+    commands: Sequence[Candidate | str],
+    path: str | os.PathLike[str],
+    machine: Machine,
+    *,
+    runs: int = 10,
+    warmup: int = 1,
+    interval_s: float = 0.1,
+    shell: bool = True,
+    show_output: bool = False,
+    force: bool = False,
+    temporary: bool = False,
+    progress: OnProgress | None = None,
+) -> Manifest:
+    """Run each command once a round, with an idle baseline around every round.
+
+    On a simulated machine the commands are SPECs.
+    """
+    chosen = [Candidate(each, each) if isinstance(each, str) else each for each in commands]
+    total = len(chosen) * (runs + warmup)
+    check_run_count(total)
+    texts = [
+        text for each in chosen for text in (each.command, each.prepare, each.cleanup) if text is not None
+    ]
+    specs = {text: _spec(text, machine, shell, show_output) for text in texts}
+    machine.check(list(specs.values()))
+    with Recorder(Path(path), machine, interval_s=interval_s, force=force, temporary=temporary) as recorder:
+        bench = _Bench(recorder, specs)
+        began_ns = machine.now().uptime_ns
+        for done, (role, repeat, place, candidate) in enumerate(_turns(chosen, runs, warmup)):
+            if progress:
+                each_s = (
+                    (machine.now().uptime_ns - began_ns) / 1e9 / done
+                    if done and not machine.simulated
+                    else None
+                )
+                what = f"warm-up: {candidate.name}" if role == "warmup" else candidate.name
+                progress(Progress(done, total, what, each_s and each_s * (total - done)))
+            # After the progress display, because a terminal's redrawing is measured too.
+            bench.rest()
+            if role == "command" and not place:
+                bench.baseline()
+            bench.run(candidate, role, repeat)
+        bench.rest()
+        bench.baseline()
+    return recorder.manifest
+
+
+def _turns(chosen: Sequence[Candidate], runs: int, warmup: int) -> Iterator[tuple[str, int, int, Candidate]]:
+    """Each round starts one command further on, so that none always runs first, or just after a rest."""
+    for role, rounds in [("warmup", warmup), ("command", runs)]:
+        for repeat in range(rounds):
+            for place in range(len(chosen)):
+                yield role, repeat, place, chosen[(repeat + place) % len(chosen)]
+
+
+def _spec(text: str, machine: Machine, shell: bool, show_output: bool) -> LoadSpec:
+    try:
+        if machine.simulated:
+            return parse_spec(text)
+        return command_spec(text if shell else shlex.split(text), show_output=show_output)
+    except UsageError as error:
+        if not machine.simulated:
+            raise
+        raise UsageError(
+            f"The simulator cannot run real commands: give it SPECs, such as float:loops=5e8. {error}"
+        ) from None
+    except ValueError as error:
+        raise UsageError(f"{text!r} cannot be split into arguments ({error}). Check its quotes.") from None
+
+
+class _Bench:
+    def __init__(self, recorder: Recorder, specs: dict[str, LoadSpec]) -> None:
+        self._recorder, self._specs = recorder, specs
+        # A window is longer than the interval: 100 ms is really about 107.
+        self._window_s = 0 if recorder.machine.source == "none" else recorder.interval_s * 1.1 + 0.01
+        self._tried: set[str] = set()
+        self._worked_s = 0.0
+
+    def rest(self) -> None:
+        self._recorder.wait(_IDLE_WINDOWS * self._window_s)
+
+    def _close_window(self) -> None:
+        """Keep whatever follows out of the window in which a command ended."""
+        self._recorder.wait(self._window_s)
+
+    def baseline(self) -> None:
+        if self._window_s:
+            wanted_s = min(_BASELINE_SHARE * self._worked_s, _LONGEST_BASELINE_S)
+            self._recorder.idle(max(wanted_s, _FEWEST_BASELINE_WINDOWS * self._window_s))
+        self._worked_s = 0.0
+
+    def run(self, candidate: Candidate, role: str, repeat: int) -> None:
+        def named(run: RunResult) -> RunResult:
+            typed = {"command": candidate.command, "parameters": dict(candidate.parameters)}
+            return replace(run, label=candidate.name, details=run.details | typed)
+
+        if candidate.prepare is not None:
+            self._helper("--prepare", candidate.prepare)
+            self.rest()
+        [result] = self._recorder.run([self._specs[candidate.command]], role=role, repeat=repeat, amend=named)
+        self._worked_s += (result.end_ns - result.start_ns) / 1e9
+        self._close_window()
+        if candidate.cleanup is not None:
+            self._helper("--cleanup", candidate.cleanup)
+        if candidate.name not in self._tried and (why := _NOT_STARTED.get(result.exit_code or 0)):
+            raise CorewattError(
+                f"A program in {candidate.command!r} {why} (status {result.exit_code}). "
+                "Check its spelling, or add --show-output to see the shell's message."
+            )
+        self._tried.add(candidate.name)
+
+    def _helper(self, flag: str, text: str) -> None:
+        [result] = self._recorder.machine.run([self._specs[text]])
+        self._recorder.wait(0)  # If the source failed, that is why the command ended.
+        if status := result.exit_code:
+            raise CorewattError(
+                f"The {flag} command {text!r} failed with status {status}. Add --show-output to see why, "
+                "or end it with `|| true` if that does not matter."
+            )
+        self._close_window()

@@ -1,0 +1,136 @@
+"""What `measure` compares: the commands as typed, once for each value of their parameters."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal, DecimalException
+from itertools import product
+from math import prod
+
+from corewatt.collector.model.errors import UsageError
+
+#: In one measurement, or one plan.
+MAX_RUNS = 100_000
+
+_NAME = r"[A-Za-z_][\w-]*"
+
+Parameter = tuple[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One command to measure. No two in a measurement share a name."""
+
+    name: str
+    command: str
+    prepare: str | None = None
+    cleanup: str | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
+
+
+def check_run_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise UsageError(
+            f"That makes at least {runs:,} runs, and the limit is {MAX_RUNS:,}. "
+            "Lower --runs, or scan fewer values."
+        )
+
+
+def scan(name: str, first: str, last: str, step: str = "1") -> Parameter:
+    """Values from `first` to `last`, in decimal arithmetic so that 0.1 + 0.2 is written 0.3."""
+    try:
+        low, high, stride = Decimal(first), Decimal(last), Decimal(step)
+        count = int((high - low) // stride) + 1 if low <= high and stride > 0 else 0
+    except (DecimalException, OverflowError):
+        count = 0
+    if not count or not stride.is_finite():
+        raise UsageError(
+            f"{name} cannot be scanned from {first!r} to {last!r} in steps of {step!r}. Give numbers that "
+            "run upward, as in: --parameter-scan threads 1 8 --parameter-step-size 1"
+        )
+    check_run_count(count)
+    return name, [f"{(low + index * stride).normalize():f}" for index in range(count)]
+
+
+def listed(name: str, text: str) -> Parameter:
+    r"""Values between commas. `\,` is a comma within a value."""
+    return name, [value.strip().replace(r"\,", ",") for value in re.split(r"(?<!\\),", text)]
+
+
+def candidates(
+    commands: Sequence[str],
+    *,
+    names: Sequence[str] = (),
+    prepare: Sequence[str] = (),
+    cleanup: Sequence[str] = (),
+    parameters: Sequence[Parameter] = (),
+) -> list[Candidate]:
+    """Each command, for every combination of the parameters that it mentions as `{name}`."""
+    if len(names) > len(commands):
+        raise UsageError("There are more names than commands. Give --command-name once for each, in order.")
+    templates = list(
+        zip(
+            [*names, *commands[len(names) :]],
+            commands,
+            _for_each(commands, prepare, "--prepare"),
+            _for_each(commands, cleanup, "--cleanup"),
+            strict=True,
+        )
+    )
+    values = _checked(parameters, [text for template in templates for text in template[1:]])
+    mentioned = [
+        {name: each for name, each in values.items() if any(f"{{{name}}}" in text for text in template)}
+        for template in templates
+    ]
+    check_run_count(sum(prod(map(len, own.values())) for own in mentioned))
+    return _named_apart(
+        [
+            _filled(template, dict(zip(own, chosen, strict=True)))
+            for template, own in zip(templates, mentioned, strict=True)
+            for chosen in product(*own.values())
+        ]
+    )
+
+
+def _for_each(commands: Sequence[str], given: Sequence[str], flag: str) -> Sequence[str]:
+    if len(given) > 1 and len(given) != len(commands):
+        raise UsageError(f"Give {flag} once for all the commands, or once for each of the {len(commands)}.")
+    return given if len(given) > 1 else [given[0] if given else ""] * len(commands)
+
+
+def _checked(parameters: Sequence[Parameter], texts: Sequence[str]) -> dict[str, Sequence[str]]:
+    values: dict[str, Sequence[str]] = {}
+    for name, each in parameters:
+        if not re.fullmatch(_NAME, name):
+            raise UsageError(f"{name!r} cannot name a parameter. Use a word without braces, such as threads.")
+        if name in values:
+            raise UsageError(f"The parameter {name} is given twice. Give it once.")
+        if not any(f"{{{name}}}" in text for text in texts):
+            raise UsageError(f"No command uses the parameter {name}. Write {{{name}}} where its value goes.")
+        values[name] = each
+    return values
+
+
+def _filled(template: Sequence[str], chosen: Mapping[str, str]) -> Candidate:
+    # One pass, so that a value which itself holds braces stays as it is.
+    name, command, prepare, cleanup = (
+        re.sub(rf"\{{({_NAME})\}}", lambda found: chosen.get(found[1], found[0]), text) for text in template
+    )
+    if re.search("[\ud800-\udfff]", name + command):
+        raise UsageError(f"{command!r} or its name is not UTF-8 text. Put the command in a script.")
+    if unseen := [f"{key}={value}" for key, value in chosen.items() if f"{{{key}}}" not in template[0]]:
+        name += f" ({', '.join(unseen)})"
+    return Candidate(name or command, command, prepare or None, cleanup or None, chosen)
+
+
+def _named_apart(found: Sequence[Candidate]) -> list[Candidate]:
+    """A command may be given twice, to see how far chance alone sets two results apart."""
+    copies: dict[str, int] = {}
+    named: dict[str, Candidate] = {}
+    for candidate in found:
+        name = candidate.name
+        while name in named:
+            copies[candidate.name] = copies.get(candidate.name, 1) + 1
+            name = f"{candidate.name} #{copies[candidate.name]}"
+        named[name] = replace(candidate, name=name)
+    return list(named.values())

@@ -1,0 +1,1 @@
+"""Raw bytes and events to tables: importing, opening and repairing."""

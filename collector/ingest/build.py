@@ -1,0 +1,167 @@
+"""Builds a recording's tables from its raw streams and its events."""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, replace
+from tempfile import SpooledTemporaryFile
+from typing import IO, TypeVar
+
+import numpy as np
+
+from corewatt.collector.ingest.paused_runs import with_paused_runs
+from corewatt.collector.ingest.run_tables import coverage_warnings, event_warnings, run_tables
+from corewatt.collector.ingest.stamp_times import StampTimes
+from corewatt.collector.ingest.timeaxis import (
+    Floats,
+    SampleMarks,
+    StreamClock,
+    TimeAxis,
+    build_axis,
+    read_clocks,
+)
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.events import Event
+from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
+from corewatt.collector.model.stream import Batch, Columns, Findings, StreamReader
+from corewatt.collector.sources.linux.reader import LinuxReader
+from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
+from corewatt.collector.sources.powermetrics.topology import beside_a_missing_cpu
+from corewatt.collector.store.table_writer import TableWriter
+from corewatt.collector.store.tables import Tables
+
+T = TypeVar("T")
+
+#: These wait for the end of the log, which settles the time axis and the topology.
+_DEFERRED = ("samples", "clusters")
+_DEFERRED_IN_MEMORY = 4 << 20
+
+
+def reader_for(source: str) -> StreamReader:
+    return LinuxReader() if source == "linux" else PowermetricsReader(imported=source == "import")
+
+
+def build(
+    reader: StreamReader,
+    streams: Mapping[int, Iterable[bytes]],
+    events: Sequence[Event],
+    manifest: Manifest,
+    tables: Tables,
+) -> Manifest:
+    events = with_paused_runs(events)
+    clocks = read_clocks(events)
+    timing = _ArrivalTimes(clocks) if clocks else StampTimes()
+    with (
+        TableWriter(tables, manifest.id) as writer,
+        SpooledTemporaryFile(
+            _DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None
+        ) as deferred,
+    ):
+        sample_count = 0
+        for stream, chunks in streams.items():
+            with closing(_ahead(reader.read(chunks, sample_count))) as batches:
+                for batch in batches:
+                    if samples := batch.get("samples"):
+                        timing.note(stream, samples)
+                        sample_count += len(samples["sample"])
+                    _store(batch, writer, deferred)
+        found, axis = reader.findings(), timing.settle()
+        for table, columns in _replay(deferred):
+            if table == "samples":
+                writer.add(table, columns | timing.times(columns))
+            else:
+                writer.add(table, with_topology(columns, found.clusters))
+        for table, rows in run_tables(events, axis, manifest.id).items():
+            writer.add_table(table, rows)
+    timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(events, axis)]
+    return _described(manifest, found, [*event_warnings(events), *found.warnings, *timing_warnings])
+
+
+def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
+    """Add `tier`, and withdraw any total that is not over all of a cluster's cores."""
+    codes, names = clusters["cluster"]
+    partial = beside_a_missing_cpu({each.name: each.cpus for each in topology})
+    known = {each.name: (each.tier, np.nan if each.name in partial else len(each.cpus)) for each in topology}
+    facts = np.array([known.get(name, (np.nan, np.nan)) for name in names], np.float64).reshape(-1, 2)
+    tier, core_count = facts[codes.astype(np.intp)].T
+    settled = {**clusters, "tier": tier}
+    if "core_count" in clusters and "total_active_pct" in clusters:
+        whole = clusters["core_count"] == core_count
+        settled["total_active_pct"] = np.where(whole, clusters["total_active_pct"], np.nan)
+    return settled
+
+
+class _ArrivalTimes:
+    """As `StampTimes`, for a recorder's streams, whose samples are timed by when they arrived."""
+
+    def __init__(self, clocks: Mapping[int, StreamClock]) -> None:
+        self._clocks = clocks
+        self._marks: defaultdict[int, list[Floats]] = defaultdict(list)
+
+    def note(self, stream: int, samples: Columns) -> None:
+        null = np.full(len(samples["sample"]), np.nan)
+        names = ("elapsed_s", "offset", "after_gap")
+        self._marks[stream].append(np.stack([samples.get(name, null) for name in names]))
+
+    def settle(self) -> TimeAxis:
+        marks = {}
+        for stream, batches in self._marks.items():
+            elapsed_s, offset, after_gap = np.hstack(batches)
+            marks[stream] = SampleMarks(elapsed_s, offset.astype(np.int64), after_gap > 0)
+        self._axis = build_axis(marks, self._clocks)
+        return self._axis
+
+    def times(self, samples: Columns) -> Columns:
+        rows, axis = samples["sample"].astype(np.intp), self._axis
+        return {"segment": axis.segment[rows], "start_s": axis.start_s[rows], "time": axis.unix_s[rows] * 1e6}
+
+
+def _store(batch: Batch, writer: TableWriter, deferred: IO[bytes]) -> None:
+    for table, columns in batch.items():
+        if table in _DEFERRED:
+            pickle.dump((table, columns), deferred, pickle.HIGHEST_PROTOCOL)
+        else:
+            writer.add(table, columns)
+
+
+def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Make the next item on another core while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _replay(deferred: IO[bytes]) -> Iterator[tuple[str, Columns]]:
+    end = deferred.tell()
+    deferred.seek(0)
+    while deferred.tell() < end:
+        yield pickle.load(deferred)
+
+
+def _gap_warnings(axis: TimeAxis) -> list[Notice]:
+    after = np.flatnonzero(np.diff(axis.segment)) + 1
+    if not len(after):
+        return []
+    missing_s = float((axis.start_s[after] - axis.end_s[after - 1]).sum())
+    message = (
+        f"The samples fall into {len(after) + 1:,} segments, with {missing_s:,.1f} s unrecorded between them "
+        f"(the first gap is at {axis.end_s[after[0] - 1]:,.1f} s). Nothing is integrated over a gap."
+    )
+    return [Notice("gaps", message)]
+
+
+def _described(manifest: Manifest, found: Findings, warnings: list[Notice]) -> Manifest:
+    known = {name: value for name, value in asdict(manifest.machine).items() if value is not None}
+    return replace(
+        manifest,
+        simulated=manifest.simulated or found.simulated,
+        machine=MachineInfo(**{**asdict(found.machine), **known}),
+        clusters=found.clusters or manifest.clusters,
+        warnings=list(dict.fromkeys(warnings)),
+        passed_over=found.passed_over,
+        utc_offset_s=found.utc_offset_s,
+    )

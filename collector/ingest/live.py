@@ -1,0 +1,37 @@
+"""The last few samples of a recording in progress, without building its tables."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from corewatt.collector.ingest.build import reader_for, with_topology
+from corewatt.collector.model.manifest import Cluster, MachineInfo
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.store.arrow import to_table
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Tables with the schema's columns. `segment`, `start_s`, `time` and `recording_id` are null."""
+
+    samples: pa.Table
+    clusters: pa.Table
+    cores: pa.Table
+    machine: MachineInfo
+    topology: list[Cluster]
+
+
+def read_windows(data: bytes) -> Windows:
+    """Whole samples, with or without the stream's header. An unfinished last one is left out."""
+    reader = reader_for("linux" if data.startswith(b"{") else "powermetrics")
+    batches = list(reader.read([data], 0))
+    found = reader.findings()
+
+    def table(name: str) -> pa.Table:
+        parts = [batch[name] for batch in batches if name in batch]
+        if name == "clusters":
+            parts = [with_topology(part, found.clusters) for part in parts]
+        tables = [to_table(name, part, None, dictionaries=False) for part in parts]
+        return pa.concat_tables(tables) if tables else pa.Table.from_batches([], SCHEMAS[name])
+
+    return Windows(table("samples"), table("clusters"), table("cores"), found.machine, found.clusters)

@@ -1,0 +1,108 @@
+"""The tables that come from events: `runs`, `threads`, `placements` and `files`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from corewatt.collector.ingest.timeaxis import TimeAxis
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.events import Event
+from corewatt.collector.model.held_qos import spec_as_held
+from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.model.stream import Coded, Columns
+from corewatt.collector.store.arrow import to_table
+
+Rows = dict[str, list[dict[str, Any]]]
+
+#: Samples and runs are not lined up more closely than this.
+_COVERAGE_SLACK_S = 0.02
+
+
+def run_tables(events: Iterable[Event], axis: TimeAxis, recording_id: str) -> dict[str, pa.Table]:
+    rows: Rows = {"runs": [], "threads": [], "placements": [], "files": []}
+    trials = (event for event in events if event["event"] in ("trial", "declared"))
+    for number, event in enumerate(trials):
+        if event["event"] == "trial":
+            for run in event["runs"]:
+                _add_run(rows, {**event, "trial": number}, run, axis)
+        elif len(axis.start_s):
+            span = {"segment": 0, "start_s": float(axis.start_s[0]), "end_s": float(axis.end_s[-1])}
+            fixed = {"run": len(rows["runs"]), "trial": 0, "role": "declared", "repeat": 0}
+            rows["runs"].append({**event, **span, **fixed, "interrupted": False})
+    return {table: _table(table, found, recording_id) for table, found in rows.items()}
+
+
+def event_warnings(events: Iterable[Event]) -> list[Notice]:
+    """What the recorder and the loads warned of, each once."""
+    found: list[dict[str, str]] = []
+    for event in events:
+        if event["event"] == "warning":
+            found.append(event)
+        elif event["event"] == "trial":
+            found += [warning for run in event["runs"] for warning in run["warnings"]]
+    return list(dict.fromkeys(Notice(each["code"], each["message"]) for each in found))
+
+
+def coverage_warnings(events: Iterable[Event], axis: TimeAxis) -> list[Notice]:
+    """Says so if the samples end before a finished run does."""
+    beyond_s = [
+        float(axis.place(event["stream"], [run["end_ns"]])[0]) - axis.reached_s[event["stream"]]
+        for event in events
+        if event["event"] == "trial" and event["stream"] in axis.reached_s
+        for run in event["runs"]
+        if not run["interrupted"]
+    ]
+    if (most_s := max(beyond_s, default=0.0)) <= _COVERAGE_SLACK_S:
+        return []
+    message = (
+        f"The samples end {most_s:,.2f} s before a run does. Its time is known, but nothing was measured "
+        "in that last part of it."
+    )
+    return [Notice("run-not-covered", message)]
+
+
+def _table(table: str, rows: list[dict[str, Any]], recording_id: str) -> pa.Table:
+    # Table.from_pylist would load pandas, which `import` must not pay for.
+    columns: Columns = {}
+    for field in SCHEMAS[table]:
+        values = [row.get(field.name) for row in rows]
+        if field.type == pa.string():
+            codes = np.array([None if each is None else at for at, each in enumerate(values)], np.float64)
+            columns[field.name] = Coded(codes, [each or "" for each in values])
+        else:
+            columns[field.name] = np.array(values, bool if field.type == pa.bool_() else np.float64)
+    return to_table(table, columns, recording_id, dictionaries=False)
+
+
+def _add_run(rows: Rows, trial: Event, run: dict[str, Any], axis: TimeAxis) -> None:
+    def span(timed: dict[str, Any]) -> dict[str, float]:
+        start_s, end_s = axis.place(trial["stream"], (timed["start_ns"], timed["end_ns"])).tolist()
+        return {"start_s": start_s, "end_s": end_s}
+
+    number = len(rows["runs"])
+    run_span = span(run)
+    rows["runs"].append(
+        {
+            **trial,
+            **run,
+            **run_span,
+            "run": number,
+            "segment": axis.segment_at(run_span["start_s"]),
+            "label": run["label"] or trial.get("label") or spec_as_held(run["spec"], run["qos"]),
+            "threads": run["thread_count"],
+            "details": json.dumps(run["details"]) if run["details"] else None,
+        }
+    )
+    rows["files"] += [{**file, **span(file), "run": number} for file in run["files"]]
+    for index, thread in enumerate(run["threads"]):
+        key = {"run": number, "thread": index}
+        rows["threads"].append({**thread, **span(thread), **key})
+        moments = [moment for moment, _ in thread["visits"]] + [thread["end_ns"]]
+        edges = axis.place(trial["stream"], moments).tolist()
+        rows["placements"] += [
+            {**key, "cpu": cpu, "start_s": start_s, "end_s": end_s}
+            for (_, cpu), start_s, end_s in zip(thread["visits"], edges, edges[1:], strict=False)
+        ]

@@ -1,1 +1,0 @@
-"""Readers that turn a source's raw bytes into columns."""

@@ -1,5 +1,0 @@
-"""Plans: experiments written as TOML, the trials they expand to, and the sweep that records them."""
-
-from corewatt.collector.plans.reader import Plan, builtin_names, load_plan
-
-__all__ = ["Plan", "builtin_names", "load_plan"]

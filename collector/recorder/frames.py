@@ -1,0 +1,126 @@
+"""Samples one at a time, from a machine or a recording, for a live view."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corewatt.collector.ingest.live import read_windows
+from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.model.errors import Notice
+from corewatt.collector.recorder import Recorder
+from corewatt.collector.sources.machine import Machine
+from corewatt.collector.sources.native import NativeMachine
+from corewatt.collector.system.clock import Instant
+
+if TYPE_CHECKING:
+    from corewatt.collector.store.recording import Recording
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One sample's rows."""
+
+    sample: Row
+    clusters: list[Row]
+    cores: list[Row]
+    #: When its window ended, counted from the start of the first.
+    end_s: float
+
+
+def replayed(recording: "Recording") -> Iterator[Frame]:
+    def rows(table: str) -> Iterator[Row]:
+        for batch in recording.batches(table):
+            for first in range(0, len(batch), 1024):
+                yield from batch.slice(first, 1024).to_pylist()
+
+    def by_sample(table: str) -> Iterator[list[Row]]:
+        """A list for every sample, also for those of which the table has no row."""
+        expected = int(recording.read("samples", ["sample"])["sample"].min())
+        for number, group in groupby(rows(table), itemgetter("sample")):
+            yield from ([] for _ in range(expected, number))
+            yield list(group)
+            expected = number + 1
+
+    clusters, cores = by_sample("clusters"), by_sample("cores")
+    for sample in rows("samples"):
+        end_s = sample["start_s"] + (sample["elapsed_s"] or 0)
+        yield Frame(sample, next(clusters, []), next(cores, []), end_s)
+
+
+class Feed:
+    """A machine's sink. It parses only the samples that are taken."""
+
+    def __init__(self, machine: Machine, interval_s: float) -> None:
+        self._machine, self._interval_s = machine, interval_s
+        self._header = b""
+        # A simulated load passes at once, so its samples queue. A real view must not fall behind.
+        self._waiting: deque[tuple[bytes, int]] = deque(maxlen=None if machine.simulated else 1)
+        self.warnings: list[Notice] = []
+
+    def feed(self, data: bytes, sample_began: Instant | None) -> None:
+        if sample_began is not None:
+            self._waiting.append((data, sample_began.uptime_ns))
+        elif not self._header and not self._waiting:
+            self._header = data
+
+    def flush(self) -> None:
+        """Nothing is kept, so there is nothing to save."""
+
+    def warn(self, notice: Notice) -> None:
+        self.warnings.append(notice)
+
+    def frames(self) -> Iterator[Frame | None]:
+        """Endless. None says that no sample has come yet, so that the caller stays responsive."""
+        zero_s = None
+        while True:
+            self._machine.wait(0 if self._waiting else min(self._interval_s / 4, 0.1))
+            if not self._waiting:
+                yield None
+                continue
+            data, arrived_ns = self._waiting.popleft()
+            windows = read_windows(self._header + data)
+            for sample in windows.samples.to_pylist():
+                zero_s = arrived_ns / 1e9 - (sample["elapsed_s"] or 0) if zero_s is None else zero_s
+                clusters, cores = windows.clusters.to_pylist(), windows.cores.to_pylist()
+                yield Frame(sample, clusters, cores, arrived_ns / 1e9 - zero_s)
+
+
+class _ShownRecorder(Recorder):
+    shown: Feed
+
+    def feed(self, data: bytes, sample_began: Instant | None) -> None:
+        super().feed(data, sample_began)
+        self.shown.feed(data, sample_began)
+
+
+@contextmanager
+def live(
+    machine: Machine, interval_s: float, loads: Sequence[LoadSpec], output: Path | None, force: bool
+) -> Iterator[Feed]:
+    """Start the machine and its loads, recording to `output` if there is one."""
+    feed = Feed(machine, interval_s)
+    with ExitStack() as stack:
+        runner: Machine | Recorder = machine
+        if output is None:
+            stack.callback(machine.stop)
+            machine.start(feed, interval_s)
+        else:
+            runner = recorder = _ShownRecorder(output, machine, interval_s=interval_s, force=force)
+            recorder.shown = feed
+            stack.enter_context(recorder)
+        if loads and isinstance(machine, NativeMachine):
+            thread = machine.in_background(lambda: runner.run(loads))
+            stack.callback(thread.join)
+            stack.callback(machine.stop_loads)
+        elif loads:
+            runner.run(loads)
+        yield feed
+    if isinstance(runner, Recorder):
+        feed.warnings += runner.manifest.warnings

@@ -1,0 +1,147 @@
+"""The writing end of a live recording: a source's bytes, and events, on their way to disk."""
+
+import shutil
+import threading
+from collections import deque
+from pathlib import Path
+
+from corewatt.collector.ingest.timeaxis import SLEEP_SLACK_S
+from corewatt.collector.model import events
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.store import raw
+from corewatt.collector.system.clock import Instant
+
+#: Recording stops when the disk has no more than this left.
+RESERVE_BYTES = 64 << 20
+#: With the time that it takes to notice an overdue sample, this stays under a second.
+HOLD_S = 0.7
+RECENT_SAMPLES = 200
+
+
+def check_space(folder: Path) -> int:
+    """The free bytes, if they are more than the reserve."""
+    if (free := shutil.disk_usage(folder).free) <= RESERVE_BYTES:
+        raise CorewattError(
+            f"The disk that holds {folder} is full: {free >> 20} MiB are left, and corewatt keeps "
+            f"{RESERVE_BYTES >> 20} MiB in reserve. Free some space, or record to another disk."
+        )
+    return free
+
+
+class Spool:
+    """Safe from any thread. Until `open`, it keeps everything in memory."""
+
+    def __init__(self, stream: int, interval_s: float) -> None:
+        self.stream, self._interval_s = stream, interval_s
+        self.samples_seen = 0
+        #: Why samples are no longer stored.
+        self.failure: CorewattError | None = None
+        self._lock = threading.RLock()
+        self._files: tuple[Path, raw.RawWriter, events.EventWriter] | None = None
+        self._pending: list[bytes] = []
+        self._arrivals: list[tuple[int, Instant]] = []
+        self._early_events: list[events.Event] = []
+        self._offset = 0
+        self._header = b""
+        self._recent: deque[tuple[bytes, Instant]] = deque(maxlen=RECENT_SAMPLES)
+
+    def open(self, folder: Path) -> None:
+        with self._lock:
+            self._files = folder, raw.RawWriter(folder, self.stream), events.EventWriter(folder)
+            for event in self._early_events:
+                self.note(event)
+            self.flush()
+
+    def feed(self, data: bytes, sample_began: Instant | None) -> None:
+        with self._lock:
+            if self.failure:
+                raise self.failure
+            if sample_began is not None:
+                self._notice_sleep(sample_began)
+                self._arrivals.append((self._offset, sample_began))
+                self._recent.append((data, sample_began))
+                self.samples_seen += 1
+            elif not self._recent:
+                self._header += data
+            self._pending.append(data)
+            self._offset += len(data)
+            if sample_began is not None:
+                held_s = (sample_began.uptime_ns - self._arrivals[0][1].uptime_ns) / 1e9
+                if held_s + self._interval_s > HOLD_S:
+                    self.flush()
+
+    def _notice_sleep(self, now: Instant) -> None:
+        if self._recent:
+            slept_s = now.slept_s_since(self._recent[-1][1])
+            if slept_s > SLEEP_SLACK_S:
+                message = (
+                    f"The machine slept for {slept_s:,.1f} s before sample {self.samples_seen} of this "
+                    "session. That time is a gap. A closed lid overrides corewatt's hold on sleep."
+                )
+                self.note(events.warning(Notice("slept", message)))
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._files is None or self.failure or not any(self._pending):
+                return
+            folder, frames, log = self._files
+            pending, self._pending = self._pending, []
+            arrivals, self._arrivals = self._arrivals, []
+            try:
+                frames.write_frame(b"".join(pending))
+                log.write(events.arrivals(self.stream, arrivals))
+                check_space(folder)
+            except (OSError, CorewattError) as error:
+                raise self._failed(folder, error) from error
+
+    def note(self, event: events.Event) -> None:
+        """Events are still tried after a failure: that is what the reserve is for."""
+        with self._lock:
+            if self._files is None:
+                self._early_events.append(event)
+                return
+            folder, _, log = self._files
+            try:
+                log.write(event)
+            except OSError as error:
+                raise self._failed(folder, error) from error
+
+    def _failed(self, folder: Path, error: OSError | CorewattError) -> CorewattError:
+        if isinstance(error, OSError):
+            error = CorewattError(
+                f"{folder} can no longer be written: {error.strerror}. "
+                "Free some space, or record to another disk."
+            )
+        self.failure = self.failure or error
+        return self.failure
+
+    def recent(self, count: int) -> bytes:
+        """The last `count` samples, under the stream's header if it has one."""
+        with self._lock:
+            chosen = list(self._recent)[max(len(self._recent) - count, 0) :]
+        return self._header + b"".join(data for data, _ in chosen)
+
+    def samples_since(self, uptime_ns: int) -> int:
+        """How many windows have surely ended since then.
+
+        Samples that arrive together count as one. If they are the first since that moment, they count as
+        none: they waited in the pipe while nobody read it, and may be of any age.
+        """
+        with self._lock:
+            arrivals = [began.uptime_ns for _, began in self._recent if began.uptime_ns > uptime_ns]
+        deliveries: list[list[int]] = []
+        for arrival in arrivals:
+            if deliveries and (arrival - deliveries[-1][0]) / 1e9 < self._interval_s / 2:
+                deliveries[-1].append(arrival)
+            else:
+                deliveries.append([arrival])
+        backlog = deliveries and len(deliveries[0]) > 1
+        return len(deliveries) - 1 if backlog else len(deliveries)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._files:
+                _, frames, log = self._files
+                self._files = None
+                frames.close()
+                log.close()

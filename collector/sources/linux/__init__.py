@@ -1,0 +1,1 @@
+"""Linux's own counters: sampling them, and reading those samples."""

@@ -1,0 +1,1 @@
+"""Apple's powermetrics: running it, and reading what it writes."""

@@ -1,0 +1,91 @@
+"""Reads powermetrics output, text or plist, with the C scanner."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from corewatt.collector.model.stream import Batch, Coded, Findings
+from corewatt.collector.sources.powermetrics.identity import Identity
+from corewatt.collector.sources.powermetrics.quality import Quality, contradicts_cores
+from corewatt.collector.sources.powermetrics.scanning import Count, NameList, Output, Scanner
+from corewatt.collector.sources.powermetrics.topology import Topology
+
+#: A batch ends when any of these is reached. They set both the peak memory and the Parquet row groups.
+_BATCH_ROWS = {
+    Output.DVFS_SAMPLE: 200_000,
+    Output.TASKS: 20_000,
+    Output.CORES: 50_000,
+    Output.SAMPLES: 10_000,
+    Output.MACHINES: 50_000,
+}
+_TIME_ZONE = re.compile(rb"Sampled system activity \([^)\n]* ([+-])(\d\d)(\d\d)\)")
+_HEAD_BYTES = 1 << 14
+
+
+class PowermetricsReader:
+    def __init__(self, *, imported: bool) -> None:
+        """A log that was not `imported` is a recorder's, which may well end within a sample."""
+        self._identity, self._topology, self._quality = Identity(), Topology(), Quality(imported)
+        self._passed_over: set[str] = set()
+        self._head = b""
+
+    @property
+    def recognised(self) -> bool:
+        """Whether anything read so far came from powermetrics."""
+        return self._quality.counts[Count.RECOGNISED] > 0
+
+    def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
+        with Scanner(first_sample) as scanner:
+            for chunk in chunks:
+                scanner.feed(chunk)
+                self._head += chunk[: _HEAD_BYTES - len(self._head)]
+                if any(scanner.rows(output) >= most for output, most in _BATCH_ROWS.items()):
+                    yield self._take(scanner)
+            scanner.feed(b"", is_last=True)
+            self._quality.counts.update({counter: scanner.count(counter) for counter in Count})
+            self._passed_over.update(scanner.texts(NameList.PASSED_OVER))
+            yield self._take(scanner)
+
+    def findings(self) -> Findings:
+        machine = self._identity.machine()
+        return Findings(
+            machine,
+            self._topology.clusters(),
+            [*self._quality.warnings(machine), *self._identity.warnings(), *self._topology.warnings()],
+            sorted(self._passed_over),
+            simulated=self._quality.counts[Count.SIMULATED] > 0,
+            utc_offset_s=self._utc_offset_s(),
+        )
+
+    def _utc_offset_s(self) -> int | None:
+        if (zone := _TIME_ZONE.search(self._head)) is None:
+            return None
+        seconds = int(zone[2]) * 3600 + int(zone[3]) * 60
+        return -seconds if zone[1] == b"-" else seconds
+
+    def _take(self, scanner: Scanner) -> Batch:
+        labels, processes = scanner.texts(NameList.LABELS), scanner.texts(NameList.PROCESSES)
+        outputs = (Output.SAMPLES, Output.CLUSTERS, Output.CORES, Output.TASKS, Output.COALITIONS)
+        batch: Batch = {
+            output.name.lower(): scanner.table(output) for output in outputs if scanner.rows(output)
+        }
+        self._identity.add(scanner.table(Output.MACHINES), labels)
+        if clusters := batch.get("clusters"):
+            clusters["suspect"] = contradicts_cores(clusters)
+            self._topology.add(clusters, scanner.names(NameList.LAYOUTS), labels)
+        self._quality.add(batch)
+        for columns in batch.values():
+            for name, names in (("cluster", labels), ("thermal_pressure", labels), ("name", processes)):
+                if name in columns:
+                    columns[name] = Coded(columns[name], names)
+        if scanner.rows(Output.DVFS_SAMPLE):
+            batch["dvfs"] = {
+                "sample": scanner.column(Output.DVFS_SAMPLE, np.int32),
+                "unit": Coded(scanner.column(Output.DVFS_UNIT, np.int32), scanner.texts(NameList.UNITS)),
+                "step": scanner.column(Output.DVFS_STEP, np.int32),
+                "freq_mhz": scanner.column(Output.DVFS_FREQ, np.float64),
+                "time_pct": scanner.column(Output.DVFS_TIME, np.float64),
+            }
+        scanner.clear()
+        return batch

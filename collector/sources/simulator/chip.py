@@ -1,0 +1,155 @@
+"""The figures that describe a chip to the simulator, and which of them are published."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corewatt.collector.model.errors import UsageError
+
+_FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The cost of one loop (for `compress` and `hash`, one byte), and the power of one busy thread."""
+
+    p_cycles: float
+    e_cycles: float
+    #: At the staircase's lowest frequency.
+    p_mw: float
+    #: At the E cores' top frequency.
+    e_mw: float
+    #: P frequency under this kernel, against the staircase.
+    frequency_scale: float = 1.0
+    #: Amdahl's serial share.
+    serial_share: float = 0.0
+    #: Up to this many threads of the load's own come and go beside those asked for.
+    helpers: int = 0
+    #: Output bytes for each input byte, where there is any output.
+    output_ratio: float | None = None
+
+
+@dataclass(frozen=True)
+class Chip:
+    """docs/simulator.md describes each field."""
+
+    name: str
+    title: str
+    model: str
+    os_build: str
+
+    e_cores: int
+    p_clusters: int
+    p_cluster_cores: int
+    p_powers_down: bool
+    e_steps_mhz: tuple[int, ...]
+    p_steps_mhz: tuple[int, ...]
+    gpu_steps_mhz: tuple[int, ...]
+
+    #: Frequency by the number of a cluster's cores that are busy. Counts not given are interpolated.
+    staircase_mhz: Mapping[int, float]
+    background_mhz: Mapping[int, float]
+
+    kernels: Mapping[str, Kernel]
+    idle_mw: float
+    p_cluster_mw: float
+    p_power_exponent: float
+    e_power_exponent: float
+    cluster_asymmetry: float
+    gpu_mw: float
+    gpu_loops_per_s: float
+
+    low_power_mhz: float
+    low_power_mw: float
+    low_power_gpu_mw: float
+    power_cap_mw: float
+    throttle_after_s: float
+    throttle_mhz: float
+
+    core_dwell_s: float
+    cluster_dwell_s: float
+    lone_cluster_dwell_s: float
+    background_dwell_s: float
+    burst_s: float
+
+    window_overrun_s: float
+    window_jitter_s: float
+    energy_step_mj: float
+    power_noise: float
+    frequency_noise_mhz: float
+    background_pct: float
+    background_noise: float
+    correlation: float
+    power_drift: float
+    speed_drift: float
+    frequency_drift_mhz: float
+
+    #: Names, as `figures` gives them, of the figures that are published. All others are assumed.
+    published: frozenset[str]
+
+    def __post_init__(self) -> None:
+        for name, steps in [("staircase_mhz", self.p_steps_mhz), ("background_mhz", self.e_steps_mhz)]:
+            if not all(steps[0] <= mhz <= steps[-1] for mhz in getattr(self, name).values()):
+                raise UsageError(f"{name} must lie within the chip's steps, {steps[0]} to {steps[-1]} MHz.")
+
+    @property
+    def cluster_names(self) -> list[str]:
+        """In the order of their CPU numbers, which puts E first."""
+        return ["E", "P"] if self.p_clusters == 1 else ["E", *(f"P{n}" for n in range(self.p_clusters))]
+
+    @property
+    def cluster_cpus(self) -> list[range]:
+        firsts = range(self.e_cores, self.e_cores + self.p_cores, self.p_cluster_cores)
+        return [range(self.e_cores), *(range(first, first + self.p_cluster_cores) for first in firsts)]
+
+    @property
+    def p_cores(self) -> int:
+        return self.p_clusters * self.p_cluster_cores
+
+    def figures(self) -> dict[str, Any]:
+        """Every figure by its dotted name, such as `kernels.float.p_mw`."""
+        kernels = {name: vars(kernel) for name, kernel in self.kernels.items()}
+        return dict(_dotted({**vars(self), "kernels": kernels}))
+
+
+def chip_names() -> list[str]:
+    return sorted(path.stem for path in (_FOLDER / "chips").glob("*.toml"))
+
+
+def load_chip(name: str) -> Chip:
+    key = name.strip().lower().replace(" ", "-")
+    if key not in chip_names():
+        raise UsageError(f"The simulator has no chip {name!r}. It has {', '.join(chip_names())}.")
+    own = _read(_FOLDER / "chips" / f"{key}.toml")
+    figures = _merged(_merged(_read(_FOLDER / "assumed.toml"), own["assumed"]), own["published"])
+    for by_count in ("staircase_mhz", "background_mhz"):
+        figures[by_count] = {int(count): mhz for count, mhz in figures[by_count].items()}
+    figures |= {field: tuple(value) for field, value in figures.items() if isinstance(value, list)}
+    figures["kernels"] = {kernel: Kernel(**values) for kernel, values in figures["kernels"].items()}
+    return Chip(
+        name=key,
+        **own["machine"],
+        **figures,
+        published=frozenset(dict(_dotted(own["published"]))),
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merged(base.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in over.items()
+    }
+
+
+def _dotted(nested: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,191 @@
+"""What powermetrics would see: activity averaged over windows, with background activity and noise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corewatt.collector.sources.simulator.chip import Chip
+
+Floats = NDArray[np.float64]
+Times = NDArray[np.int64]
+
+#: Background activity in the first window, while powermetrics itself starts, against the usual.
+START_UP_ACTIVITY = 6
+
+
+class Activity(NamedTuple):
+    """The machine's state for a while, less background activity."""
+
+    #: By CPU number, from 0 to 1.
+    active: Sequence[float]
+    #: By cluster; 0 for one that is unused.
+    mhz: Sequence[float]
+    cpu_mw: float
+    gpu_active: float
+    gpu_mhz: float
+    gpu_mw: float
+    throttled: bool
+
+
+@dataclass(frozen=True)
+class Residency:
+    """One core, cluster or GPU. `used` is the share of each window (row) at each step (column)."""
+
+    used: Floats
+    down: Floats
+
+
+@dataclass(frozen=True)
+class Readings:
+    end_ns: Times
+    elapsed_ns: Times
+    clusters: list[Residency]
+    cores: list[Residency]
+    gpu: Residency
+    cpu_mj: Floats
+    gpu_mj: Floats
+    throttled: NDArray[np.bool_]
+
+
+class Sampler:
+    """Is told what the machine does, and gives the windows that have ended."""
+
+    def __init__(self, chip: Chip, interval_s: float, start_ns: int, random: np.random.Generator) -> None:
+        self._chip, self._random = chip, random
+        self._window_s = interval_s + chip.window_overrun_s
+        self._start_ns, self._first = start_ns, True
+        self._window_ends = [start_ns + self._window_lengths(1)[0]]
+        self._ends: list[int] = []
+        self._activities: list[Activity] = []
+        # One series each for CPU power, GPU power, background activity and every cluster's frequency.
+        self._noise = random.standard_normal(3 + len(chip.cluster_cpus))
+        self._uncounted_mj = np.zeros(2)
+
+    @property
+    def next_end_ns(self) -> int:
+        return self._window_ends[0]
+
+    @property
+    def backlog(self) -> float:
+        """How many windows and changes are waiting to be read."""
+        return len(self._ends) + (self._ends[-1] - self._start_ns) / 1e9 / self._window_s
+
+    def add(self, end_ns: int, activity: Activity) -> None:
+        self._ends.append(end_ns)
+        self._activities.append(activity)
+
+    def read(self) -> Readings | None:
+        now_ns = self._ends[-1]
+        if now_ns < self.next_end_ns:
+            return None
+        while (last := self._window_ends[-1]) <= now_ns:
+            lengths = self._window_lengths(math.ceil((now_ns - last + 1) / 1e9 / self._window_s))
+            self._window_ends += [last + length for length in accumulate(lengths)]
+        ends = np.array([end for end in self._window_ends if end <= now_ns])
+        readings = self._readings(ends)
+        used_up = int(np.searchsorted(self._ends, ends[-1]))
+        del self._ends[:used_up], self._activities[:used_up], self._window_ends[: len(ends)]
+        self._start_ns, self._first = int(ends[-1]), False
+        return readings
+
+    def _window_lengths(self, count: int) -> list[int]:
+        jitter = self._chip.window_jitter_s * self._random.uniform(-1, 1, count)
+        return [round(seconds * 1e9) for seconds in (self._window_s + jitter).tolist()]
+
+    def _correlated_noise(self, count: int) -> Floats:
+        """First-order autoregressive series of unit variance, a column each."""
+        keep = self._chip.correlation
+        noise = math.sqrt(1 - keep**2) * self._random.standard_normal((count, len(self._noise)))
+        for row in noise:
+            row += keep * self._noise
+            self._noise = row
+        return noise
+
+    def _readings(self, ends: Times) -> Readings:
+        chip = self._chip
+        elapsed_ns = np.diff(ends, prepend=self._start_ns)
+        # A piece lies within one window and one activity.
+        changes = np.array(self._ends)
+        cuts = np.union1d(ends, changes[(changes > self._start_ns) & (changes < ends[-1])])
+        window, which = np.searchsorted(ends, cuts), np.searchsorted(changes, cuts)
+        weight = np.diff(cuts, prepend=self._start_ns) / elapsed_ns[window]
+        firsts = np.flatnonzero(np.diff(window, prepend=-1))
+        active, mhz, cpu_mw, gpu_active, gpu_mhz, gpu_mw, throttled = (
+            np.array(column)[which] for column in zip(*self._activities, strict=True)
+        )
+
+        def mean(values: Floats) -> Floats:
+            return np.add.reduceat((values.T * weight).T, firsts)
+
+        cpu_noise, gpu_noise, background_noise, *mhz_noise = self._correlated_noise(len(ends)).T
+        background = _around_one(background_noise, chip.background_noise)
+        if self._first and chip.background_noise:
+            background[0] *= START_UP_ACTIVITY
+
+        clusters, cores = [], []
+        for index, cpus in enumerate(chip.cluster_cpus):
+            busy = active[:, cpus.start : cpus.stop]
+            # The cluster is column 0. Duty cycles are in step, so it is as busy as its busiest core.
+            busy = np.column_stack([busy.max(axis=1), busy])
+            if index == 0:
+                busy += (1 - busy) * self._background_shares(background)[window]
+                at_step = _between_steps(mhz[:, 0], chip.e_steps_mhz)
+            else:
+                shaken = self._shaken(mhz[:, index], mhz_noise[index][window])
+                at_step = _between_steps(shaken, chip.p_steps_mhz)
+            used = mean(busy[:, :, None] * at_step[:, None, :])
+            down = mean((mhz[:, index] == 0) * float(chip.p_powers_down))
+            clusters.append(Residency(used[:, 0], down))
+            cores += [Residency(used[:, core + 1], down) for core in range(len(cpus))]
+
+        power_mw = [
+            mean(cpu_mw) * _around_one(cpu_noise, chip.power_noise) + chip.idle_mw * background,
+            mean(gpu_mw) * _around_one(gpu_noise, chip.power_noise),
+        ]
+        cpu_mj, gpu_mj = self._counted(np.column_stack(power_mw) * elapsed_ns[:, None] / 1e9).T
+        gpu_used = mean(gpu_active[:, None] * _between_steps(gpu_mhz, chip.gpu_steps_mhz))
+        gpu = Residency(gpu_used, np.zeros(len(ends)))
+        return Readings(
+            ends, elapsed_ns, clusters, cores, gpu, cpu_mj, gpu_mj, throttled[np.searchsorted(cuts, ends)]
+        )
+
+    def _background_shares(self, level: Floats) -> Floats:
+        """The share of their spare time that the E cluster, then each of its cores, spends on other work."""
+        uneven = 2 * self._random.random((len(level), self._chip.e_cores))
+        shares = np.minimum(level[:, None] * uneven * self._chip.background_pct / 100, 1.0)
+        return np.column_stack([1 - np.prod(1 - shares, axis=1), shares])
+
+    def _shaken(self, mhz: Floats, noise: Floats) -> Floats:
+        """Noise is limited equally both ways near the ends of the table, so that the mean stays."""
+        steps = self._chip.p_steps_mhz
+        room = np.maximum(np.minimum(steps[-1] - mhz, mhz - steps[0]), 0)
+        return np.asarray(mhz + np.clip(noise * self._chip.frequency_noise_mhz, -room, room))
+
+    def _counted(self, energy_mj: Floats) -> Floats:
+        """A counter moves in whole steps, and what one window misses falls into the next."""
+        step = self._chip.energy_step_mj
+        if not step:
+            return energy_mj
+        total = self._uncounted_mj + np.cumsum(energy_mj, axis=0)
+        counter = np.floor(total / step) * step
+        self._uncounted_mj = total[-1] - counter[-1]
+        return np.diff(counter, axis=0, prepend=0.0)
+
+
+def _around_one(noise: Floats, spread: float) -> Floats:
+    return np.exp(spread * noise - spread**2 / 2)
+
+
+def _between_steps(mhz: Floats, steps_mhz: Sequence[int]) -> Floats:
+    """Shares of time at the two nearest steps that give each frequency as their mean."""
+    # A GPU's steps are out of order, and some come twice.
+    steps, columns = np.unique(steps_mhz, return_index=True)
+    position = np.interp(mhz, steps, np.arange(len(steps)))
+    shares = np.zeros((len(mhz), len(steps_mhz)))
+    shares[:, columns] = np.maximum(1 - np.abs(position[:, None] - np.arange(len(steps))), 0)
+    return shares

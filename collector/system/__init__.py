@@ -1,0 +1,1 @@
+"""Calls to macOS and Linux: sudo, signals, clocks and child processes."""
