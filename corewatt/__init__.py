@@ -1,41 +1,70 @@
 """What an Apple silicon Mac's cores do under load, and what that costs."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Chart",
+    "CorewattError",
+    "Estimate",
+    "GroupResult",
+    "Recording",
+    "Result",
+    "Session",
+    "analyze",
+    "import_log",
+    "load_ipython_extension",
+    "measure",
+    "open",
+    "open_all",
+    "record",
+    "report",
+    "sweep",
+]
 
 if TYPE_CHECKING:
-    from corewatt import analyze as analyze
-    from corewatt.collector.ingest.inputs import open_all as open_all
-    from corewatt.collector.ingest.inputs import open_recording
-    from corewatt.collector.model.errors import CorewattError as CorewattError
-    from corewatt.collector.store.recording import Recording as Recording
-    from corewatt.recording_api import record as record
-    from corewatt.sweep_api import sweep as sweep
+    from corewatt import analyze
+    from corewatt.analysis.core.chart import Chart
+    from corewatt.analysis.core.result import Estimate, GroupResult, Result
+    from corewatt.collector.ingest.inputs import open_all
+    from corewatt.collector.ingest.inputs import open_recording as open
+    from corewatt.collector.model.errors import CorewattError
+    from corewatt.collector.store.recording import Recording
+    from corewatt.import_api import import_log
+    from corewatt.magic import load_ipython_extension
+    from corewatt.measure_api import measure
+    from corewatt.recording_api import Session, record
+    from corewatt.report_api import report
+    from corewatt.sweep_api import sweep
 
-    open = open_recording
+    __version__: str
+else:
+    # Loaded on first use, so that `corewatt --help` does not wait for pandas.
+    _HOMES = {
+        "analysis.core.chart": ["Chart"],
+        "analysis.core.result": ["Estimate", "GroupResult", "Result"],
+        "collector.ingest.inputs": ["open", "open_all"],
+        "collector.model.errors": ["CorewattError"],
+        "collector.store.recording": ["Recording"],
+        "import_api": ["import_log"],
+        "magic": ["load_ipython_extension"],
+        "measure_api": ["measure"],
+        "recording_api": ["Session", "record"],
+        "report_api": ["report"],
+        "sweep_api": ["sweep"],
+    }
 
-# Loaded on first use, so that `corewatt --help` does not wait for pandas.
-_PUBLIC = {
-    "CorewattError": "collector.model.errors:CorewattError",
-    "Recording": "collector.store.recording:Recording",
-    "analyze": "analyze",
-    "load_ipython_extension": "magic:load_ipython_extension",
-    "open": "collector.ingest.inputs:open_recording",
-    "open_all": "collector.ingest.inputs:open_all",
-    "record": "recording_api:record",
-    "sweep": "sweep_api:sweep",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("corewatt.collector.model.installation").version()
-    if name not in _PUBLIC:
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("corewatt.collector.model.installation").version()
+        if name == "analyze":
+            return import_module("corewatt.analyze")
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(
+                    import_module(f"corewatt.{module}"), {"open": "open_recording"}.get(name, name)
+                )
         raise AttributeError(f"module 'corewatt' has no attribute {name!r}")
-    module, _, attribute = _PUBLIC[name].partition(":")
-    loaded = import_module(f"corewatt.{module}")
-    return getattr(loaded, attribute) if attribute else loaded
 
-
-def __dir__() -> list[str]:
-    return [*_PUBLIC, "__version__"]
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

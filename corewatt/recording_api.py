@@ -118,10 +118,10 @@ def record(
     asks for the password where there is no terminal. The rest are as for `corewatt record`.
     """
     machine = choose_machine(
-        source, powermetrics=_path(powermetrics), sudo=sudo, seed=seed, askpass=_path(askpass)
+        source, powermetrics=expanded(powermetrics), sudo=sudo, seed=seed, askpass=expanded(askpass)
     )
     with interrupts.passed_on(), ExitStack() as stack:
-        folder = _path(path) or Path(stack.enter_context(tempfile.TemporaryDirectory()), "unsaved.cw")
+        folder = expanded(path) or Path(stack.enter_context(tempfile.TemporaryDirectory()), "unsaved.cw")
         recorder = Recorder(folder, machine, interval_s=interval_s, force=force, temporary=path is None)
         session = Session(recorder)
         if path is None:
@@ -130,5 +130,5 @@ def record(
             yield session
 
 
-def _path(path: PathLike | None) -> Path | None:
+def expanded(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path).expanduser()

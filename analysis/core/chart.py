@@ -57,3 +57,12 @@ def format_of(path: Path) -> str:
     if (ending := path.suffix.removeprefix(".").lower()) not in FORMATS:
         raise UsageError(f"A figure's file name must end in .svg, .pdf or .png, and {path} does not.")
     return ending
+
+
+def formats_among(typed: Sequence[str]) -> list[str]:
+    """Each text may name several, with commas."""
+    texts = [typed] if isinstance(typed, str) else typed
+    chosen = [name.strip().lower() for each in texts for name in each.split(",")]
+    if unknown := [name for name in chosen if name not in FORMATS]:
+        raise UsageError(f"The figure format {unknown[0]!r} is not one of {', '.join(FORMATS)}.")
+    return [name for name in FORMATS if name in chosen]

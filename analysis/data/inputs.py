@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from corewatt.analysis.data import csv_input
 from corewatt.analysis.data.factors import factor, matching, unknown_value
 from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.data.timings import read_timings
@@ -41,7 +42,7 @@ def open_inputs(inputs: Iterable[Inputs], where: Where = None, *, timings: bool 
     for each in inputs:
         if not isinstance(each, Recording | str | os.PathLike):
             opened += open_inputs(each, timings=timings)
-        elif timings and not isinstance(each, Recording) and Path(each).suffix.lower() in (".csv", ".tsv"):
+        elif timings and not isinstance(each, Recording) and Path(each).suffix.lower() in csv_input.SUFFIXES:
             opened.append(read_timings(Path(each).expanduser()))
         else:
             opened += open_all(each)

@@ -7,6 +7,7 @@ from pathlib import Path
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.report.contents import Contents, gather
 from corewatt.analysis.report.page import render_page
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
@@ -28,6 +29,8 @@ def write_report(
     progress: Callable[[str], object] = lambda doing: None,
 ) -> Contents:
     """Write `index.html`, `results.json` and `figures/`. `progress` is told what is being done."""
+    if not recordings:
+        raise CorewattError("A report needs at least one recording or log.")
     with outputs.new_folder(folder, "report", force) as draft:
         contents = gather(recordings, pool, progress)
         (draft / "figures").mkdir()

@@ -12,15 +12,6 @@ if TYPE_CHECKING:
     from corewatt.analysis.report.contents import Contents
     from corewatt.collector.store.recording import Recording
 
-_FORMATS = ["svg", "pdf", "png"]
-
-
-def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...]) -> list[str]:
-    chosen = [name.strip().lower() for each in typed for name in each.split(",")]
-    if unknown := [name for name in chosen if name not in _FORMATS]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_FORMATS)}.")
-    return [name for name in _FORMATS if name in chosen]
-
 
 @click.command(
     "report",
@@ -38,7 +29,6 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...])
     multiple=True,
     default=["svg,png"],
     show_default=True,
-    callback=_formats,
     metavar="svg,pdf,png",
     help="Formats of the figures' files: any of svg, pdf and png, with commas.",
 )
@@ -62,10 +52,12 @@ def command(
 
     Several recordings give a comparison.
     """
+    from corewatt.analysis.core.chart import formats_among
     from corewatt.analysis.data.inputs import open_inputs
     from corewatt.analysis.report import check_output
     from corewatt.collector.store.outputs import protect_inputs
 
+    chosen["formats"] = formats_among(chosen["formats"])
     check_output(output, force)
     protect_inputs(output, [each for each in inputs if not each.is_dir()])
     recordings = options.selection_in(chosen).of(open_inputs(inputs))

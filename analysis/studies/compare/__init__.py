@@ -17,9 +17,9 @@ from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.compare import together
+from corewatt.analysis.studies.compare.conditions import Condition, read_conditions
 from corewatt.analysis.studies.compare.contrasts import QUANTITIES, UNDER_LOAD, Cell, contrast
 from corewatt.analysis.studies.compare.limits import limits
-from corewatt.analysis.studies.compare.sides import Side, read_sides
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -27,7 +27,7 @@ _MOST_SENTENCES = 8
 #: A difference of less than this share may be real, but is not worth a sentence.
 _NOTABLE = 0.01
 #: Blue and orange are left to the kinds of core.
-_SIDE_COLOURS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
+_CONDITION_COLOURS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
 
 
 ANALYSIS = Analysis(
@@ -36,9 +36,9 @@ ANALYSIS = Analysis(
     needs=[],
     record_with="corewatt sweep power-modes --change-power-mode -o REC",
     method=(
-        "Each recording is a side, or one for each power mode in it. A workload that several sides ran is "
+        "Each recording is a condition, or one for each power mode in it. A workload that several ran is "
         "averaged over its repeats and set against the first of them, with intervals on the difference and "
-        "the ratio. Sides that share no workload are compared as wholes. Each side is also searched for "
+        "the ratio. Conditions that share no workload are compared as wholes. Each is also searched for "
         "thermal pressure, a lasting fall in frequency under a constant load, and unlike loads that stop at "
         "one power."
     ),
@@ -52,14 +52,14 @@ def compare(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
 
 
 def _compute(recordings: list[Recording]) -> Result:
-    sides = read_sides(recordings)
-    cells = contrast(sides)
-    pairs = [group for side in sides for group in together.together(side)]
-    limited = [group for side in sides if (group := limits(side))]
+    conditions = read_conditions(recordings)
+    cells = contrast(conditions)
+    pairs = [group for condition in conditions for group in together.together(condition)]
+    limited = [group for condition in conditions if (group := limits(condition))]
     groups = [*(cell.result() for cell in cells), *pairs, *limited]
-    notices = _caveats(sides, cells)
+    notices = _caveats(conditions, cells)
     if not groups:
-        return Result([GroupResult("all", warnings=[*notices, _nothing_in_common(sides)])])
+        return Result([GroupResult("all", warnings=[*notices, _nothing_in_common(conditions)])])
     groups[0] = replace(groups[0], warnings=[*groups[0].warnings, *notices])
     contrasted = _contrast_findings(cells)
     findings = [
@@ -73,11 +73,11 @@ def _compute(recordings: list[Recording]) -> Result:
     return Result(groups, table, _charts(cells, pairs), findings)
 
 
-def _nothing_in_common(sides: Sequence[Side]) -> Notice:
-    if len(sides) == 1:
+def _nothing_in_common(conditions: Sequence[Condition]) -> Notice:
+    if len(conditions) == 1:
         return ANALYSIS.lacking(
-            f"{sides[0].name} has no busy stretch to search for throttling, and nothing to be compared with: "
-            "give a second input, or one with several power modes."
+            f"{conditions[0].name} has no busy stretch to search for throttling, and nothing to be "
+            "compared with: give a second input, or one with several power modes."
         )
     return Notice(
         "missing-data",
@@ -86,22 +86,28 @@ def _nothing_in_common(sides: Sequence[Side]) -> Notice:
     )
 
 
-def _caveats(sides: Sequence[Side], cells: Sequence[Cell]) -> list[Notice]:
-    recordings = list({id(side.recording): side.recording for side in sides}.values())
+def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Notice]:
+    recordings = list({id(condition.recording): condition.recording for condition in conditions}.values())
     problems = (power_of(each).problem for each in recordings if each.count("samples"))
     notices = [problem for problem in problems if problem]
     if len({each.contents for each in recordings}) < len(recordings):
         notices.append(Notice("duplicate-input", "The same data was given more than once."))
-    powered = dict.fromkeys(hardware(cell.side.recording) for cell in cells if "power_mw" in cell.means)
+    powered = dict.fromkeys(hardware(cell.condition.recording) for cell in cells if "power_mw" in cell.means)
     if len(powered) > 1:
         message = (
             f"Apple calls its power figures estimates, not meant for comparing devices: {'; '.join(powered)}."
         )
         notices.append(Notice("unlike-machines", message))
     compared = {cell.ran or cell.workload for cell in cells}
-    ran = {name for side in sides for name in side.trials.workload[side.trials.role != "detected"].dropna()}
+    ran = {
+        name
+        for condition in conditions
+        for name in condition.trials.workload[condition.trials.role != "detected"].dropna()
+    }
     if ran & compared and (alone := sorted(ran - compared)):
-        message = f"Left out, because only one side ran them: {len(alone)} workloads, such as {alone[0]}."
+        message = (
+            f"Left out, because only one condition ran them: {len(alone)} workloads, such as {alone[0]}."
+        )
         notices.append(Notice("unmatched-work", message))
     return notices
 
@@ -118,7 +124,7 @@ def _sentence(cell: Cell, reference: Cell) -> str:
             change += " (no interval)"
         changes.append(change)
     return (
-        f"{cell.side.name} against {reference.side.name}, {cell.workload}"
+        f"{cell.condition.name} against {reference.condition.name}, {cell.workload}"
         f"{' (the work may differ)' if cell.whole else ''}: {', '.join(changes)}"
         f"{', with no interval' if bare else ''}."
     )
@@ -147,13 +153,13 @@ def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
     compared = [cell for cell in cells if cell.ratios]
     if not compared:
         return [
-            f"{cell.side.name}, {cell.workload}: {QUANTITIES[name][0]} {mean}."
+            f"{cell.condition.name}, {cell.workload}: {QUANTITIES[name][0]} {mean}."
             for cell in cells[:_MOST_SENTENCES]
             for name, mean in list(cell.means.items())[:1]
         ]
     # A mean over a whole recording says mostly how long it lay idle.
-    loaded = {cell.side for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
-    telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.side in loaded)]
+    loaded = {cell.condition for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
+    telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.condition in loaded)]
     changed = sorted(filter(_clear_changes, telling), key=lambda cell: (cell.whole, -size(cell)))
     findings = [_sentence(cell, cell.reference) for cell in changed[:_MOST_SENTENCES] if cell.reference]
     judged = [each for cell in telling for each in _telling_ratios(cell).values() if each.low is not None]
@@ -171,7 +177,7 @@ def _all_clear(limited: Sequence[GroupResult]) -> list[str]:
     if not (clear := [group for group in limited if not group.warnings]):
         return []
     names = [group.details["side"] for group in clear]
-    where = " and ".join(names) if len(names) <= 3 else f"{len(names)} sides"
+    where = " and ".join(names) if len(names) <= 3 else f"{len(names)} conditions"
     searched = sum(group.n for group in clear)
     stretches = "the one busy stretch" if searched == 1 else f"the {searched} busy stretches"
     return [f"There is no sign of throttling or of a power cap in {stretches} of {where}."]
@@ -185,7 +191,7 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "workload": cell.workload,
-            "side": cell.side.name,
+            "side": cell.condition.name,
             "quantity": name,
             "n": cell.n,
             **asdict(mean),
@@ -198,15 +204,15 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
-    sides = dict.fromkeys(cell.side.name for cell in cells)
-    colours = dict(zip(sides, cycle(_SIDE_COLOURS)))
+    conditions = dict.fromkeys(cell.condition.name for cell in cells)
+    colours = dict(zip(conditions, cycle(_CONDITION_COLOURS)))
     charts = []
     for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
         title, unit = QUANTITIES[name]
         # A mean that is set against no other, such as an Intel Mac's package power, gets no bar.
         against = [cell for cell in cells if name in cell.differences]
         drawn = {id(each) for cell in against for each in (cell, cell.reference)}
-        bars = [(cell.workload, cell.side.name, cell.means[name]) for cell in cells if id(cell) in drawn]
+        bars = [(cell.workload, cell.condition.name, cell.means[name]) for cell in cells if id(cell) in drawn]
         file_name = name.partition("_")[0].replace("freq", "frequency")
         charts += bar_chart(
             file_name,
@@ -215,9 +221,16 @@ def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
             bars,
             colours=colours,
         )
-    speeds = [(cell.workload, cell.side.name, cell.ratios["rate"]) for cell in cells if "rate" in cell.ratios]
+    speeds = [
+        (cell.workload, cell.condition.name, cell.ratios["rate"]) for cell in cells if "rate" in cell.ratios
+    ]
     charts[1:1] = bar_chart(
-        "speed", "Work rate against the first side", "Ratio of work rates", speeds, colours=colours, mark=1.0
+        "speed",
+        "Work rate against the first condition",
+        "Ratio of work rates",
+        speeds,
+        colours=colours,
+        mark=1.0,
     )
     rails = {"cpu_power_mw": "CPU", "gpu_power_mw": "GPU"}
     shares = [

@@ -1,4 +1,4 @@
-"""The same workload on each side, with its difference from the first side that ran it."""
+"""The same workload on each condition, with its difference from the first condition that ran it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from corewatt.analysis.data.names import WHOLE, load_title
 from corewatt.analysis.data.steady import STEADY
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.stats import fitting
-from corewatt.analysis.studies.compare.sides import Side
+from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.collector.model.errors import Notice
 
 #: What each quantity is called, and its unit. That of `rate` depends on the workload.
@@ -36,7 +36,7 @@ _GPU_AT_REST_MW = 50.0
 
 _ONE_RUN = Notice(
     "one-run",
-    "A workload that ran only once on a side has no interval there, and nor has its difference. "
+    "A workload that ran only once on a condition has no interval there, and nor has its difference. "
     "Record with repeats.",
 )
 _WITHIN_A_LOG = Notice(
@@ -49,22 +49,22 @@ _WITHIN_A_LOG = Notice(
 
 @dataclass
 class Cell:
-    """One workload on one side."""
+    """One workload on one condition."""
 
     workload: str
-    side: Side
+    condition: Condition
     n: int
     means: dict[str, Estimate]
     reference: "Cell | None" = None
     differences: dict[str, Estimate] = field(default_factory=dict)
     ratios: dict[str, Estimate] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
-    #: What this side ran, where `workload` counts threads by its cores.
+    #: What this condition ran, where `workload` counts threads by its cores.
     ran: str | None = None
 
     @property
     def whole(self) -> bool:
-        """Whether it covers whatever the side did, so that the work is not known to be alike."""
+        """Whether it covers whatever the condition did, so that the work is not known to be alike."""
         return _WITHIN_A_LOG in self.warnings
 
     def result(self) -> GroupResult:
@@ -73,38 +73,41 @@ class Cell:
             beside = {"": mean, "_difference": self.differences.get(name), "_ratio": self.ratios.get(name)}
             estimates |= {name + ending: each for ending, each in beside.items() if each}
         details = {
-            "side": self.side.name,
-            "input": self.side.recording.name,
+            "side": self.condition.name,
+            "input": self.condition.recording.name,
             "workload": self.workload,
-            "reference": self.reference.side.name if self.reference else None,
+            "reference": self.reference.condition.name if self.reference else None,
         }
         return GroupResult(
-            f"{self.side.name}: {self.workload}", self.n, None, estimates, self.warnings, details
+            f"{self.condition.name}: {self.workload}", self.n, None, estimates, self.warnings, details
         )
 
 
-def contrast(sides: Sequence[Side]) -> list[Cell]:
-    """Workloads that two or more sides ran. A side that shares none is compared as a whole."""
-    labelled = [side.trials[side.trials.role != "detected"].dropna(subset="workload") for side in sides]
-    labelled = _with_full_loads(sides, labelled)
+def contrast(conditions: Sequence[Condition]) -> list[Cell]:
+    """Workloads that two or more conditions ran. A condition that shares none is compared as a whole."""
+    labelled = [
+        condition.trials[condition.trials.role != "detected"].dropna(subset="workload")
+        for condition in conditions
+    ]
+    labelled = _with_full_loads(conditions, labelled)
     counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
     shared = sorted((workload for workload, count in counts.items() if count > 1), key=in_number_order)
     by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
     unmatched = False
-    for side, trials in zip(sides, labelled, strict=True):
+    for condition, trials in zip(conditions, labelled, strict=True):
         matched = trials[trials.workload.isin(shared)]
         unmatched |= matched.empty
         for workload, rows in matched.groupby("workload", sort=False):
-            by_workload[str(workload)].append(_from_trials(str(workload), side, rows))
+            by_workload[str(workload)].append(_from_trials(str(workload), condition, rows))
     groups = list(by_workload.values())
     if unmatched:
-        wholes = [side for side in sides if side.whole and len(side.samples)]
-        any_rest = any(side.samples.quiet.any() for side in wholes)
+        wholes = [condition for condition in conditions if condition.whole and len(condition.samples)]
+        any_rest = any(condition.samples.quiet.any() for condition in wholes)
         for workload in (UNDER_LOAD, WHOLE) if any_rest else (WHOLE,):
             groups.append(
                 [
-                    _from_samples(workload, side, _samples_of(side, workload), [_WITHIN_A_LOG])
-                    for side in wholes
+                    _from_samples(workload, condition, _samples_of(condition, workload), [_WITHIN_A_LOG])
+                    for condition in wholes
                 ]
             )
     cells = []
@@ -119,9 +122,11 @@ def contrast(sides: Sequence[Side]) -> list[Cell]:
     return cells
 
 
-def _with_full_loads(sides: Sequence[Side], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
+def _with_full_loads(conditions: Sequence[Condition], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """Where chips differ in their cores, a trial that fills them counts again as `×fast` or `×all`."""
-    tiers = [[count for _, count in sorted(cores_by_tier(side.recording).items())] for side in sides]
+    tiers = [
+        [count for _, count in sorted(cores_by_tier(condition.recording).items())] for condition in conditions
+    ]
     fast, every = [sum(each[:-1] or each) for each in tiers], list(map(sum, tiers))
     names = {"fast": fast, "all": every} if fast != every else {"all": every}
     extended = []
@@ -145,33 +150,33 @@ def _filling(loads: tuple[Load, ...], cores: int, name: str) -> str:
     return " + ".join(map(load_title, filled))
 
 
-def _samples_of(side: Side, workload: str) -> pd.DataFrame:
-    samples = side.samples
+def _samples_of(condition: Condition, workload: str) -> pd.DataFrame:
+    samples = condition.samples
     return samples if workload == WHOLE else samples[~samples.quiet & samples.total_active_pct.notna()]
 
 
-def _from_trials(workload: str, side: Side, rows: pd.DataFrame) -> Cell:
+def _from_trials(workload: str, condition: Condition, rows: pd.DataFrame) -> Cell:
     if (rows.role == "declared").all():
-        steady = side.samples.iloc[rows["first"].iloc[0] : rows["stop"].iloc[0]]
+        steady = condition.samples.iloc[rows["first"].iloc[0] : rows["stop"].iloc[0]]
         within = Notice(
             "one-run", "An imported log is one run: its intervals leave out run-to-run variation."
         )
-        return _from_samples(workload, side, steady, [within])
+        return _from_samples(workload, condition, steady, [within])
     units = {name: unit for name, (_, unit) in QUANTITIES.items()}
     if rows.bytes.notna().any():
         units["rate"] = "bytes/s"
     known = {name: rows[name].dropna() for name in _FOR_TRIALS}
     means = {name: fitting.mean(values, units[name]) for name, values in known.items() if len(values)}
     warnings = [_ONE_RUN] if len(rows) == 1 else []
-    return Cell(workload, side, len(rows), means, warnings=warnings, ran=rows.ran.iloc[0])
+    return Cell(workload, condition, len(rows), means, warnings=warnings, ran=rows.ran.iloc[0])
 
 
-def _from_samples(workload: str, side: Side, samples: pd.DataFrame, warnings: list[Notice]) -> Cell:
+def _from_samples(workload: str, condition: Condition, samples: pd.DataFrame, warnings: list[Notice]) -> Cell:
     names = [name for name in STEADY if name in QUANTITIES and samples[name].notna().any()]
-    if side.power_scope == "package" and "cpu_power_mw" in names:
+    if condition.power_scope == "package" and "cpu_power_mw" in names:
         names.remove("cpu_power_mw")
     means = {name: sample_mean(samples[name], QUANTITIES[name][1]) for name in names}
-    return Cell(workload, side, len(samples), means, warnings=list(warnings))
+    return Cell(workload, condition, len(samples), means, warnings=list(warnings))
 
 
 def sample_mean(values: "pd.Series[float]", unit: str) -> Estimate:
@@ -185,7 +190,7 @@ def sample_mean(values: "pd.Series[float]", unit: str) -> Estimate:
 def _set_against(cell: Cell, reference: Cell) -> None:
     cell.reference = reference
     names = [name for name in cell.means if name in reference.means]
-    ours, theirs = cell.side, reference.side
+    ours, theirs = cell.condition, reference.condition
     if "power_mw" in names and ours.power_scope != theirs.power_scope:
         names = [name for name in names if name not in ("power_mw", "energy_j")]
         cell.warnings.append(

@@ -9,8 +9,8 @@ from corewatt.analysis.core.result import Estimate, GroupResult, number
 from corewatt.analysis.data.steady import BUSY_PCT
 from corewatt.analysis.data.stretches import covered
 from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.analysis.studies.compare.contrasts import sample_mean
-from corewatt.analysis.studies.compare.sides import Side
 from corewatt.collector.model.errors import Notice
 
 _FEWEST_SAMPLES = 5
@@ -29,27 +29,30 @@ class Limits:
     signs: list[Notice] = field(default_factory=list)
 
 
-def limits(side: Side) -> GroupResult | None:
-    """None where the side has neither a busy stretch nor raised thermal pressure to judge by."""
-    stretches = side.trials[
-        side.trials.freq_mhz.notna() & (side.trials["stop"] - side.trials["first"] >= _FEWEST_SAMPLES)
+def limits(condition: Condition) -> GroupResult | None:
+    """None where the condition has neither a busy stretch nor raised thermal pressure to judge by."""
+    stretches = condition.trials[
+        condition.trials.freq_mhz.notna()
+        & (condition.trials["stop"] - condition.trials["first"] >= _FEWEST_SAMPLES)
     ]
     found = Limits()
-    _thermal_pressure(side, found)
+    _thermal_pressure(condition, found)
     if len(stretches):
-        _falls(side, stretches, found)
-        _ceiling(side, stretches, found)
+        _falls(condition, stretches, found)
+        _ceiling(condition, stretches, found)
     if stretches.empty and not found.signs:
         return None
-    details = {"side": side.name}
-    return GroupResult(f"{side.name}: limits", len(stretches), None, found.estimates, found.signs, details)
+    details = {"side": condition.name}
+    return GroupResult(
+        f"{condition.name}: limits", len(stretches), None, found.estimates, found.signs, details
+    )
 
 
-def _thermal_pressure(side: Side, found: Limits) -> None:
-    samples = side.samples
-    if not side.whole:
+def _thermal_pressure(condition: Condition, found: Limits) -> None:
+    samples = condition.samples
+    if not condition.whole:
         samples = samples[
-            covered(len(samples), [side.trials["first"].to_numpy(), side.trials["stop"].to_numpy()])
+            covered(len(samples), [condition.trials["first"].to_numpy(), condition.trials["stop"].to_numpy()])
         ]
     known = samples.dropna(subset="thermal_pressure")
     if known.empty:
@@ -61,14 +64,14 @@ def _thermal_pressure(side: Side, found: Limits) -> None:
         found.signs.append(
             Notice(
                 "thermal-pressure",
-                f"Thermal pressure in {side.name} was {' or '.join(raised.thermal_pressure.unique())} for "
-                f"{number(share_pct, 3)}% of the time, first at {raised.start_s.iloc[0]:.1f} s.",
+                f"Thermal pressure in {condition.name} was {' or '.join(raised.thermal_pressure.unique())} "
+                f"for {number(share_pct, 3)}% of the time, first at {raised.start_s.iloc[0]:.1f} s.",
             )
         )
 
 
-def _falls(side: Side, stretches: pd.DataFrame, found: Limits) -> None:
-    busy = side.samples[["start_s", "freq_mhz", "busy_pct"]].to_numpy()
+def _falls(condition: Condition, stretches: pd.DataFrame, found: Limits) -> None:
+    busy = condition.samples[["start_s", "freq_mhz", "busy_pct"]].to_numpy()
     falls = []
     for first, stop in zip(stretches["first"], stretches["stop"], strict=True):
         samples = busy[first:stop]
@@ -85,7 +88,7 @@ def _falls(side: Side, stretches: pd.DataFrame, found: Limits) -> None:
         Notice(
             "throttling",
             f"Frequency fell under a constant load in {len(falls)} of {len(stretches)} busy stretches of "
-            f"{side.name}, as it does in throttling: at most from {before.value:.0f} to "
+            f"{condition.name}, as it does in throttling: at most from {before.value:.0f} to "
             f"{after.value:.0f} MHz, at {onset_s:.1f} s.",
         )
     )
@@ -107,8 +110,8 @@ def _lasting_fall(mhz: fitting.Floats, busy_pct: fitting.Floats) -> int | None:
     return split if same_load and fall >= max(_FALL * before.mean(), 4 * scatter) else None
 
 
-def _ceiling(side: Side, stretches: pd.DataFrame, found: Limits) -> None:
-    fastest = [cluster for cluster in side.recording.topology if cluster.tier == 0]
+def _ceiling(condition: Condition, stretches: pd.DataFrame, found: Limits) -> None:
+    fastest = [cluster for cluster in condition.recording.topology if cluster.tier == 0]
     steps = [step for cluster in fastest for step in cluster.steps_mhz]
     if not steps:
         return
@@ -122,14 +125,14 @@ def _ceiling(side: Side, stretches: pd.DataFrame, found: Limits) -> None:
     if highest >= (1 + _OTHER_FREQUENCY) * lowest:
         cap = found.estimates["power_cap_mw"] = fitting.mean(at_top.power_mw, "mW")
         message = (
-            f"Power in {side.name} looks capped at {cap}: {len(at_top)} stretches reached that and no more, "
-            f"while the fast cores gave way to between {lowest:.0f} and {highest:.0f} MHz."
+            f"Power in {condition.name} looks capped at {cap}: {len(at_top)} stretches reached that and no "
+            f"more, while the fast cores gave way to between {lowest:.0f} and {highest:.0f} MHz."
         )
         found.signs.append(Notice("power-cap", message))
     elif len(held):
         message = (
-            f"In {len(held)} of {len(stretches)} busy stretches of {side.name} the fast cores stayed under "
-            f"{_HELD:.0%} of their top {top_mhz:.0f} MHz, as low as {held.freq_mhz.min():.0f} MHz. Low Power "
-            "mode, a power cap or heat can each do that."
+            f"In {len(held)} of {len(stretches)} busy stretches of {condition.name} the fast cores stayed "
+            f"under {_HELD:.0%} of their top {top_mhz:.0f} MHz, as low as {held.freq_mhz.min():.0f} MHz. "
+            "Low Power mode, a power cap or heat can each do that."
         )
         found.signs.append(Notice("frequency-held", message))

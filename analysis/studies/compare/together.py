@@ -5,8 +5,8 @@ import pandas as pd
 from corewatt.analysis.core.result import Estimate, GroupResult, number
 from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.analysis.studies.compare.contrasts import sample_mean
-from corewatt.analysis.studies.compare.sides import Side
 
 GROUP = "CPU and GPU together"
 #: Drawing the screen can keep a GPU active for most of the time, at its lowest step and well under a watt.
@@ -21,43 +21,50 @@ _UNITS = {
 }
 
 
-def together(side: Side) -> list[GroupResult]:
+def together(condition: Condition) -> list[GroupResult]:
     """From trials that pair the `gpu` load with others, else from samples in which both were busy."""
-    runs = every_run([side.recording])
-    runs = runs[runs.trial.isin(side.trials.trial[side.trials.role == "load"])]
+    runs = every_run([condition.recording])
+    runs = runs[runs.trial.isin(condition.trials.trial[condition.trials.role == "load"])]
     with_gpu = runs.trial[runs.kernel == "gpu"]
-    paired = side.trials[
-        side.trials.trial.isin(with_gpu) & side.trials.trial.isin(runs.trial[runs.kernel != "gpu"])
+    paired = condition.trials[
+        condition.trials.trial.isin(with_gpu) & condition.trials.trial.isin(runs.trial[runs.kernel != "gpu"])
     ]
     if len(paired):
         found = [
-            _from_trials(side, str(name), rows, runs) for name, rows in paired.groupby("workload", sort=False)
+            _from_trials(condition, str(name), rows, runs)
+            for name, rows in paired.groupby("workload", sort=False)
         ]
         return [each for each in found if each.estimates]
-    samples = side.samples
+    samples = condition.samples
     gpu_busy = (samples.gpu_active_pct >= _GPU_BUSY_PCT) & ~(samples.gpu_power_mw < _GPU_BUSY_MW)
     both = samples[samples.freq_mhz.notna() & gpu_busy]
-    if not side.whole or len(both) < _FEWEST_SAMPLES:
+    if not condition.whole or len(both) < _FEWEST_SAMPLES:
         return []
     means = {name: sample_mean(both[name], unit) for name, unit in _UNITS.items() if both[name].notna().any()}
     means["seconds"] = Estimate(both.elapsed_s.sum(), unit="s")
-    return [GroupResult(f"{side.name}: {GROUP}", len(both), estimates=means, details={"side": side.name})]
+    return [
+        GroupResult(
+            f"{condition.name}: {GROUP}", len(both), estimates=means, details={"side": condition.name}
+        )
+    ]
 
 
-def _from_trials(side: Side, workload: str, rows: pd.DataFrame, runs: pd.DataFrame) -> GroupResult:
+def _from_trials(condition: Condition, workload: str, rows: pd.DataFrame, runs: pd.DataFrame) -> GroupResult:
     known = {name: rows[name].dropna() for name in _UNITS}
     estimates = {name: fitting.mean(values, _UNITS[name]) for name, values in known.items() if len(values)}
     own = runs[runs.trial.isin(rows.trial)]
     rates = own.bytes.astype(float).fillna(own.loops.astype(float)) / own.seconds
     for part, chosen in [("cpu", own.kernel != "gpu"), ("gpu", own.kernel == "gpu")]:
         titles = own.title[chosen].unique()
-        alone = side.trials.rate[side.trials.title == titles[0]].dropna()
+        alone = condition.trials.rate[condition.trials.title == titles[0]].dropna()
         if len(titles) == 1 and alone.sum() > 0 and rates[chosen].notna().all():
             estimates[f"{part}_speed_ratio"] = fitting.ratio(
                 fitting.mean(rates[chosen]), fitting.mean(alone), "×"
             )
-    details = {"side": side.name, "workload": workload}
-    return GroupResult(f"{side.name}: {GROUP} ({workload})", len(rows), estimates=estimates, details=details)
+    details = {"side": condition.name, "workload": workload}
+    return GroupResult(
+        f"{condition.name}: {GROUP} ({workload})", len(rows), estimates=estimates, details=details
+    )
 
 
 def describe(group: GroupResult) -> str:

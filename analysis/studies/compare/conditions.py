@@ -14,22 +14,22 @@ _MODES = {"low": "Low Power mode", "automatic": "Automatic mode", "high": "High 
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Condition:
     name: str
     recording: Recording
     power_mode: str | None
     power_scope: str | None
     #: All the recording's samples, as `read_speeds` gives them.
     samples: pd.DataFrame
-    #: This side's rows of `steady_trials`.
+    #: This condition's rows of `steady_trials`.
     trials: pd.DataFrame
-    #: Whether the recording has no other side.
+    #: Whether the recording has no other condition.
     whole: bool
 
 
-def read_sides(recordings: Sequence[Recording]) -> list[Side]:
+def read_conditions(recordings: Sequence[Recording]) -> list[Condition]:
     """In the order given, and within a recording Automatic first, since the first is the reference."""
-    sides = []
+    conditions = []
     for recording, name in zip(recordings, input_names(recordings), strict=True):
         samples = read_speeds(recording)
         trials = steady_trials(recording, samples)
@@ -37,11 +37,11 @@ def read_sides(recordings: Sequence[Recording]) -> list[Side]:
         scope = power_of(recording).scope
         if len(modes) < 2:
             mode = modes[0] if modes else recording.machine.power_mode
-            sides.append(Side(name, recording, mode, scope, samples, trials, whole=True))
+            conditions.append(Condition(name, recording, mode, scope, samples, trials, whole=True))
             continue
         for mode in modes:
             title = _MODES.get(mode, f"{mode} mode")
             title = f"{name} in {title}" if len(recordings) > 1 else title
             own = trials[trials.power_mode == mode]
-            sides.append(Side(title, recording, mode, scope, samples, own, whole=False))
-    return sides
+            conditions.append(Condition(title, recording, mode, scope, samples, own, whole=False))
+    return conditions

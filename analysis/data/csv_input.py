@@ -1,0 +1,117 @@
+"""The one CSV reader, for files as Numbers, Excel and people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from corewatt.collector.model.errors import CorewattError
+
+SUFFIXES = (".csv", ".tsv")
+NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_MOST_LINES_ABOVE_THE_HEADER = 1000
+
+
+class Cell(NamedTuple):
+    #: The file and line, for messages.
+    place: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    #: The place of the header.
+    place: str
+    header: list[str]
+    rows: list[list[Cell]]
+    separator: str
+
+    def decimal_mark(self, cells: Sequence[Cell]) -> str:
+        """`1,234` is read only where another value, or the separator, shows what its mark means."""
+        marked = [cell for cell in cells if NUMBER.fullmatch(cell.text) and re.search("[.,]", cell.text)]
+        for cell in marked:
+            if not _MAYBE_THOUSANDS.fullmatch(cell.text):
+                return "," if "," in cell.text else "."
+        for place, text in marked:
+            if "," in text or self.separator == ";":
+                raise CorewattError(
+                    f"{place}: the mark in {text} could set off decimals or thousands. "
+                    f"Write {text}0 or {re.sub('[.,]', '', text)}."
+                )
+        return "."
+
+
+def number_in(text: str, mark: str) -> float | None:
+    other = "." if mark == "," else ","
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) and other not in text else None
+
+
+def read_table(
+    path: Path, most_bytes: int, is_header: Callable[[list[str], list[str]], bool], wanted: str
+) -> Table:
+    """`is_header` is given a row and the one below it. `wanted` completes "has no header row"."""
+    with path.open("rb") as file:
+        data = file.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise CorewattError(f"{path} is over the limit of {most_bytes // 10**6} MB. Remove unused columns.")
+    # Names in another encoding then stay distinct.
+    lines = io.StringIO(data.decode("utf-8-sig", errors="backslashreplace"), newline=None).readlines()
+    try:
+        filled = [
+            each for each in enumerate(lines[:_MOST_LINES_ABOVE_THE_HEADER]) if re.search(r"\w", each[1])
+        ]
+        for (number, line), (_, below) in pairwise([*filled, (0, "")]):
+            # The commonest mark comes first: a header of one column has none, and a name may hold a comma.
+            for separator in sorted(",;\t|", key=line.count, reverse=True):
+                if is_header(_cells(line, separator), _cells(below, separator)):
+                    return _table(path, lines, number, separator)
+    except csv.Error as error:
+        raise CorewattError(f"{path} is not valid CSV ({error}). Check its quotation marks.") from error
+    raise CorewattError(f"{path} has no header row {wanted}. Add one, and save the file as CSV in UTF-8.")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _table(path: Path, lines: list[str], header_line: int, separator: str) -> Table:
+    stripped = (re.sub(f" +(?=[{separator}\\n]|$)", "", line) for line in lines[header_line:])
+    # Without `strict`, a quotation mark that is never closed would swallow the rows below it.
+    reader = csv.reader(stripped, delimiter=separator, skipinitialspace=True, strict=True)
+    header = [cell.strip() for cell in next(reader)]
+    header = header[: max(index for index, cell in enumerate(header) if cell) + 1]
+
+    def numbered() -> Iterator[tuple[str, list[str]]]:
+        last_line = header_line + 1
+        for cells in reader:
+            yield f"{path}, line {last_line + 1}", [cell.strip() for cell in cells]
+            last_line = header_line + reader.line_num
+
+    rows = [
+        [Cell(place, text) for text in [*cells, *[""] * len(header)][: len(header)]]
+        for place, cells in numbered()
+        if _is_a_run(place, cells, header)
+    ]
+    return Table(f"{path}, line {header_line + 1}", header, rows, separator)
+
+
+def _is_a_run(place: str, cells: list[str], header: list[str]) -> bool:
+    is_comment = bool(cells) and cells[0].startswith("#") and not any(map(NUMBER.fullmatch, cells))
+    repeats_header = [cell.casefold() for cell in cells[: len(header)]] == [
+        cell.casefold() for cell in header
+    ]
+    if not any(cells) or is_comment or repeats_header:
+        return False
+    if any(cells[len(header) :]):
+        raise CorewattError(
+            f"{place}: the row has more values than the header has columns. Name every column, and "
+            "write decimals with a point, or separate the columns with semicolons."
+        )
+    if cells[0].casefold().rstrip(":") in ("total", "grand total", "sum", "average"):
+        raise CorewattError(f"{place}: {cells[0]!r} sums up other rows, and is not a run. Remove the row.")
+    return True

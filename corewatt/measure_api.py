@@ -1,0 +1,74 @@
+"""`corewatt.measure`: the time and energy of commands, from a script or a notebook."""
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from corewatt.analysis.core.result import Result
+from corewatt.analysis.studies.measure import measure as analyse
+from corewatt.collector.experiments.measure import record_measurement
+from corewatt.collector.experiments.measure_commands import candidates
+from corewatt.collector.ingest.inputs import PathLike
+from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources.choose import choose_machine
+from corewatt.collector.system import interrupts
+from corewatt.recording_api import expanded
+
+
+def measure(
+    *commands: str | Sequence[str],
+    runs: int = 10,
+    warmup: int = 1,
+    names: Sequence[str] = (),
+    prepare: str | Sequence[str] = (),
+    cleanup: str | Sequence[str] = (),
+    parameters: Mapping[str, Iterable[object]] | None = None,
+    shell: bool = True,
+    show_output: bool = False,
+    path: PathLike | None = None,
+    force: bool = False,
+    source: str | None = None,
+    interval_s: float = 0.1,
+    seed: int | None = None,
+    askpass: PathLike | None = None,
+    powermetrics: PathLike | None = None,
+    sudo: bool = False,
+) -> Result:
+    """Run shell commands in turn, and compare the time and energy of each with the first.
+
+        corewatt.measure("make -j{jobs}", parameters={"jobs": [1, 4, 8]}, prepare="make clean")
+
+    `path` keeps the recording. The other options are those of `corewatt measure` and `corewatt.record`.
+    """
+    texts = [text for each in commands for text in _listed(each)]
+    if not texts or runs < 1 or warmup < 0:
+        raise UsageError("measure() needs at least one command, runs from 1 up, and warmup from 0 up.")
+    chosen = candidates(
+        texts,
+        names=_listed(names),
+        prepare=_listed(prepare),
+        cleanup=_listed(cleanup),
+        parameters=[(name, list(map(str, values))) for name, values in (parameters or {}).items()],
+    )
+    machine = choose_machine(
+        source, powermetrics=expanded(powermetrics), sudo=sudo, seed=seed, askpass=expanded(askpass)
+    )
+    with interrupts.passed_on(), tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
+        folder = expanded(path) or Path(scratch, "measurement")
+        record_measurement(
+            chosen,
+            folder,
+            machine,
+            runs=runs,
+            warmup=warmup,
+            interval_s=interval_s,
+            shell=shell,
+            show_output=show_output,
+            force=force,
+            temporary=path is None,
+        )
+        return analyse(folder)
+
+
+def _listed(texts: str | Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts
