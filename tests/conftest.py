@@ -7,6 +7,13 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
+# Each core has a worker already, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Containers often set these and a user's shell does not. The first hides a missing flush, and the second
+# makes every command compile its modules again.
+for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+    os.environ.pop(name, None)
+sys.dont_write_bytecode = False
 # Under `sudo make test`, every command would otherwise act as a user who cannot enter the tests' folders.
 for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(name, None)
