@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,10 @@ SERIES = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 LEFT_OUT = "#BBBBBB"
 CPU, GPU, ANE = "#222222", "#CC79A7", "#009E73"
+#: For things that are compared. Blue and orange are left to the kinds of core.
+SIDES = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
+#: Two pairs of a strong and a pale colour, for a quantity and its variant.
+PAIRS = ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"]
 
 _SHADES = {
     "E": ["#0072B2", "#56B4E9"],
@@ -87,11 +91,27 @@ def styled(size: str = "blog") -> Iterator[None]:
         yield
 
 
-def cluster_colour(name: str) -> str:
-    """The same colour for a cluster (`P1`) or kind of core (`P`) everywhere."""
-    kind, number = re.findall(r"([A-Za-z]*)\D*(\d*)", name)[0]
+def kind_colour(kind: str, shade: int = 0) -> str:
+    """The same colour for a kind of core everywhere."""
     shades = _SHADES.get(kind, _OTHER_SHADES)
-    return shades[int(number or 0) % len(shades)]
+    return shades[shade % len(shades)]
+
+
+def cluster_colour(name: str) -> str:
+    """A shade of its kind's colour, for a cluster as macOS names it: `P1`."""
+    kind, number = re.findall(r"([A-Za-z]*)\D*(\d*)", name)[0]
+    return kind_colour(kind, int(number or 0))
+
+
+def fading_by_kind(kinds: Mapping[str, str]) -> dict[str, tuple[str, float]]:
+    """For each label, the colour of its kind of core and an opacity that falls with each further one."""
+    earlier = {label: list(kinds.values())[:index].count(kinds[label]) for index, label in enumerate(kinds)}
+    return {label: (kind_colour(kind), 0.55 ** earlier[label]) for label, kind in kinds.items()}
+
+
+def series_look(index: int) -> tuple[str, str]:
+    """A colour and a marker."""
+    return SERIES[index % len(SERIES)], MARKERS[index % len(MARKERS)]
 
 
 def legend(ax: "Axes", *others: "Axes", columns: int = 4) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,15 +18,12 @@ from corewatt.analysis.data.runs import finished_loads
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_members
 from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
-from corewatt.analysis.figures import style
+from corewatt.analysis.figures.by_kind import draw_use
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: A cluster that was idle for longer reports a blend of its idle and working frequencies.
 _BUSY_PCT = 90
@@ -213,17 +209,4 @@ def _history(samples: pd.DataFrame, kinds: dict[int, str], recordings: list[Reco
         f"Means of {size} samples." if size > 1 else "",
         f"{recordings[0].name} only." if len(recordings) > 1 else "",
     ]
-    return [
-        DrawnChart("history", "%CPU over time", table, partial(_draw_history, table), " ".join(notes).strip())
-    ]
-
-
-def _draw_history(table: pd.DataFrame, ax: "Axes") -> None:
-    for kind, own in table.groupby("kind", sort=False):
-        colour = style.cluster_colour(str(kind))
-        ax.plot(own.start_s, own.cpu_pct, color=colour, linewidth=0.9, label=f"{kind}: %CPU")
-        if own.weighted_pct.notna().any():
-            label = f"{kind}: weighted by frequency"
-            ax.fill_between(own.start_s, own.weighted_pct, color=colour, alpha=0.3, linewidth=0, label=label)
-    ax.set(xlabel="Time (s)", ylabel="Use (% of one core)", ylim=(0, None))
-    style.legend(ax)
+    return [DrawnChart("history", "%CPU over time", table, partial(draw_use, table), " ".join(notes).strip())]

@@ -1,6 +1,6 @@
 """Each kind of core's share of CPU energy."""
 
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,12 @@ from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.samples import read_samples, with_sound_power
 from corewatt.analysis.data.split import Split, inseparable, split_power
 from corewatt.analysis.figures import style
+from corewatt.analysis.figures.by_kind import draw_stacked_power
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_BINS = 600
 
@@ -99,7 +97,7 @@ def _compute(recordings: list[Recording], estimate: bool) -> Result:
         f"CPU energy by kind of core, as {source}",
         "Share of CPU energy (%)",
         [(kind, f"{kind} cores", share) for kind, share in zip(split.kinds, shares, strict=True)],
-        colours={f"{kind} cores": style.cluster_colour(kind) for kind in split.kinds},
+        colours={f"{kind} cores": style.kind_colour(kind) for kind in split.kinds},
     )
     charts.append(_power_chart(split, samples, source, len(recordings) > 1))
     return Result(groups, table, charts, [finding])
@@ -116,24 +114,7 @@ def _power_chart(split: Split, samples: pd.DataFrame, source: str, pooled: bool)
         .agg({"start_s": "min", "end_s": "max", **dict.fromkeys(columns, "mean")})
         .reset_index(drop=True)
     )
-
-    def draw(ax: "Axes") -> None:
-        # Each bin is followed by what lies between it and the next: nothing, or a gap to leave empty.
-        edges = table[["start_s", "end_s"]].to_numpy().ravel()
-        gap = np.append(table.start_s[1:].to_numpy() - table.end_s[:-1].to_numpy() > 1e-3, True)
-        floor = np.zeros(len(edges))
-        for kind, column in reversed(list(zip(split.kinds, columns, strict=True))):
-            level = np.column_stack([table[column], np.where(gap, 0, table[column])]).ravel()
-            top = floor + np.nan_to_num(level)
-            colour = style.cluster_colour(kind)
-            ax.fill_between(edges, floor, top, step="post", color=colour, lw=0, label=f"{kind} cores")
-            floor = top
-        ax.set(
-            xlabel="Recorded time, inputs end to end (s)" if pooled else "Time (s)", ylabel="CPU power (mW)"
-        )
-        ax.set_ylim(bottom=0)
-        ax.margins(x=0)
-        style.legend(ax)
-
+    xlabel = "Recorded time, inputs end to end (s)" if pooled else "Time (s)"
+    draw = partial(draw_stacked_power, table, dict(zip(split.kinds, columns, strict=True)), xlabel)
     caption = f"Means of {size} samples." if size > 1 else ""
     return DrawnChart("power", f"CPU power by kind of core, as {source}", table, draw, caption)

@@ -1,7 +1,5 @@
 """The steady samples of each run, or of each phase found in a log."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -17,13 +15,10 @@ from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import stretch_means, stretch_members
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Each signal's unit, and its name on an axis.
 _SIGNALS = {"cpu_power_mw": ("mW", "CPU power"), "total_active_pct": ("%", "Total active residency")}
@@ -143,19 +138,22 @@ def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
     unit, name = _SIGNALS[key]
     if key == "cpu_power_mw" and not needs.CPU_POWER.met(recording):
         name = "Package power"
-
-    def draw(ax: "Axes") -> None:
-        for is_steady, rows in table.groupby("steady"):
-            colour, label = (
-                (style.SERIES[2], "Steady") if is_steady else (style.LEFT_OUT, "Quiet or changing")
-            )
-            ax.plot(rows.time_s, rows[key], "o", color=colour, mew=0, label=label)
-        ax.set(xlabel="Time (s)", ylabel=f"{name} ({unit})")
-        ax.set_ylim(bottom=0)
-        style.legend(ax)
-
+    looks = {True: ("Steady", style.PAIRS[0]), False: ("Quiet or changing", style.LEFT_OUT)}
+    series = []
+    for is_steady, rows in table.groupby("steady"):
+        label, colour = looks[bool(is_steady)]
+        series.append(Series(label, rows.time_s, rows[key], colour, crowded=True))
     notes = [
         f"Only {recording.name} is drawn." if pooled else "",
         f"The highest of each {size} samples." if size > 1 else "",
     ]
-    return DrawnChart("steady", "Steady samples", table, draw, " ".join(notes).strip())
+    return series_chart(
+        "steady",
+        "Steady samples",
+        table,
+        series,
+        " ".join(notes).strip(),
+        xlabel="Time (s)",
+        ylabel=f"{name} ({unit})",
+        ylim=(0, None),
+    )

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,14 +16,11 @@ from corewatt.analysis.data.runs import FINISHED_LOADS, finished_loads
 from corewatt.analysis.data.timings import MAX_THREADS
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FEWEST_COUNTS = 3
 _MOST_DRAWN = 6
@@ -173,7 +168,7 @@ def _origins(recordings: list[Recording]) -> list[str]:
     ]
 
 
-def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFrame, pd.DataFrame]:
+def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFrame, dict[str, pd.DataFrame]]:
     """The estimates, a row for each thread count, and the fitted curves."""
     threads, seconds = series.runs.threads.to_numpy(float), series.runs.seconds.to_numpy()
     power = fitting.polynomial(np.log(threads), np.log(seconds))
@@ -202,18 +197,6 @@ def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFram
         estimates["predicted_rate"] = line.combination([1, predict], series.rate_unit)
         estimates["predicted_amdahl_seconds"] = amdahl.combination([1, 1 / predict], "s")
 
-    def curves(at: fitting.Floats) -> pd.DataFrame:
-        time, rate = power.band(np.log(at)).drop(columns="x"), line.band(at)
-        return pd.DataFrame(
-            {
-                "series": series.name,
-                "threads": at,
-                **{f"power_law{end}_s": np.exp(time[key].clip(upper=700)) for key, end in _BOUNDS.items()},
-                "amdahl_s": amdahl.coefficients[0] + amdahl.coefficients[1] / at,
-                **{f"line{end}": rate[key] for key, end in _BOUNDS.items()},
-            }
-        )
-
     means = series.runs.groupby("threads", as_index=False).agg(
         runs=("seconds", "size"), seconds=("seconds", "mean"), rate=("rate", "mean")
     )
@@ -233,10 +216,9 @@ def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFram
     }
     warnings = list(_warnings(series, table, estimates, predict))
     group = GroupResult(series.name, len(threads), power.r2, estimates, warnings, details)
-    return group, table, curves(np.geomspace(counts[0], counts[-1], 60))
-
-
-_BOUNDS = {"value": "", "low": "_low", "high": "_high"}
+    at = np.geomspace(counts[0], counts[-1], 60)
+    time = power.band(np.log(at)).clip(upper=700).apply(np.exp)
+    return group, table, {"seconds": time, "rate": line.band(at)}
 
 
 def _exponential(logarithm: Estimate) -> Estimate:
@@ -313,14 +295,34 @@ def _findings(group: GroupResult) -> Iterator[str]:
         )
 
 
-def _charts(groups: list[GroupResult], table: pd.DataFrame, curves: list[pd.DataFrame]) -> list[Chart]:
+def _charts(
+    groups: list[GroupResult], table: pd.DataFrame, curves: list[dict[str, pd.DataFrame]]
+) -> list[Chart]:
     def chart(name: str, title: str, chosen: list[int], rates: bool) -> Chart:
         shown = [(groups[index], curves[index]) for index in chosen[:_MOST_DRAWN]]
         points = table[table.series.isin([group.group for group, _ in shown])]
         caption = "Points are means, and bands are 95% intervals of the fit." + (
             f" The first {_MOST_DRAWN} of {len(chosen)} series." if len(chosen) > _MOST_DRAWN else ""
         )
-        return DrawnChart(name, title, points, partial(_draw, shown, points, rates), caption)
+        measured = "rate" if rates else "seconds"
+        series = []
+        for index, (group, curve) in enumerate(shown):
+            own = points[points.series == group.group]
+            label = f"{group.group}: {_equations(group)[rates]} (n = {group.n})"
+            series.append(
+                Series(label, own.threads, own[measured], *style.series_look(index), fitted=curve[measured])
+            )
+        return series_chart(
+            name,
+            title,
+            points,
+            series,
+            caption,
+            counts_on_x=True,
+            xlabel="Threads, T",
+            ylabel=f"Rate ({points.rate_unit.iloc[0]})" if rates else "Time (s)",
+            ylim=(0, 1.15 * points[measured].max()),
+        )
 
     units = [group.estimates["rate_intercept"].unit for group in groups]
     charts = [chart("time", "Time for the same work, by threads", list(range(len(groups))), False)]
@@ -330,23 +332,3 @@ def _charts(groups: list[GroupResult], table: pd.DataFrame, curves: list[pd.Data
             chart("rate" if count == 1 else f"rate-{count}", "Rate of work, by threads", chosen, True)
         )
     return charts
-
-
-def _draw(
-    shown: list[tuple[GroupResult, pd.DataFrame]], points: pd.DataFrame, rates: bool, ax: "Axes"
-) -> None:
-    measured, value, low, high = (
-        ("rate", "line", "line_low", "line_high")
-        if rates
-        else ("seconds", "power_law_s", "power_law_low_s", "power_law_high_s")
-    )
-    for (group, curve), colour, marker in zip(shown, style.SERIES, style.MARKERS, strict=False):
-        own = points[points.series == group.group]
-        ax.fill_between(curve.threads, curve[low], curve[high], color=colour, alpha=0.15, linewidth=0)
-        ax.plot(curve.threads, curve[value], color=colour)
-        label = f"{group.group}: {_equations(group)[rates]} (n = {group.n})"
-        ax.plot(own.threads, own[measured], marker, color=colour, label=label)
-    ax.set(xlabel="Threads, T", ylabel=f"Rate ({points.rate_unit.iloc[0]})" if rates else "Time (s)")
-    ax.set_ylim(0, 1.15 * points[measured].max())
-    ax.locator_params(axis="x", integer=True)
-    style.legend(ax, columns=2)

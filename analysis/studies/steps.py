@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,10 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures.frequency import draw_time_at_steps
+from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: A curve that lies, on average, within this of the diagonal is called straight.
 _STRAIGHT = 0.03
@@ -191,8 +189,19 @@ def _charts(table: pd.DataFrame) -> Iterator[Chart]:
     kinds = [own for _, own in table.groupby("group", sort=False)]
     caption = f"The first {_MOST_CURVES} of {len(kinds)}." if len(kinds) > _MOST_CURVES else ""
     curves = pd.concat(map(_fastest_cluster, kinds[:_MOST_CURVES]))
-    curves = curves[["group", "kind", "machine", "step", "freq_mhz", "rank", "normalised"]]
-    yield DrawnChart("curves", "Shape of the frequency steps", curves, partial(_draw_curves, curves), caption)
+    series = [Series("Evenly spaced", [0, 1], [0, 1], style.LEFT_OUT, "", joined="--")]
+    for name, own, look in _each_kind(curves):
+        label = f"{name} ({len(own)} steps, {own.freq_mhz.min():.0f} to {own.freq_mhz.max():.0f} MHz)"
+        series.append(Series(label, own["rank"], own.normalised, *look, joined="-"))
+    yield series_chart(
+        "curves",
+        "Shape of the frequency steps",
+        curves[["group", "kind", "step", "freq_mhz", "rank", "normalised"]],
+        series,
+        caption,
+        xlabel="Rank of the step, from 0 to 1",
+        ylabel="(F − Fmin) / (Fmax − Fmin)",
+    )
     times = (
         table[table.group.isin(curves.group)]
         .groupby(["group", "kind", "machine", "freq_mhz"], as_index=False, sort=False)
@@ -200,41 +209,13 @@ def _charts(table: pd.DataFrame) -> Iterator[Chart]:
     )
     total = times.groupby("group").active_s.transform("sum")
     if len(times := times.assign(time_pct=100 * times.active_s / total)[total > 0]):
-        yield DrawnChart("time", "Time at each frequency step", times, partial(_draw_times, times), caption)
+        stems = [Series(name, own.freq_mhz, own.time_pct, *look) for name, own, look in _each_kind(times)]
+        draw = partial(draw_time_at_steps, stems)
+        yield DrawnChart("time", "Time at each frequency step", times.drop(columns="machine"), draw, caption)
 
 
-def _each_kind(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
+def _each_kind(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, tuple[str, str]]]:
     """A kind of core keeps its colour, and each machine has a marker."""
-    for (name, kind, machine), own in table.groupby(["group", "kind", "machine"], sort=False):
-        marker = style.MARKERS[int(str(machine)) % len(style.MARKERS)]
-        yield own, {"label": str(name), "color": style.cluster_colour(str(kind)), "marker": marker}
-
-
-def _draw_curves(curves: pd.DataFrame, ax: "Axes") -> None:
-    ax.plot([0, 1], [0, 1], color=style.LEFT_OUT, linestyle="--", label="Evenly spaced")
-    for own, look in _each_kind(curves):
-        span = f" ({len(own)} steps, {own.freq_mhz.min():.0f} to {own.freq_mhz.max():.0f} MHz)"
-        ax.plot(
-            own["rank"],
-            own.normalised,
-            color=look["color"],
-            marker=look["marker"],
-            label=look["label"] + span,
-        )
-    ax.set(xlabel="Rank of the step, from 0 to 1", ylabel="(F − Fmin) / (Fmax − Fmin)")
-    style.legend(ax)
-
-
-def _draw_times(times: pd.DataFrame, ax: "Axes") -> None:
-    for own, look in _each_kind(times):
-        ax.vlines(own.freq_mhz, 0, own.time_pct, color=look["color"])
-        ax.plot(
-            own.freq_mhz,
-            own.time_pct,
-            look["marker"],
-            color=look["color"],
-            label=look["label"],
-            clip_on=False,
-        )
-    ax.set(xlabel="Frequency (MHz)", ylabel="Share of active time (%)", ylim=(0, None))
-    style.legend(ax)
+    for name, own in table.groupby("group", sort=False):
+        _, marker = style.series_look(own.machine.iloc[0])
+        yield str(name), own, (style.kind_colour(own.kind.iloc[0]), marker)

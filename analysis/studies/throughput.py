@@ -92,7 +92,7 @@ def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
         chosen = [each for each in among if name in each.estimates and each.details["kernel"] != "empty"]
         return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
 
-    colours = _colours(cells)
+    colours = style.fading_by_kind({cell.label: cell.kind for cell in cells})
     usual = usual_power_mode([cell.power_mode for cell in cells])
     several_modes = len({cell.power_mode for cell in cells}) > 1
     yardstick = "one thread on the fastest core" + (f" in {usual} power mode" if several_modes else "")
@@ -127,13 +127,6 @@ def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
             *_rates(groups),
         ],
     )
-
-
-def _colours(cells: list[_Cell]) -> dict[str, tuple[str, float]]:
-    """Each kind of core keeps its colour, paler for each further setting."""
-    kinds = {cell.label: cell.kind for cell in cells}
-    earlier = {label: list(kinds.values())[:index].count(kinds[label]) for index, label in enumerate(kinds)}
-    return {label: (style.cluster_colour(kind), 0.55 ** earlier[label]) for label, kind in kinds.items()}
 
 
 def _named(recordings: list[Recording]) -> str:

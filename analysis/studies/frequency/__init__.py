@@ -1,7 +1,7 @@
 """Cluster frequency against total active residency."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -17,6 +17,7 @@ from corewatt.analysis.data.topology import pooled_kinds
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.frequency import charts, checks, levels
 from corewatt.analysis.studies.frequency.checks import RECORD_WITH
+from corewatt.analysis.studies.frequency.levels import Cores
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
@@ -27,6 +28,7 @@ _CONSTANT_MHZ = 1.0
 
 @dataclass
 class _Group:
+    cores: Cores
     result: GroupResult
     points: pd.DataFrame
     fit: fitting.Fit | None
@@ -101,11 +103,11 @@ def _compute(
             own = points[(points.tier == tier) & (points["mode"] == mode)]
             if mode and not (own.verdict == KEPT).any():
                 continue
-            name = f"{kind}, {mode}" if mode else kind
+            cores = Cores(kind, mode)
             if tier > 0 and tier == max(kinds):
-                found = _slowest_groups(name, own, chosen, degree, names)
+                found = _slowest_groups(cores, own, chosen, degree, names)
             else:
-                found = [_group(name, own, chosen, degree, names)]
+                found = [_group(cores, own, chosen, degree, names)]
             groups += found
             whole.append(found[0])
 
@@ -117,12 +119,12 @@ def _compute(
     sloping = [group for group in groups if group.fit]
     drawn = sloping or [max(groups, key=lambda group: group.result.n)]
     main, *others = [
-        charts.fit_chart(group.result.group, group.points, group.fit, main=group is drawn[0])
-        for group in drawn[:3]
+        charts.fit_chart(group.cores, group.points, group.fit, main=group is drawn[0]) for group in drawn[:3]
     ]
-    figures = [main, *_level_charts(table)]
+    by_name = {group.cores.name: group.cores for group in whole}
+    figures = [main, *_level_charts(table, by_name)]
     findings = [_finding(group) for group in groups if group.result.n and not group.mixed_qos]
-    findings += _staircase_findings(table)
+    findings += _staircase_findings(table, by_name)
     if len(pairs := levels.up_and_down(groups[0].kept)):
         first = groups[0].result
         lag = first.estimates["hysteresis"] = levels.hysteresis(pairs)
@@ -130,7 +132,7 @@ def _compute(
         findings.append(
             f"{first.group} cores: frequency on the way down less the way up is {lag}: {verdict}."
         )
-        figures.append(charts.mountain_chart(first.group, pairs))
+        figures.append(charts.mountain_chart(groups[0].cores, pairs))
     findings += [_left_out(group) for group in whole if group.result.n]
     return Result([group.result for group in groups], table, [*figures, *others], findings)
 
@@ -143,18 +145,21 @@ def _of_workload(points: pd.DataFrame, workload: str) -> pd.DataFrame:
 
 
 def _slowest_groups(
-    kind: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]
+    cores: Cores, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]
 ) -> list[_Group]:
     """The slowest cores' frequency follows QoS, so a curve is fitted only within one."""
+    kind = cores.name
     qos = points.qos[points.verdict == KEPT]
     classes = sorted(qos.dropna().unique())
     if len(classes) > 1:
-        whole = _Group(GroupResult(kind, len(qos), details=_counts(points)), points, None, mixed_qos=True)
+        whole = _Group(
+            cores, GroupResult(kind, len(qos), details=_counts(points)), points, None, mixed_qos=True
+        )
         message = f"{kind}: frequency follows QoS, not residency, so each QoS has its own fit."
         whole.result.warnings.append(Notice("mixed-qos", message))
-        parts = {f"{kind}, QoS {each:.0f}": points[points.qos == each] for each in classes}
-        return [whole, *(_group(name, part, chosen, degree, names) for name, part in parts.items())]
-    group = _group(kind, points, chosen, degree, names)
+        parts = {replace(cores, qos=each): points[points.qos == each] for each in classes}
+        return [whole, *(_group(own, part, chosen, degree, names) for own, part in parts.items())]
+    group = _group(cores, points, chosen, degree, names)
     if group.fit and qos.isna().mean() > 0.1:
         message = (
             f"{kind}: frequency follows QoS, which is not known here. A slope holds only within one QoS."
@@ -163,7 +168,10 @@ def _slowest_groups(
     return [group]
 
 
-def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]) -> _Group:
+def _group(
+    cores: Cores, points: pd.DataFrame, chosen: Filter, degree: int | None, names: list[str]
+) -> _Group:
+    name = cores.name
     kept = points[points.verdict == KEPT]
     outliers = kept.index[frequency_curve.gross_outliers(kept)]
     points = points.assign(verdict=points.verdict.mask(points.index.isin(outliers), "outlier"))
@@ -181,12 +189,12 @@ def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, 
                 f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}"
             )
             result.warnings.append(Notice("narrow-range", message))
-        return _Group(result, points, None)
+        return _Group(cores, result, points, None)
     if kept.freq_mhz.max() - kept.freq_mhz.min() < _CONSTANT_MHZ:
         level = Estimate(kept.freq_mhz.median(), unit="MHz")
         result.r2, result.estimates = None, {"intercept": level, "slope": Estimate(0, unit="MHz/%")}
         result.details |= {"degree": 0, "equation": f"F = {level.value:.0f}"}
-        return _Group(result, points, None)
+        return _Group(cores, result, points, None)
     result.estimates = fit.estimates(_UNITS)
     result.details |= {
         "degree": fitted_degree,
@@ -201,7 +209,7 @@ def _group(name: str, points: pd.DataFrame, chosen: Filter, degree: int | None, 
         message = f"{name}: a quadratic needs a third level of residency, so this is a line."
         result.warnings.append(Notice("too-few-levels", message))
     result.warnings += checks.misleading(name, kept, fit, names)
-    return _Group(result, points, fit)
+    return _Group(cores, result, points, fit)
 
 
 def _counts(points: pd.DataFrame) -> dict[str, object]:
@@ -220,7 +228,7 @@ def _span(kept: pd.DataFrame) -> str:
 
 def _finding(group: _Group) -> str:
     result, kept = group.result, group.kept
-    cores, count = charts.cores_of(result.group), f"n = {result.n:,}"
+    cores, count = group.cores, f"n = {result.n:,}"
     if group.fit is None:
         level = "hold" if result.details.get("degree") == 0 else "run at a median of"
         return (
@@ -244,22 +252,22 @@ def _left_out(group: _Group) -> str:
     return f"{group.result.group} samples left out: {reasons or 'none'}."
 
 
-def _staircase_findings(table: pd.DataFrame) -> Iterator[str]:
+def _staircase_findings(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[str]:
     for group, rows in table[table.by == "busy cores"].groupby("group", sort=False):
         workload = rows.groupby("workload").windows.sum().idxmax()
         if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
             work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
             yield (
-                f"{charts.cores_of(str(group))}{work}: "
+                f"{cores[str(group)]}{work}: "
                 f"{', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
                 f"{', '.join(map(str, steps['count']))} busy in a cluster."
             )
 
 
-def _level_charts(table: pd.DataFrame) -> Iterator[Chart]:
+def _level_charts(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[Chart]:
     for by, name, title, xlabel in [
         ("busy cores", "busy-cores", "Frequency by busy cores and workload", "Busy cores in the cluster"),
         ("threads", "threads", "Frequency by thread count and workload", "Threads"),
     ]:
         if len(rows := table[table.by == by]) > 1:
-            yield charts.levels_chart(name, rows, title, xlabel)
+            yield charts.levels_chart(name, rows, cores, title, xlabel)

@@ -1,5 +1,7 @@
 """Frequency without a curve: by busy cores, by thread count, by workload, and up and down a mountain."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
 from corewatt.analysis.core.result import Estimate
@@ -10,6 +12,29 @@ COLUMNS = ["group", "workload", "by", "count", "windows", "freq_mhz", "low_mhz",
 UNKNOWN_WORKLOAD = "unlabelled"
 _MOST_WORKLOADS = 16
 _FEWEST_SAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Cores:
+    """A kind of core, in the setting that one curve is fitted for."""
+
+    kind: str
+    #: As `other_power_modes` gives it.
+    mode: str = ""
+    qos: float | None = None
+
+    @property
+    def _settings(self) -> list[str]:
+        return [each for each in (self.mode, "" if self.qos is None else f"QoS {self.qos:.0f}") if each]
+
+    @property
+    def name(self) -> str:
+        """As a group: `E, QoS 9`."""
+        return ", ".join([self.kind, *self._settings])
+
+    def __str__(self) -> str:
+        """In a sentence: `E cores at QoS 9`."""
+        return f"{self.kind} cores at {', '.join(self._settings)}" if self._settings else f"{self.kind} cores"
 
 
 def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.data.split import TrialSplit, inseparable, trial_split
+from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.rounds import block_means, paired_ratio
@@ -32,8 +33,7 @@ COMPARED = {
     "net_energy_j": ("net energy", "net_energy_ratio"),
 }
 _MEASURED = ["seconds", "mean_power_mw", "energy_j", "net_energy_j"]
-#: Not the colours of the clusters.
-_COLOURS = {"Gross": "#009E73", "Net of idle": "#7FCEB9", "Time": "#009E73"}
+_COLOURS = {"Gross": style.PAIRS[0], "Net of idle": style.PAIRS[1], "Time": style.PAIRS[0]}
 
 _COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.role == "command").any()))
 

@@ -94,7 +94,7 @@ def _compute(recordings: list[Recording]) -> Result:
             "How long threads stay",
             "Mean stay (s)",
             dwells,
-            colours=dict(zip(_MEASURES.values(), ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"], strict=True)),
+            colours=dict(zip(_MEASURES.values(), style.PAIRS, strict=True)),
         ),
         *bar_chart(
             "power", "Power by active cluster", "CPU power (mW)", _power_bars(groups), colours=colours

@@ -1,20 +1,15 @@
 """The figures of the `per-thread` analysis."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.analysis.figures.error_bars import error_bars
+from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.per_thread.sections import QUANTITIES, Section
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_SERIES = 4
 _FIGURES = {
@@ -51,33 +46,43 @@ def _chart(column: str, sections: list[Section], markers: dict[str, str], note: 
     if residual:
         table = table.assign(**{each: table[each] - table.fitted for each in bounds}).drop(columns="fitted")
     name, quantity = _FIGURES[column], QUANTITIES[column]
-
-    def draw(ax: "Axes") -> None:
-        for section in sections:
-            own, fit = table[table.section == section.name], section.fits[column]
-            colour = style.cluster_colour(section.kind)
-            label = section.name if residual else f"{section.name}: {fit.equation('y', 'N')} (n = {fit.n})"
-            look = {
-                "color": colour,
-                "marker": markers[section.series],
-                "linestyle": ":" if residual else "none",
-            }
-            error_bars(ax, own.threads, own[bounds], label=label, **look)
-            if not residual:
-                band = fit.band(np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20))
-                ax.plot(band.x, band.value, color=colour, linewidth=0.9)
-                ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, lw=0)
-        if residual:
-            ax.axhline(0, color=style.CPU, linewidth=0.7)
-        else:
-            ax.set_ylim(0, 1.08 * max(table.value.max(), table.fitted.max()) or 1)
-        ax.set(xlabel="Threads N", ylabel=f"{'Residual' if residual else quantity.title} ({quantity.unit})")
-        ax.locator_params(axis="x", integer=True)
-        style.legend(ax, columns=2)
-
+    series = []
+    for section in sections:
+        own, fit = table[table.section == section.name], section.fits[column]
+        threads = np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20)
+        series.append(
+            Series(
+                section.name if residual else f"{section.name}: {fit.equation('y', 'N')} (n = {fit.n})",
+                own.threads,
+                own.value,
+                style.kind_colour(section.kind),
+                markers[section.series],
+                intervals=own[["low", "high"]],
+                fitted=None if residual else fit.band(threads),
+                joined=":" if residual else "none",
+            )
+        )
     caption = ("Means with 95% intervals." if table.low.notna().any() else "Single runs.") + note
     if residual:
-        return DrawnChart("residuals", f"{quantity.title}: residuals by thread count", table, draw, caption)
-    return DrawnChart(
-        name, f"{quantity.title} by thread count", table, draw, f"{caption} Each line has its 95% band."
+        return series_chart(
+            "residuals",
+            f"{quantity.title}: residuals by thread count",
+            table,
+            series,
+            caption,
+            counts_on_x=True,
+            zero_line=True,
+            xlabel="Threads N",
+            ylabel=f"Residual ({quantity.unit})",
+        )
+    return series_chart(
+        name,
+        f"{quantity.title} by thread count",
+        table,
+        series,
+        f"{caption} Each line has its 95% band.",
+        counts_on_x=True,
+        xlabel="Threads N",
+        ylabel=f"{quantity.title} ({quantity.unit})",
+        ylim=(0, 1.08 * max(table.value.max(), table.fitted.max()) or 1),
     )

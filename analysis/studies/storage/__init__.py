@@ -1,8 +1,5 @@
 """Each volume's speed, write cache and backup probe, and whether it limits a task."""
 
-from functools import partial
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -13,16 +10,13 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.storage import estimators
 from corewatt.collector.experiments.storage.settings import size_text
 from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Of the recording's warnings, those that bear on these figures.
 _CAVEATS = ("cache-not-bypassed", "drive-not-flushed", "io-policy-mapped", "io-policy-not-set", "short-rest")
@@ -293,17 +287,12 @@ def _charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
     if len(timed := files[files.test == "speed"]):
         timed = timed.assign(series=timed.volume + " " + timed.operation)[["series", "gb", "seconds"]]
         timed = timed.iloc[:: -(-len(timed) // _MOST_MARKS)]
-        caption = "Curves are the least-squares lines of time on size, where those fit."
-        charts.append(
-            DrawnChart("files", "Rate of each file", timed, partial(_draw_files, timed, groups), caption)
-        )
+        charts.append(_files_chart(timed, groups))
     if len(stretches := files[files.test == "sustained"].sort_values(["test_run", "start_s"])):
         stretches = stretches.assign(
             written_gb=stretches.groupby("test_run").gb.cumsum(), gb_per_s=stretches.gb / stretches.seconds
         )[["volume", "repeat", "written_gb", "gb_per_s"]].iloc[:: -(-len(stretches) // _MOST_MARKS)]
-        charts.append(
-            DrawnChart("sustained", "Sustained write", stretches, partial(_draw_sustained, stretches, groups))
-        )
+        charts.append(_sustained_chart(stretches, groups))
     task = {"write_rate": "Writing the largest files", "task_rate": "Compression"}
     probe = {"large_file_rate": "One large file", "small_files_rate": "Small files at once"}
     return [
@@ -313,38 +302,53 @@ def _charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
     ]
 
 
-def _look(index: int) -> tuple[str, str]:
-    return style.SERIES[index % len(style.SERIES)], style.MARKERS[index % len(style.MARKERS)]
-
-
-def _draw_files(files: pd.DataFrame, groups: list[GroupResult], ax: "Axes") -> None:
+def _files_chart(files: pd.DataFrame, groups: list[GroupResult]) -> Chart:
+    series = []
     for index, group in enumerate(each for each in groups if each.details["test"] == "speed"):
-        own, (colour, marker), label = files[files.series == group.group], _look(index), group.group
+        own, label, line = files[files.series == group.group], group.group, None
         if _has_sound_line(group) and len(own):
             rate, latency_ms = group.estimates["rate"].value, group.estimates["latency"].value
             sizes = np.geomspace(own.gb.min(), own.gb.max(), 80)
-            seconds = latency_ms / 1000 + sizes / rate
-            ax.plot(sizes * 1000, sizes / seconds, color=colour)
+            line = pd.DataFrame({"x": sizes * 1000, "value": sizes / (latency_ms / 1000 + sizes / rate)})
             label += f": {number(latency_ms, 3)} ms + size / {number(rate, 3)} GB/s"
         label += f" (n = {group.n})"
-        ax.plot(own.gb * 1000, own.gb / own.seconds, marker, color=colour, alpha=0.7, label=label)
-    top = 1.1 * (files.gb / files.seconds).max()
-    ax.set(xscale="log", xlabel="File size (MB)", ylabel="Rate (GB/s)", ylim=(0, top))
-    style.legend(ax, columns=2)
+        look = style.series_look(index)
+        series.append(Series(label, own.gb * 1000, own.gb / own.seconds, *look, fitted=line, crowded=True))
+    return series_chart(
+        "files",
+        "Rate of each file",
+        files,
+        series,
+        "Curves are the least-squares lines of time on size, where those fit.",
+        xscale="log",
+        xlabel="File size (MB)",
+        ylabel="Rate (GB/s)",
+        ylim=(0, 1.1 * (files.gb / files.seconds).max()),
+    )
 
 
-def _draw_sustained(stretches: pd.DataFrame, groups: list[GroupResult], ax: "Axes") -> None:
+def _sustained_chart(stretches: pd.DataFrame, groups: list[GroupResult]) -> Chart:
+    series = []
     for index, group in enumerate(each for each in groups if each.details["test"] == "sustained"):
-        label, (colour, marker) = group.details["volume"], _look(index)
+        label, line = group.details["volume"], None
         own = stretches[stretches.volume == label]
         if "cache_size" in group.estimates:
             size, within, after = (
                 group.estimates[key].value for key in ("cache_size", "cache_rate", "rate_after_cache")
             )
-            ax.plot(
-                [0, size, size, group.details["written_gb"]], [within, within, after, after], color=colour
+            line = pd.DataFrame(
+                {"x": [0, size, size, group.details["written_gb"]], "value": [within, within, after, after]}
             )
             label += f": {number(within, 3)} GB/s for {number(size, 3)} GB, then {number(after, 3)}"
-        ax.plot(own.written_gb, own.gb_per_s, marker, color=colour, alpha=0.4, markersize=2.5, label=label)
-    ax.set(xlabel="Written so far (GB)", ylabel="Rate (GB/s)", xlim=(0, None), ylim=(0, None))
-    style.legend(ax, columns=2)
+        look = style.series_look(index)
+        series.append(Series(label, own.written_gb, own.gb_per_s, *look, fitted=line, crowded=True))
+    return series_chart(
+        "sustained",
+        "Sustained write",
+        stretches,
+        series,
+        xlabel="Written so far (GB)",
+        ylabel="Rate (GB/s)",
+        xlim=(0, None),
+        ylim=(0, None),
+    )

@@ -1,0 +1,86 @@
+"""Series of points, each with its intervals and its fitted line where it has them."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.chart import DrawnChart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    marker: str = "o"
+    _: KW_ONLY
+    #: Two columns, low and high. A point without an interval gets no bar.
+    intervals: pd.DataFrame | None = None
+    #: The columns `x` and `value`, with `low` and `high` if the line has a band.
+    fitted: pd.DataFrame | None = None
+    #: The style of a line from point to point.
+    joined: str = "none"
+    hollow: bool = False
+    #: Points that lie over each other are drawn translucent.
+    crowded: bool = False
+
+
+def series_chart(
+    name: str,
+    title: str,
+    table: pd.DataFrame,
+    series: Sequence[Series],
+    caption: str = "",
+    *,
+    counts_on_x: bool = False,
+    zero_line: bool = False,
+    **axes: Any,
+) -> Chart:
+    """`axes` are settings of matplotlib's axes, such as `xlabel` and `ylim`."""
+
+    def draw(ax: "Axes") -> None:
+        for each in series:
+            draw_series(ax, each)
+        if zero_line:
+            ax.axhline(0, color=style.CPU, linewidth=0.7)
+        if counts_on_x:
+            ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        ax.set(**axes)
+        style.legend(ax)
+
+    return DrawnChart(name, title, table, draw, caption)
+
+
+def draw_series(ax: "Axes", series: Series) -> None:
+    if (line := series.fitted) is not None:
+        ax.plot(line.x, line.value, color=series.colour)
+        if "low" in line:
+            draw_band(ax, line, series.colour)
+    if series.intervals is not None and series.intervals.notna().to_numpy().any():
+        margins = np.abs(series.intervals.to_numpy(dtype=float).T - np.asarray(series.y, dtype=float))
+        ax.errorbar(series.x, series.y, margins, fmt="none", color=series.colour, capsize=2, elinewidth=0.9)
+    ax.plot(
+        series.x,
+        series.y,
+        label=series.label,
+        color=series.colour,
+        marker=series.marker,
+        linestyle=series.joined,
+        markerfacecolor="white" if series.hollow else None,
+        markeredgewidth=0 if series.crowded else 1,
+        alpha=0.7 if series.crowded else None,
+    )
+
+
+def draw_band(ax: "Axes", line: pd.DataFrame, colour: str, label: str = "") -> None:
+    ax.fill_between(line.x, line.low, line.high, color=colour, alpha=0.18, linewidth=0, label=label)
