@@ -2,10 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from corewatt import CorewattError, analyze
-from corewatt.cli import main
+from tests.support.in_process import invoke
 from tests.support.simulated import NOISELESS, plant, record_trials
 from tests.support.sound_results import assert_sound, codes, values
 
@@ -30,14 +29,14 @@ def timings(pairs):
 
 def test_the_terminal_shows_the_published_coefficients_to_every_digit(csv):
     files = [str(csv(HOST)), str(csv(GUEST, "guest.csv"))]
-    done = CliRunner().invoke(main, ["analyze", "scaling", *files, "--gigabytes", "15.517"])
+    done = invoke("analyze", "scaling", *files, "--gigabytes", "15.517")
     for equation in ["49.8863 / T^0.91169 ", "0.0464 + 0.264 T", "54.737 / T^0.854318 ", "0.102 + 0.206 T"]:
         assert equation in done.stdout
     assert done.stderr == ""
 
 
 def test_json_has_the_promised_names(csv):
-    done = CliRunner().invoke(main, ["analyze", "scaling", str(csv(HOST)), "--gigabytes=15.517", "--json"])
+    done = invoke("analyze", "scaling", str(csv(HOST)), "--gigabytes=15.517", "--json")
     (host,) = json.loads(done.stdout)["results"]
     assert host["group"] == "host"
     names = ["power_law_scale", "power_law_exponent", "rate_intercept", "rate_slope"]

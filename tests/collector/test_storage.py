@@ -14,14 +14,13 @@ import numpy as np
 import psutil
 import pytest
 import zstandard
-from click.testing import CliRunner
 
 import corewatt
-from corewatt.cli import main
 from corewatt.collector.experiments.storage import payload, system
 from corewatt.collector.experiments.storage.settings import MB, Settings, random_sizes, study_sizes
 from corewatt.collector.experiments.storage.volume import Volume
 from tests.support import powermetrics_stand_in
+from tests.support.in_process import invoke
 
 SMALL = ["--test", "speed", "--files", "6", "--smallest", "64KB", "--largest", "1MB"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Linux's own calls")
@@ -35,9 +34,7 @@ def disk(tmp_path):
 
 
 def storage(*arguments, status=0):
-    done = CliRunner().invoke(main, ["storage", *map(str, arguments)], catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done
+    return invoke("storage", *arguments, status=status)
 
 
 def assert_untouched(disk):

@@ -6,10 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from corewatt.cli import main
 from tests.support import logs
+from tests.support.in_process import invoke
 
 
 def test_import_reads_standard_input_without_loading_pandas(cli, tmp_path):
@@ -51,8 +50,8 @@ def test_a_wrong_input_gets_one_message(tmp_path, monkeypatch, arguments, status
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     (tmp_path / "log").write_bytes(logs.log("text"))
-    done = CliRunner().invoke(main, arguments)
-    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (status, "", 1)
+    done = invoke(*arguments, status=status)
+    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert cause in done.stderr
     assert [each.name for each in tmp_path.iterdir()] == ["log"]
 
@@ -61,9 +60,7 @@ def test_a_wrong_input_gets_one_message(tmp_path, monkeypatch, arguments, status
 def test_info_gives_energy_as_power_times_measured_time(tmp_path, window_s):
     made = logs.samples(6, window_s=window_s)
     (tmp_path / "log").write_bytes(logs.log("plist", made))
-    (found,) = json.loads(CliRunner().invoke(main, ["info", str(tmp_path / "log"), "--json"]).stdout)[
-        "inputs"
-    ]
+    (found,) = json.loads(invoke("info", str(tmp_path / "log"), "--json").stdout)["inputs"]
     assert found["power"]["cpu"]["energy_j"] == pytest.approx(
         sum(s.cpu_mw * s.elapsed_ms for s in made) / 1e6
     )
@@ -74,7 +71,7 @@ def test_info_gives_energy_as_power_times_measured_time(tmp_path, window_s):
 def test_info_lists_warnings_and_what_was_passed_over_as_plain_text(tmp_path):
     (tmp_path / "log").write_bytes(logs.log("text").replace(b"ANE Power: 0 mW", b"Odd\x1b[2J line: 1")[:-200])
     (tmp_path / "empty").write_bytes(logs.header())
-    shown = CliRunner().invoke(main, ["info", str(tmp_path / "log"), str(tmp_path / "empty")]).stdout
+    shown = invoke("info", str(tmp_path / "log"), str(tmp_path / "empty")).stdout
     for expected in (
         "P1: tier 0, 3 cores, 800 to 4100 MHz",
         "Odd\ufffd[NJ line",

@@ -2,12 +2,11 @@ import re
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 from corewatt.analysis import studies
 from corewatt.analysis.core.chart import Chart
-from corewatt.cli import main
 from corewatt.collector.sources import choose
+from tests.support.in_process import invoke
 from tests.support.simulated import record_trials
 
 
@@ -20,12 +19,6 @@ def recording(tmp_path_factory):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def invoke(*arguments, status=0):
-        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done
-
     return invoke
 
 
