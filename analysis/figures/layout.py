@@ -62,7 +62,7 @@ def finish(ax: "Axes", title: str, caption: str, spell: Spelling) -> Margins:
 
 def fit_page(ax: "Axes", margins: Margins) -> None:
     """Grow a figure of our own around its plot, so that headings and legends never squeeze the data."""
-    figure = ax.get_figure(root=True)
+    figure = ax.figure.figure
     assert figure is not None
     width_pt, plot_pt = figure.get_size_inches() * 72
     edge_pt = _PAGE_MARGINS_PT / 2
@@ -150,7 +150,7 @@ def grow_for_row_labels(ax: "Axes") -> None:
     labels = _named_ticks(ax.yaxis)
     size = _row_label_pt(ax, labels) if labels else 1
     lines = [lettering.wrap(each, _ROW_LABEL_SHARE * room_pt(ax) / size).count("\n") + 1 for each in labels]
-    figure = ax.get_figure(root=True)
+    figure = ax.figure.figure
     if figure and max(lines, default=1) > 1:
         needed_in = (len(labels) + 1) * max(lines) * _LINE_SPACING * size / 72
         figure.set_figheight(max(figure.get_figheight(), min(needed_in, _TALLEST_PLOT_IN)))

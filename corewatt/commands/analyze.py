@@ -43,7 +43,16 @@ def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
     first, *_ = get_args(parameter.annotation) or [parameter.annotation]
     kind: Any = first if first in (int, float, str) else options.PATH
     if get_origin(first) is Literal:
-        kind = click.Choice(get_args(first))
+        # click 8.1 chooses only among strings.
+        choices = {str(each): each for each in get_args(first)}
+        return click.Option(
+            names,
+            type=click.Choice(list(choices)),
+            default=None if parameter.default is None else str(parameter.default),
+            callback=lambda _context, _option, typed: choices.get(typed),
+            show_default=True,
+            help=meaning,
+        )
     return click.Option(names, type=kind, default=parameter.default, show_default=True, help=meaning)
 
 
