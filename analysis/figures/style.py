@@ -18,7 +18,7 @@ MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 LEFT_OUT = "#BBBBBB"
 CPU, GPU, ANE = "#222222", "#CC79A7", "#009E73"
 #: For things that are compared. Blue and orange are left to the kinds of core.
-SIDES = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
+CONDITIONS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
 #: Two pairs of a strong and a pale colour, for a quantity and its variant.
 PAIRS = ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"]
 

@@ -26,8 +26,6 @@ from corewatt.collector.store.recording import Recording
 _MOST_SENTENCES = 8
 #: A difference of less than this share may be real, but is not worth a sentence.
 _NOTABLE = 0.01
-#: Blue and orange are left to the kinds of core.
-_CONDITION_COLOURS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
 
 
 ANALYSIS = Analysis(
@@ -205,7 +203,7 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
     conditions = dict.fromkeys(cell.condition.name for cell in cells)
-    colours = dict(zip(conditions, cycle(_CONDITION_COLOURS)))
+    colours = dict(zip(conditions, cycle(style.CONDITIONS)))
     charts = []
     for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
         title, unit = QUANTITIES[name]
