@@ -5,18 +5,30 @@ UV := $(if $(shell command -v uv 2>/dev/null),uv,.tools/bin/uv)
 # one that finds corewatt. `.venv`, where editors and uv look, is a link to it.
 SYNC := UV_PROJECT_ENVIRONMENT=venv $(UV) sync --quiet --inexact
 BIN := venv/bin
+LOWEST := build/lowest
+# A file's tests stay with one worker, so that they share its recordings.
+WORKERS := --numprocesses auto --maxprocesses 4 --dist loadfile
 # uv names an environment after its project. Any other folder is the user's, and is never changed.
 ours = grep -qsx 'prompt = corewatt' $(1)/pyvenv.cfg
 LINKED := test "$$(readlink .venv)" = venv
 
-.PHONY: demo test lint lab install environment clean
+.PHONY: demo test test-lowest lint lab install environment clean
 
 demo: install
 	$(BIN)/corewatt demo -o corewatt-demo --force
 
 test: environment
 	$(SYNC) --group test $(SYNC_FLAGS)
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest $(WORKERS) $(PYTEST_FLAGS)
+
+test-lowest: $(LOWEST)/pyvenv.cfg
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable . --group test
+	$(LOWEST)/bin/pytest $(WORKERS) $(PYTEST_FLAGS)
+
+# Made anew when the floors may have changed, since an install keeps any version that is high enough.
+$(LOWEST)/pyvenv.cfg: pyproject.toml $(filter .tools/%,$(UV))
+	rm -rf $(LOWEST)
+	$(UV) venv --quiet --python 3.11 $(LOWEST)
 
 lint: environment
 	$(SYNC) --group lint
@@ -49,7 +61,7 @@ environment: $(filter .tools/%,$(UV))
 clean:
 	if $(LINKED) || { test ! -L .venv && $(call ours,.venv); }; then rm -rf .venv; fi
 	if $(call ours,venv); then rm -rf venv; fi
-	rm -rf .tools uv.lock
+	rm -rf .tools $(LOWEST) uv.lock
 
 # Debian ships Python without pip or venv; uv's own installer covers that case.
 .tools/bin/uv:
