@@ -34,6 +34,7 @@ lint: environment
 	$(SYNC) --group lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 lab: environment

@@ -17,7 +17,7 @@ import numpy as np
 
 import corewatt
 from corewatt.collector.model.results import RunResult
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
 
 sys.path.insert(0, str(Path(__file__).parent.parent))

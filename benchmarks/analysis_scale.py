@@ -45,8 +45,8 @@ print(json.dumps([seconds, peak]))
 
 def simulate(path: Path, minutes: int) -> None:
     from corewatt.collector.loads.spec import parse_spec
-    from corewatt.collector.recorder import Recorder
-    from corewatt.collector.sources.simulator import simulated_machine
+    from corewatt.collector.recorder.recorder import Recorder
+    from corewatt.collector.sources.simulator.machine import simulated_machine
 
     machine = simulated_machine("m4-pro")
     with Recorder(path, machine) as recorder:

@@ -16,8 +16,10 @@ from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.stats import fitting
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources.simulator import load_chip, predict, simulated_machine
+from corewatt.collector.recorder.recorder import Recorder
+from corewatt.collector.sources.simulator.chip import load_chip
+from corewatt.collector.sources.simulator.machine import simulated_machine
+from corewatt.collector.sources.simulator.prediction import predict
 from corewatt.collector.store.recording import Recording
 
 TARGET_PCT = (90, 98)

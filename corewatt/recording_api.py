@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model.errors import Notice, UsageError
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
 from corewatt.collector.system import interrupts
 

@@ -13,6 +13,7 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.wording import first_few
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.manifest import MachineInfo
+from corewatt.collector.sources import registry
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
@@ -84,14 +85,9 @@ class InputInfo:
 
 
 def _source(described: InputInfo) -> str:
-    wordings = {
-        "import": "imported powermetrics log",
-        "none": "timings only",
-        "linux": "recorded from Linux",
-        "powermetrics": "recorded with powermetrics",
-        "csv": f"Timings from {described.name}",
-    }
-    return wordings.get(described.source, described.source)
+    return (
+        f"Timings from {described.name}" if described.source == "csv" else registry.caption(described.source)
+    )
 
 
 def caption(inputs: Sequence[InputInfo]) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from corewatt.analysis.figures import layout
-from corewatt.collector.ingest.timeaxis import Floats
+from corewatt.collector.model.stream import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

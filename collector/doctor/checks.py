@@ -14,7 +14,7 @@ from corewatt.collector.loads.runner import availability
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model import installation
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.recorder.spool import check_space
 from corewatt.collector.sources.choose import why_not_recordable
 from corewatt.collector.sources.machine import Machine
@@ -136,19 +136,19 @@ def _telemetry(machine: Machine, interval_s: float) -> Iterator[Check]:
             Recorder(Path(folder, "doctor.cw"), machine, interval_s=interval_s, temporary=True) as recorder,
         ):
             recorder.wait(min(3 * interval_s, 1.0))
-            windows = recorder.recent(4)
+            recent = recorder.recent(4)
     except CorewattError as error:
         yield Check("recording", "failed", str(error))
         return
-    if windows is None:
+    if recent is None:
         yield Check("recording", "ok", f"source {machine.source}: timings only")
         return
-    if not len(windows.samples):
+    if not len(recent.samples):
         yield Check("recording", "failed", "No sample could be read. Report it: corewatt doctor --self-test")
         return
     layout = ", ".join(f"{each.name} ({len(each.cpus)} cores)" for each in recorder.manifest.clusters)
     yield Check("recording", "ok", f"source {machine.source}; clusters {layout or 'not reported'}")
-    if any(value for column in _POWER_COLUMNS for value in windows.samples[column].to_pylist()):
+    if any(value for column in _POWER_COLUMNS for value in recent.samples[column].to_pylist()):
         yield Check("power readings", "ok", "reported")
     elif machine.source == "linux":
         remedy = "They need RAPL counters, which most kernels show only to root and virtual machines lack."

@@ -35,7 +35,7 @@ class Probe:
         return _DOCUMENT.findall(self.output)
 
     @property
-    def windows_s(self) -> list[float]:
+    def lengths_s(self) -> list[float]:
         found = (re.search(rb"<key>elapsed_ns</key>\s*<integer>(\d+)", each) for each in self.documents)
         return [int(each[1]) / 1e9 for each in found if each]
 
@@ -89,9 +89,9 @@ def answer_open_questions(machine: PowermetricsMachine) -> dict[str, Any]:
     endless = probe("-i 100 -n 0", first_s + 1)
     averaged = probe("-i 100 -n 5 -a 2")
     framed = probe("-i 100 -n 2 --show-initial-usage --show-usage-summary")
-    extra_s = sum(long.windows_s) - sum(short.windows_s)
+    extra_s = sum(long.lengths_s) - sum(short.lengths_s)
     return {
-        "start_up_delay_s": round(first_s - short.windows_s[0], 3) if short.windows_s else None,
+        "start_up_delay_s": round(first_s - short.lengths_s[0], 3) if short.lengths_s else None,
         "nul_is_written": _when_nul_is_written(long),
         "nul_follows_last_sample": long.output.rstrip(b"\n").endswith(b"\0") if long.documents else None,
         "count_0_is_endless": endless.exit_status is None,
@@ -128,4 +128,4 @@ def _is_delta(document: bytes) -> bool | None:
 
 
 def _median_ms(probe: Probe) -> float | None:
-    return round(1e3 * statistics.median(probe.windows_s), 1) if probe.windows_s else None
+    return round(1e3 * statistics.median(probe.lengths_s), 1) if probe.lengths_s else None

@@ -15,10 +15,10 @@ import numpy as np
 from corewatt.collector.doctor.checks import supported_samplers
 from corewatt.collector.doctor.probes import answer_open_questions
 from corewatt.collector.ingest.inputs import open_recording
-from corewatt.collector.ingest.timeaxis import Floats
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model import installation
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.model.stream import Floats
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine, find_executable
 from corewatt.collector.store import raw
 from corewatt.collector.store.recording import Recording
@@ -26,7 +26,7 @@ from corewatt.collector.system import macos
 
 BURSTS = 6
 BURST_S = 0.6
-#: Windows this near an edge of the load may hold some of it.
+#: Samples this near an edge of the load may hold some of it.
 _MARGIN_S = 0.1
 #: Two busy threads add 200; much less, and something else was going on.
 _LEAST_STEP_PCT = 100
@@ -71,7 +71,7 @@ def _sudo_version() -> str | None:
 def delivery_delay_ms(recording: Recording) -> dict[str, float] | None:
     """How much later the load's edges show in residency than they happened.
 
-    Windows are placed by their arrival, so they all lie late by the smallest delivery delay.
+    Samples are placed by their arrival, so they all lie late by the smallest delivery delay.
     """
     active = recording.cores.groupby("sample").active_pct.sum().reindex(recording.samples["sample"])
     starts = recording.samples.start_s.to_numpy()
@@ -87,7 +87,7 @@ def delivery_delay_ms(recording: Recording) -> dict[str, float] | None:
 
 
 def edge_delays_s(starts: Floats, ends: Floats, level: Floats, spans: Sequence[Sequence[float]]) -> Floats:
-    """For each start and end of a load: where the windows put it, less where it was."""
+    """For each start and end of a load: where the samples put it, less where it was."""
     busy, idle = np.zeros(len(level), bool), np.ones(len(level), bool)
     for start_s, end_s in spans:
         busy |= (starts > start_s + _MARGIN_S) & (ends < end_s - _MARGIN_S)
@@ -109,7 +109,7 @@ def edge_delays_s(starts: Floats, ends: Floats, level: Floats, spans: Sequence[S
 
 
 def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, int] | None:
-    """Only a window that spans the turn of a second can tell. Each of those votes."""
+    """Only a sample that spans the turn of a second can tell. Each of those votes."""
     stamps = re.findall(rb"<key>timestamp</key>\s*<date>([\d:T-]+)Z", stream)
     samples = recording.samples
     if len(stamps) < len(samples):
@@ -124,7 +124,7 @@ def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, 
 
 
 def _power_under_load(recording: Recording) -> dict[str, float] | None:
-    """Zeros or a wide spread would mean that energy counters are too coarse for 100 ms windows."""
+    """Zeros or a wide spread would mean that energy counters are too coarse for 100 ms samples."""
     samples = recording.samples
     steady = (
         samples.run.notna() & (samples.run == samples.run.shift(1)) & (samples.run == samples.run.shift(-1))

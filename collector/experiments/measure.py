@@ -12,12 +12,12 @@ from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.model.progress import OnProgress, Progress
 from corewatt.collector.model.results import RunResult
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.machine import Machine
 
-#: Between two runs, after the window in which the first ends.
-_IDLE_WINDOWS = 2
-_FEWEST_BASELINE_WINDOWS = 5
+#: Between two runs, after the sample in which the first ends.
+_IDLE_SAMPLES = 2
+_FEWEST_BASELINE_SAMPLES = 5
 #: Any error in idle power is multiplied by the length of a run, so long runs get longer baselines.
 _BASELINE_SHARE, _LONGEST_BASELINE_S = 0.1, 5.0
 #: What a shell answers when it cannot start a program.
@@ -98,22 +98,22 @@ def _spec(text: str, machine: Machine, shell: bool, show_output: bool) -> LoadSp
 class _Bench:
     def __init__(self, recorder: Recorder, specs: dict[str, LoadSpec]) -> None:
         self._recorder, self._specs = recorder, specs
-        # A window is longer than the interval: 100 ms is really about 107.
-        self._window_s = 0 if recorder.machine.source == "none" else recorder.interval_s * 1.1 + 0.01
+        # A sample is longer than the interval: 100 ms is really about 107.
+        self._sample_s = 0 if recorder.machine.source == "none" else recorder.interval_s * 1.1 + 0.01
         self._tried: set[str] = set()
         self._worked_s = 0.0
 
     def rest(self) -> None:
-        self._recorder.wait(_IDLE_WINDOWS * self._window_s)
+        self._recorder.wait(_IDLE_SAMPLES * self._sample_s)
 
-    def _close_window(self) -> None:
-        """Keep whatever follows out of the window in which a command ended."""
-        self._recorder.wait(self._window_s)
+    def _finish_sample(self) -> None:
+        """Keep whatever follows out of the sample in which a command ended."""
+        self._recorder.wait(self._sample_s)
 
     def baseline(self) -> None:
-        if self._window_s:
+        if self._sample_s:
             wanted_s = min(_BASELINE_SHARE * self._worked_s, _LONGEST_BASELINE_S)
-            self._recorder.idle(max(wanted_s, _FEWEST_BASELINE_WINDOWS * self._window_s))
+            self._recorder.idle(max(wanted_s, _FEWEST_BASELINE_SAMPLES * self._sample_s))
         self._worked_s = 0.0
 
     def run(self, candidate: Candidate, role: str, repeat: int) -> None:
@@ -126,7 +126,7 @@ class _Bench:
             self.rest()
         [result] = self._recorder.run([self._specs[candidate.command]], role=role, repeat=repeat, amend=named)
         self._worked_s += (result.end_ns - result.start_ns) / 1e9
-        self._close_window()
+        self._finish_sample()
         if candidate.cleanup is not None:
             self._helper("--cleanup", candidate.cleanup)
         if candidate.name not in self._tried and (why := _NOT_STARTED.get(result.exit_code or 0)):
@@ -144,4 +144,4 @@ class _Bench:
                 f"The {flag} command {text!r} failed with status {status}. Add --show-output to see why, "
                 "or end it with `|| true` if that does not matter."
             )
-        self._close_window()
+        self._finish_sample()

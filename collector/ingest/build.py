@@ -14,20 +14,11 @@ import numpy as np
 from corewatt.collector.ingest.paused_runs import with_paused_runs
 from corewatt.collector.ingest.run_tables import coverage_warnings, event_warnings, run_tables
 from corewatt.collector.ingest.stamp_times import StampTimes
-from corewatt.collector.ingest.timeaxis import (
-    Floats,
-    SampleMarks,
-    StreamClock,
-    TimeAxis,
-    build_axis,
-    read_clocks,
-)
+from corewatt.collector.ingest.timeaxis import SampleMarks, StreamClock, TimeAxis, build_axis, read_clocks
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.events import Event
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
-from corewatt.collector.model.stream import Batch, Columns, Findings, StreamReader
-from corewatt.collector.sources.linux.reader import LinuxReader
-from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
+from corewatt.collector.model.stream import Batch, Columns, Findings, Floats, StreamReader
 from corewatt.collector.sources.powermetrics.topology import beside_a_missing_cpu
 from corewatt.collector.store.table_writer import TableWriter
 from corewatt.collector.store.tables import Tables
@@ -37,10 +28,6 @@ T = TypeVar("T")
 #: These wait for the end of the log, which settles the time axis and the topology.
 _DEFERRED = ("samples", "clusters")
 _DEFERRED_IN_MEMORY = 4 << 20
-
-
-def reader_for(source: str) -> StreamReader:
-    return LinuxReader() if source == "linux" else PowermetricsReader(imported=source == "import")
 
 
 def build(

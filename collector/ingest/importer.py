@@ -1,4 +1,4 @@
-"""Existing powermetrics logs as recordings.
+"""Existing logs as recordings.
 
 A log is read twice: every row carries the recording's id, and that is a hash of the whole log.
 """
@@ -19,15 +19,15 @@ from corewatt.collector.ingest.log_file import CHUNK_BYTES, Chunks, LogFile
 from corewatt.collector.model import events
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
+from corewatt.collector.sources import powermetrics, registry
 from corewatt.collector.sources.powermetrics.scanning import MAX_SAMPLE_BYTES, TOO_LARGE
-from corewatt.collector.store import checksums, outputs, raw
+from corewatt.collector.sources.source import Source
+from corewatt.collector.store import checksums, event_file, outputs, raw
 from corewatt.collector.store.tables import FolderTables, Tables
 
 #: Called with what is being done, the bytes done and, if known, the bytes in all.
 Progress = Callable[[str, int, int | None], None]
 
-SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
 _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
 
@@ -59,7 +59,7 @@ def import_log(
         noted = [events.declared(**run)] if run else []
         with stream.open("x+b") as kept:
             manifest = _read(log, kept, noted, FolderTables(draft), progress)
-        writer = events.EventWriter(draft)
+        writer = event_file.EventWriter(draft)
         for event in noted:
             writer.write(event)
         writer.close()
@@ -77,23 +77,23 @@ def _read(
 ) -> Manifest:
     """Build the tables, compress the log into `kept`, and add to the events `noted`."""
     if log.is_plain_file:
-        recording_id, size = _fingerprint(log, log.chunks(), progress)
+        source, recording_id, size = _fingerprint(log, log.chunks(), progress)
         chunks = log.again(size) if kept is None else _compressed(log.again(size), kept)
     else:
         kept = io.BytesIO() if kept is None else kept
         with closing(_compressed(log.chunks(), kept)) as copied:
-            recording_id, size = _fingerprint(log, copied, progress)
+            source, recording_id, size = _fingerprint(log, copied, progress)
         kept.seek(0)
         chunks = _decompressed(kept)
     noted += map(events.warning, log.warnings)
 
-    reader, blank = PowermetricsReader(imported=True), Manifest(recording_id, "import", status="complete")
+    reader, blank = source.reader(), Manifest(recording_id, source.name, status="complete")
     try:
         with closing(chunks):
             manifest = build(reader, {0: _reported(chunks, size, progress)}, noted, blank, tables)
     except CorewattError as error:
         raise CorewattError(f"{log.name}: {error}") from error
-    if not reader.recognised:
+    if not reader.findings().recognised:
         raise CorewattError(
             f"{log.name} is not a powermetrics log: it has no sample, as text or as a plist. "
             "Make one with `sudo powermetrics -i 100 -n 50 -o log.txt`."
@@ -101,16 +101,20 @@ def _read(
     return manifest
 
 
-def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> tuple[str, int]:
-    """The log's hash and its length."""
+def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> tuple[Source, str, int]:
+    """The log's source, its hash and its length."""
+    # A powermetrics log may begin with anything, such as a shell's prompt.
+    source = powermetrics.IMPORTED
     digest = xxhash.xxh3_128()
     size = unmarked = 0
     for chunk in chunks:
+        if not size:
+            source = next((each for each in registry.recognising(chunk) if each.imported), source)
         # The scanner holds the exact limit. This spares reading an endless input before it can.
         unmarked += len(chunk)
-        if unmarked > _UNSEARCHED_BYTES and any(mark in chunk for mark in SAMPLE_MARKS):
+        if unmarked > _UNSEARCHED_BYTES and powermetrics.has_a_sample(chunk):
             unmarked = 0
-        if unmarked > MAX_SAMPLE_BYTES + 2 * _UNSEARCHED_BYTES:
+        if source is powermetrics.IMPORTED and unmarked > MAX_SAMPLE_BYTES + 2 * _UNSEARCHED_BYTES:
             raise CorewattError(f"{log.name}: {TOO_LARGE}")
         digest.update(chunk)
         size += len(chunk)
@@ -119,7 +123,7 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
         raise CorewattError(f"{log.name} is cut off before anything that can be unpacked. Copy it again.")
     if not size:
         raise CorewattError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
-    return digest.hexdigest(), size
+    return source, digest.hexdigest(), size
 
 
 def _compressed(chunks: Iterable[bytes], kept: BinaryIO) -> Chunks:

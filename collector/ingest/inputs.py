@@ -6,8 +6,8 @@ from pathlib import Path
 
 from corewatt.collector.ingest.importer import scan_log
 from corewatt.collector.ingest.recovery import recover
+from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.store import folder
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.tables import MemoryTables
@@ -53,4 +53,4 @@ def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
 def _open_folder(path: Path) -> Recording:
     # The lock comes first: a recorder that finishes between the two looks is then not taken for killed.
     live = folder.is_locked(path)
-    return Recording(path, *recover(path, Manifest.read(path), live))
+    return Recording(path, *recover(path, read_manifest(path), live))

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from corewatt.collector.ingest.build import reader_for, with_topology
+from corewatt.collector.ingest.build import with_topology
 from corewatt.collector.model.manifest import Cluster, MachineInfo
 from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.sources import registry
 from corewatt.collector.store.arrow import to_table
 
 
 @dataclass(frozen=True)
-class Windows:
+class Recent:
     """Tables with the schema's columns. `segment`, `start_s`, `time` and `recording_id` are null."""
 
     samples: pa.Table
@@ -21,9 +22,9 @@ class Windows:
     topology: list[Cluster]
 
 
-def read_windows(data: bytes) -> Windows:
+def read_recent(source: str, data: bytes) -> Recent:
     """Whole samples, with or without the stream's header. An unfinished last one is left out."""
-    reader = reader_for("linux" if data.startswith(b"{") else "powermetrics")
+    reader = registry.reader_for(source)
     batches = list(reader.read([data], 0))
     found = reader.findings()
 
@@ -34,4 +35,4 @@ def read_windows(data: bytes) -> Windows:
         tables = [to_table(name, part, None, dictionaries=False) for part in parts]
         return pa.concat_tables(tables) if tables else pa.Table.from_batches([], SCHEMAS[name])
 
-    return Windows(table("samples"), table("clusters"), table("cores"), found.machine, found.clusters)
+    return Recent(table("samples"), table("clusters"), table("cores"), found.machine, found.clusters)

@@ -48,7 +48,7 @@ def with_paused_runs(events: Sequence[Event]) -> list[Event]:
 
     marked = [
         event | {"runs": [judged(run, event) for run in event["runs"]]}
-        # A baseline's length is no result, and its windows are as good as any.
+        # A baseline's length is no result, and its samples are as good as any.
         if event["event"] == "trial" and pauses.get(event["stream"]) and event.get("role") != "idle"
         else event
         for event in events

@@ -12,13 +12,13 @@ import pyarrow as pa
 import xxhash
 
 from corewatt.collector.ingest import recovery
-from corewatt.collector.ingest.importer import SAMPLE_MARKS
-from corewatt.collector.ingest.stored_sources import Sources
-from corewatt.collector.model import events, manifest
+from corewatt.collector.ingest.stored_sources import Sources, read_manifest
+from corewatt.collector.model import manifest
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.model.schema import RECORDING_ID, SCHEMAS
-from corewatt.collector.store import checksums, drafts, folder, raw
+from corewatt.collector.sources import registry
+from corewatt.collector.store import checksums, drafts, event_file, folder, raw
 from corewatt.collector.store.table_writer import ALWAYS_WRITTEN
 from corewatt.collector.store.tables import FolderTables
 from corewatt.collector.system import interrupts
@@ -32,7 +32,7 @@ def repair(path: Path) -> list[str]:
         raise CorewattError(f"{path} is not a recording, so there is nothing to repair. Check the path.")
     with folder.locked(path), drafts.draft_in(path, path) as draft:
         try:
-            stored, remade = Manifest.read(path), False
+            stored, remade = read_manifest(path), False
         except manifest.LaterFormatError:
             raise
         except CorewattError:
@@ -88,16 +88,19 @@ def _keep_aside(file: Path) -> str:
 
 def _reconstructed(path: Path) -> Manifest:
     """What is sound in the old manifest, then what the recorder noted, then what the files show."""
-    noted = [each for each in events.read_events(path) if each["event"] != "arrivals"]
+    noted = [each for each in event_file.read_events(path) if each["event"] != "arrivals"]
     start = next((each for each in noted if each["event"] == "start"), {})
     fields = manifest.salvage(path, start)
-    source = fields["source"] = fields.get("source") or _source(path, recorded=bool(start))
+    named = (each for each in (fields.get("source"), start.get("source")) if isinstance(each, str))
+    source = fields["source"] = next(filter(registry.find, named), None) or _source(
+        path, recorded=bool(start)
+    )
     fields.setdefault("id", _id(path, source))
     fields.setdefault("simulated", source.startswith("simulate"))
     if "status" not in fields:
         fields["status"] = _status(path, noted)
         message = f"{manifest.FILE_NAME} was lost, and its status, {fields['status']}, is inferred."
-        fields["warnings"] = [] if source == "import" else [Notice("status-inferred", message)]
+        fields["warnings"] = [] if registry.is_imported(source) else [Notice("status-inferred", message)]
     return Manifest(**fields)
 
 
@@ -111,13 +114,11 @@ def _with_lost_fields(built: Manifest, stored: Manifest) -> Manifest:
 def _source(path: Path, recorded: bool) -> str:
     first = raw.stream_path(path, 0)
     head = next(iter(raw.StoredStream(first))) if first.exists() else b""
-    if head.startswith(b'{"corewatt_linux"'):
-        return "linux"
-    if head and not any(mark in head for mark in SAMPLE_MARKS):
+    if not head:
+        return "none" if recorded else "import"
+    if not (candidates := registry.recognising(head)):
         raise CorewattError(f"{path} has a raw log that this corewatt cannot read. Upgrade corewatt.")
-    if not recorded:
-        return "import"
-    return "powermetrics" if head else "none"
+    return next((each for each in candidates if each.imported != recorded), candidates[0]).name
 
 
 def _id(path: Path, source: str) -> str:
@@ -127,7 +128,7 @@ def _id(path: Path, source: str) -> str:
                 with file:
                     if file.num_row_groups:
                         return str(file.read_row_group(0, [RECORDING_ID.name])[0][0])
-    if source != "import" or not raw.stream_path(path, 0).exists():
+    if not registry.is_imported(source) or not raw.stream_path(path, 0).exists():
         return uuid.uuid4().hex
     digest = xxhash.xxh3_128()
     for chunk in raw.StoredStream(raw.stream_path(path, 0)):

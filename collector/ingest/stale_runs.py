@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 from corewatt.collector.ingest import paused_runs
 from corewatt.collector.ingest.run_tables import event_warnings
 from corewatt.collector.ingest.timeaxis import with_arrivals_packed
-from corewatt.collector.model.events import read_events, with_cut_trials
+from corewatt.collector.model.events import with_cut_trials
 from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.store.event_file import read_events
 from corewatt.collector.store.tables import MemoryTables, Tables
 
 

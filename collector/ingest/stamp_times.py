@@ -9,8 +9,8 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
-from corewatt.collector.ingest.timeaxis import Floats, TimeAxis
-from corewatt.collector.model.stream import Columns
+from corewatt.collector.ingest.timeaxis import TimeAxis
+from corewatt.collector.model.stream import Columns, Floats
 
 #: Stamps are whole seconds, so neighbours may disagree with the elapsed time by one without any gap.
 STAMP_SLACK_S = 1.5
@@ -66,7 +66,7 @@ class StampTimes:
         """The axis, with one entry for each segment."""
         first, before_s, least, most = self._segments()
         lengths = np.diff(before_s, append=self._total_s)
-        # A stamp is the end of its window, rounded down.
+        # A stamp is the end of its sample, rounded down.
         self._unix_s = (least + most + 1) / 2 + before_s
         self._first, self._before_s, self._start_s = first, before_s, _placed(self._unix_s, lengths)
         numbers = np.arange(len(first), dtype=np.int32)

@@ -5,15 +5,28 @@ from pathlib import Path
 
 import xxhash
 
-from corewatt.collector.ingest.build import build, reader_for
+from corewatt.collector.ingest.build import build
 from corewatt.collector.ingest.timeaxis import with_arrivals_packed
 from corewatt.collector.model import events
-from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.store import checksums, raw
+from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.manifest import FILE_NAME, Manifest, repair_command
+from corewatt.collector.sources import registry
+from corewatt.collector.store import checksums, event_file, raw
 from corewatt.collector.store.tables import Tables, row_count
 
 #: What an event of the wrong shape raises.
 _MISSHAPEN = (KeyError, TypeError, ValueError, IndexError, OverflowError, AttributeError)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Refuses a recording whose raw log no source here can read."""
+    manifest = Manifest.read(path)
+    if registry.find(manifest.source) is None:
+        raise CorewattError(
+            f"{path} comes from the source {manifest.source!r}, which this corewatt does not know. "
+            f"Upgrade corewatt or, if {FILE_NAME} is damaged, run: {repair_command(path)}"
+        )
+    return manifest
 
 
 class Sources:
@@ -25,6 +38,7 @@ class Sources:
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path, self._manifest = path, manifest
+        self._imported = registry.is_imported(manifest.source)
         self.faults = checksums.source_faults(path, manifest)
 
     def rebuild(self, tables: Tables, *, past_damage: bool = True) -> Manifest:
@@ -37,21 +51,21 @@ class Sources:
         except _MISSHAPEN:
             # If the events were not the cause, this raises the same error again.
             built = self._build([], tables, past_damage)
-            self.faults[events.FILE_NAME] = "has an event that cannot be understood"
+            self.faults[event_file.FILE_NAME] = "has an event that cannot be understood"
             return built
 
     def _read_events(self) -> list[events.Event]:
         unread: list[int] = []
-        found = events.with_cut_trials(with_arrivals_packed(events.read_events(self._path, unread)))
+        found = events.with_cut_trials(with_arrivals_packed(event_file.read_events(self._path, unread)))
         # A kill or a full disk may leave half of the last line.
         if unread and self._manifest.status != "complete" and not self._ends_with_a_whole_line():
             unread.pop()
         if unread:
-            self.faults[events.FILE_NAME] = f"is damaged at line {unread[0]:,}"
+            self.faults[event_file.FILE_NAME] = f"is damaged at line {unread[0]:,}"
         return found
 
     def _ends_with_a_whole_line(self) -> bool:
-        with (self._path / events.FILE_NAME).open("rb") as file:
+        with (self._path / event_file.FILE_NAME).open("rb") as file:
             file.seek(-1, 2)
             return file.read() == b"\n"
 
@@ -68,7 +82,7 @@ class Sources:
                 self.faults[self._name(number)] = "is missing"
                 return
             stream = raw.StoredStream(stored[number])
-            yield from self._hashed(stream) if self._manifest.source == "import" else stream
+            yield from self._hashed(stream) if self._imported else stream
             rows = arrived.get(number, ())
             may_be_cut = self._manifest.status != "complete" or number != numbers[-1]
             if len(rows) and rows[-1][0] >= stream.size:
@@ -77,12 +91,12 @@ class Sources:
                 self.faults[self._name(number)] = stream.fault
 
         streams = {number: chunks(number) for number in numbers}
-        built = build(reader_for(self._manifest.source), streams, noted, self._manifest, tables)
-        if self._manifest.source != "import" and not self._manifest.checksums:
+        built = build(registry.reader_for(self._manifest.source), streams, noted, self._manifest, tables)
+        if not self._imported and not self._manifest.checksums:
             unstarted = any(stored[each].stat().st_size for each in stored.keys() - started)
             untimed = row_count(tables, "samples") > sum(map(len, arrived.values()))
             if unstarted or (untimed and self._manifest.status == "complete" and len(numbers) == 1):
-                self.faults.setdefault(events.FILE_NAME, "is cut short")
+                self.faults.setdefault(event_file.FILE_NAME, "is cut short")
         return built
 
     def _hashed(self, chunks: Iterable[bytes]) -> Iterator[bytes]:

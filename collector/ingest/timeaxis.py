@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.events import Event
+from corewatt.collector.model.stream import Floats
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 SLEEP_SLACK_S = 0.05
@@ -68,7 +68,7 @@ class TimeAxis:
     segment: NDArray[np.int32]
     start_s: Floats
     end_s: Floats
-    #: Start of each window in Unix seconds, or NaN.
+    #: Start of each sample in Unix seconds, or NaN.
     unix_s: Floats
     clocks: Mapping[int, StreamClock]
     #: Where each recorder's own zero lies on the axis.
@@ -149,7 +149,7 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
             reached_s = reached[stream] = start_s + edges[-1]
     join = np.concatenate
     message = (
-        f"The reported lengths of the windows do not add up to the time in which they arrived, so samples "
+        f"The reported lengths of the samples do not add up to the time in which they arrived, so samples "
         f"and runs are out of step by up to {drift_s:,.1f} s. Check the program after --powermetrics, if any."
     )
     warnings = [Notice("clock-drift", message)] if drift_s > _DRIFT_SLACK_S else []
@@ -157,7 +157,7 @@ def build_axis(marks: Mapping[int, SampleMarks], clocks: Mapping[int, StreamCloc
 
 
 def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[float, Floats, float]]:
-    """Each segment's start on the clock, its windows' lengths, and its drift."""
+    """Each segment's start on the clock, its samples' lengths, and its drift."""
     elapsed = np.nan_to_num(marks.elapsed_s)
     total = np.cumsum(elapsed)
     reading = np.searchsorted(clock.offsets, marks.offset, side="right") - 1
@@ -166,7 +166,7 @@ def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[flo
     lag = np.where(timed, clock.uptime_s[reading] + clock.slept_s[reading] - total, np.nan)
     slept = np.diff(clock.slept_s[reading], prepend=clock.slept_s[reading[0]])
     awake = np.diff(clock.uptime_s[reading], prepend=0.0)
-    # Whether a reported length counts sleep is undocumented. A window that does is a segment alone.
+    # Whether a reported length counts sleep is undocumented. A sample that does is a segment alone.
     ends_segment = np.isnan(marks.elapsed_s) | ((slept > 0) & (elapsed > awake + slept / 2))
     gaps = marks.after_gap | (slept > 0) | np.roll(ends_segment, 1)
     gaps |= _gaps_in_arrivals(lag, gaps, float(np.median(elapsed)))
@@ -174,7 +174,7 @@ def _anchored_segments(marks: SampleMarks, clock: StreamClock) -> list[tuple[flo
     least_lag = 0.0
     for first, last in _spans(gaps):
         if np.isfinite(lag[first:last]).any():
-            # A sample never arrives before its window ends.
+            # A sample never arrives before it ends.
             least_lag = float(np.nanmin(lag[first:last]))
         start_s = float(least_lag + total[first] - elapsed[first])
         segments.append((start_s, elapsed[first:last], _drift_s(lag[first:last])))
@@ -193,10 +193,10 @@ def _spans(gaps: Flags) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(gaps[1:]) + 1).tolist(), len(gaps)]))
 
 
-def _gaps_in_arrivals(lag: Floats, known_gaps: Flags, window_s: float) -> Flags:
-    """Time that no window covers shows as a rise in the least delay that lasts."""
+def _gaps_in_arrivals(lag: Floats, known_gaps: Flags, sample_s: float) -> Flags:
+    """Time that no sample covers shows as a rise in the least delay that lasts."""
     gaps = np.zeros(len(lag), bool)
-    slack_s = max(window_s / 2, SLEEP_SLACK_S)
+    slack_s = max(sample_s / 2, SLEEP_SLACK_S)
     for first, last in _spans(known_gaps):
         floor = np.fmin.accumulate(lag[first:last][::-1])[::-1]
         rises = np.flatnonzero(np.diff(floor) > slack_s) + 1

@@ -4,9 +4,9 @@ import sys
 
 from corewatt.collector.loads.channel import Message
 from corewatt.collector.loads.launch import variant_of
+from corewatt.collector.loads.priority import note_held_qos
 from corewatt.collector.loads.spec import IN_CORE, QOS_CLASSES, LoadSpec
 from corewatt.collector.model.errors import Notice
-from corewatt.collector.model.held_qos import note_held_qos
 from corewatt.collector.model.results import RunResult, ThreadResult
 
 _ON_MAC = sys.platform == "darwin"
@@ -113,6 +113,6 @@ def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     if _ON_MAC:
         note_held_qos(result, spec, [each["priority"] for each in reported])
     if any(each["visits_dropped"] for each in reported):
-        message = "Threads changed core too often to keep every move. Ignore each thread's last placement."
+        message = "Threads changed core too often to keep every move. Ignore each thread's last stay."
         result.warnings.append(Notice("placements-cut-short", message))
     return result

@@ -23,7 +23,6 @@ FILE_NAME = "recording.json"
 #: `damaged` is never stored: it is what opening a recording finds.
 Status = Literal["recording", "complete", "interrupted", "damaged"]
 
-_SOURCES = ("powermetrics", "linux", "none", "import", "simulate")
 #: The first release did not write these.
 _LATER_KEYS = {"checksums", "utc_offset_s"}
 
@@ -63,7 +62,7 @@ class Checksum:
 @dataclass
 class Manifest:
     id: str
-    #: `powermetrics`, `linux`, `none`, `simulate:CHIP` or `import`.
+    #: A name in the registry of sources, with any argument: `simulate:m4-pro`.
     source: str
     simulated: bool = False
     status: Status = "recording"
@@ -95,16 +94,10 @@ class Manifest:
         if missing := cls.__dataclass_fields__.keys() - stored.keys() - _LATER_KEYS:
             raise _damaged(folder, f"it has no {min(missing)!r}")
         try:
-            manifest = _validated(stored)
+            return _validated(stored)
         except ValidationError as error:
             first = error.errors()[0]
             raise _damaged(folder, f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from error
-        if not _is_known(manifest.source):
-            raise CorewattError(
-                f"{folder} comes from the source {manifest.source!r}, which this corewatt does not know. "
-                f"Upgrade corewatt or, if {FILE_NAME} is damaged, run: {repair_command(folder)}"
-            )
-        return manifest
 
 
 class LaterFormatError(CorewattError):
@@ -134,7 +127,7 @@ def salvage(folder: Path, known: dict[str, Any]) -> dict[str, Any]:
     for name, value in [*known.items(), *stored.items()]:
         with suppress(ValueError):
             trial = _validated({"id": "", "source": "none", name: value})
-            if name in Manifest.__dataclass_fields__ and _is_known(trial.source):
+            if name in Manifest.__dataclass_fields__:
                 sound[name] = getattr(trial, name)
     return sound
 
@@ -154,10 +147,6 @@ def _load(folder: Path) -> dict[str, Any]:
             "Upgrade corewatt."
         )
     return stored
-
-
-def _is_known(source: str) -> bool:
-    return source.partition(":")[0] in _SOURCES
 
 
 def _validated(stored: dict[str, Any]) -> Manifest:

@@ -14,7 +14,7 @@ class ThreadResult:
     cpu_s: float | None = None
     checksum: float | int | str | None = None
     #: (when, CPU number) for the first core and for each move to another.
-    visits: list[tuple[int, int]] = field(default_factory=list)
+    stays: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass

@@ -31,7 +31,7 @@ def _text(**meanings: str) -> list[Column]:
     return _columns(pa.string(), **meanings)
 
 
-_SAMPLE = _small(sample="Number of the sampling window, from 0")
+_SAMPLE = _small(sample="Number of the sample, from 0")
 _RUN = _small(run="Number of the run, from 0")
 _THREAD = _small(thread="Number of the thread within its run, from 0")
 _SEGMENT = _small(segment="Stretch without a gap, from 0")
@@ -39,7 +39,7 @@ _SPAN = _real(start_s="Start, on the recording's time axis", end_s="End, on the 
 _CLUSTER = _text(cluster="Cluster name as reported, less `-Cluster`")
 _RESIDENCY = _real(
     freq_mhz="Mean frequency while active",
-    active_pct="Share of the window spent active",
+    active_pct="Share of the sample spent active",
     idle_pct="Share spent idle",
     down_pct="Share spent powered off",
 )
@@ -52,7 +52,7 @@ _NETWORK = _real(
 )
 _CPU_TIME = _real(
     cpu_ms_per_s="CPU time for each second that it was alive",
-    window_cpu_ms_per_s="CPU time for each second of the whole window (`samp ms/s`)",
+    window_cpu_ms_per_s="CPU time for each second of the whole sample (`samp ms/s`)",
 )
 _ACTIVITY = _real(
     gpu_ms_per_s="GPU time",
@@ -69,8 +69,8 @@ COLUMNS: dict[str, list[Column]] = {
     "samples": [
         *_SAMPLE,
         *_SEGMENT,
-        *_real(start_s="Start of the window, on the recording's time axis", elapsed_s="Measured length"),
-        Column("time", pa.timestamp("us", tz="UTC"), "Start of the window, UTC"),
+        *_real(start_s="Start of the sample, on the recording's time axis", elapsed_s="Measured length"),
+        Column("time", pa.timestamp("us", tz="UTC"), "Start of the sample, UTC"),
         *_real(
             cpu_power_mw="CPU power",
             gpu_power_mw="GPU power",
@@ -81,16 +81,16 @@ COLUMNS: dict[str, list[Column]] = {
             gpu_freq_mhz="GPU frequency while active",
             gpu_active_pct="GPU active residency",
         ),
-        *_text(thermal_pressure="Thermal pressure at the end of the window, such as `Nominal`"),
+        *_text(thermal_pressure="Thermal pressure at the end of the sample, such as `Nominal`"),
         *_large(
-            cpu_energy_mj="CPU energy in the window, as a plist reports it",
+            cpu_energy_mj="CPU energy in the sample, as a plist reports it",
             gpu_energy_mj="GPU energy, likewise",
             ane_energy_mj="Neural Engine energy, likewise",
         ),
         *_real(
             cpu_freq_mhz="Mean frequency of all CPUs while active (Intel)",
             package_idle_pct="C-state residency of package 0 (Intel)",
-            cpu_die_c="CPU die temperature at the end of the window (Intel)",
+            cpu_die_c="CPU die temperature at the end of the sample (Intel)",
             gpu_die_c="GPU die temperature (Intel)",
             fan_rpm="Fan speed (Intel)",
         ),
@@ -133,7 +133,7 @@ COLUMNS: dict[str, list[Column]] = {
     ],
     "tasks": [
         *_SAMPLE,
-        *_large(pid="Process ID; -1 is `DEAD_TASKS`, the processes that ended in the window"),
+        *_large(pid="Process ID; -1 is `DEAD_TASKS`, the processes that ended in the sample"),
         *_text(name="Process name"),
         *_CPU_TIME,
         *_large(

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.manifest import Cluster, MachineInfo
+
+Floats = NDArray[np.float64]
 
 
 class Coded(NamedTuple):
@@ -36,6 +39,8 @@ class Findings:
     passed_over: list[str] = field(default_factory=list)
     simulated: bool = False
     utc_offset_s: int | None = None
+    #: False if nothing in the bytes came from the reader's source.
+    recognised: bool = True
 
 
 class StreamReader(Protocol):

@@ -9,13 +9,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from corewatt.collector.ingest.live import read_windows
+from corewatt.collector.ingest.live import read_recent
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import Notice
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.model.instant import Instant
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.machine import Machine
 from corewatt.collector.sources.native import NativeMachine
-from corewatt.collector.system.clock import Instant
 
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
@@ -30,7 +30,7 @@ class Frame:
     sample: Row
     clusters: list[Row]
     cores: list[Row]
-    #: When its window ended, counted from the start of the first.
+    #: When it ended, counted from the start of the first.
     end_s: float
 
 
@@ -85,10 +85,10 @@ class Feed:
                 yield None
                 continue
             data, arrived_ns = self._waiting.popleft()
-            windows = read_windows(self._header + data)
-            for sample in windows.samples.to_pylist():
+            recent = read_recent(self._machine.source, self._header + data)
+            for sample in recent.samples.to_pylist():
                 zero_s = arrived_ns / 1e9 - (sample["elapsed_s"] or 0) if zero_s is None else zero_s
-                clusters, cores = windows.clusters.to_pylist(), windows.cores.to_pylist()
+                clusters, cores = recent.clusters.to_pylist(), recent.cores.to_pylist()
                 yield Frame(sample, clusters, cores, arrived_ns / 1e9 - zero_s)
 
 

@@ -9,7 +9,7 @@ from types import FrameType
 
 from corewatt.collector.ingest.paused_runs import Pause
 from corewatt.collector.ingest.timeaxis import SLEEP_SLACK_S
-from corewatt.collector.system.clock import Instant
+from corewatt.collector.model.instant import Instant
 
 
 class PauseWatch:

@@ -8,8 +8,8 @@ from pathlib import Path
 from corewatt.collector.ingest.timeaxis import SLEEP_SLACK_S
 from corewatt.collector.model import events
 from corewatt.collector.model.errors import CorewattError, Notice
-from corewatt.collector.store import raw
-from corewatt.collector.system.clock import Instant
+from corewatt.collector.model.instant import Instant
+from corewatt.collector.store import event_file, raw
 
 #: Recording stops when the disk has no more than this left.
 RESERVE_BYTES = 64 << 20
@@ -37,7 +37,7 @@ class Spool:
         #: Why samples are no longer stored.
         self.failure: CorewattError | None = None
         self._lock = threading.RLock()
-        self._files: tuple[Path, raw.RawWriter, events.EventWriter] | None = None
+        self._files: tuple[Path, raw.RawWriter, event_file.EventWriter] | None = None
         self._pending: list[bytes] = []
         self._arrivals: list[tuple[int, Instant]] = []
         self._early_events: list[events.Event] = []
@@ -47,7 +47,7 @@ class Spool:
 
     def open(self, folder: Path) -> None:
         with self._lock:
-            self._files = folder, raw.RawWriter(folder, self.stream), events.EventWriter(folder)
+            self._files = folder, raw.RawWriter(folder, self.stream), event_file.EventWriter(folder)
             for event in self._early_events:
                 self.note(event)
             self.flush()
@@ -122,7 +122,7 @@ class Spool:
         return self._header + b"".join(data for data, _ in chosen)
 
     def samples_since(self, uptime_ns: int) -> int:
-        """How many windows have surely ended since then.
+        """How many samples have surely ended since then.
 
         Samples that arrive together count as one. If they are the first since that moment, they count as
         none: they waited in the pipe while nobody read it, and may be of any age.

@@ -1,1 +1,1 @@
-"""Real machines: each supplies telemetry of one kind and runs native loads."""
+"""Where samples come from: the registry, and a folder for each source with its machine and its reader."""

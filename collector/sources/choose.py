@@ -4,13 +4,11 @@ import platform
 import sys
 from pathlib import Path
 
-from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources import registry
 from corewatt.collector.sources.machine import Machine
-from corewatt.collector.sources.native import NativeMachine
-from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine
+from corewatt.collector.sources.source import Request
 from corewatt.collector.system import macos
-
-_SOURCES = "powermetrics, linux, simulate:CHIP (such as simulate:m4-pro) and none"
 
 
 def default_source() -> str:
@@ -27,24 +25,13 @@ def choose_machine(
 ) -> Machine:
     """Nothing is started, and no password asked for, until the machine's `start`."""
     name = (source or ("powermetrics" if powermetrics else default_source())).strip().lower()
-    if name == "powermetrics":
-        return PowermetricsMachine(powermetrics, sudo=sudo, askpass=askpass)
-    if name not in ("linux", "none") and not name.startswith("simulate:"):
-        raise UsageError(f"There is no source {source!r}. The sources are {_SOURCES}.")
-    if powermetrics or sudo:
+    found, (_, colon, argument) = registry.find(name), name.partition(":")
+    if found is None or found.machine is None or bool(colon) != bool(found.argument):
+        raise UsageError(f"There is no source {source!r} to record from. Choose {registry.choices()}.")
+    if name != "powermetrics" and (powermetrics or sudo):
         flag = "--powermetrics" if powermetrics else "--sudo"
         raise UsageError(f"{flag} belongs to the source powermetrics, not to {name}. Leave it out.")
-    if name == "none":
-        return NativeMachine(askpass)
-    if name == "linux":
-        if platform.system() != "Linux":
-            raise CorewattError("The source linux works only on Linux. Leave --source out.")
-        from corewatt.collector.sources.linux.machine import LinuxMachine
-
-        return LinuxMachine()
-    from corewatt.collector.sources.simulator import simulated_machine
-
-    return simulated_machine(name.removeprefix("simulate:"), seed=seed or 0)
+    return found.machine(Request(argument, powermetrics, sudo, seed, askpass))
 
 
 def why_not_recordable() -> str | None:

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.model.results import RunResult
-from corewatt.collector.system.clock import Instant
 
 
 class Sink(Protocol):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.model.results import RunResult
 from corewatt.collector.sources.machine import Sink
@@ -47,7 +48,7 @@ class NativeMachine:
 
         check_loads(specs)
 
-    def now(self) -> clock.Instant:
+    def now(self) -> Instant:
         return clock.now()
 
     def start(self, sink: Sink, interval_s: float) -> None:

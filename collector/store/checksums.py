@@ -5,10 +5,9 @@ from pathlib import Path
 
 import xxhash
 
-from corewatt.collector.model import events
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Checksum, Manifest
-from corewatt.collector.store import folder, raw
+from corewatt.collector.store import event_file, folder, raw
 
 #: A path within the recording, and what is wrong with it, such as `is missing`.
 Faults = dict[str, str]
@@ -18,13 +17,13 @@ _READ_BYTES = 1 << 20
 
 def sealed(path: Path, manifest: Manifest) -> Manifest:
     tables = [each for each in folder.own_files(path) if each.suffix == ".parquet"]
-    files = [path / events.FILE_NAME, *raw.stream_paths(path).values(), *tables]
+    files = [path / event_file.FILE_NAME, *raw.stream_paths(path).values(), *tables]
     return replace(manifest, checksums={each.relative_to(path).as_posix(): _of(each) for each in files})
 
 
 def source_faults(path: Path, manifest: Manifest) -> Faults:
     """Of `raw/` and `events.jsonl`. Without checksums, only a missing file shows."""
-    needed = [events.FILE_NAME, raw.stream_path(Path(), 0).as_posix()]
+    needed = [event_file.FILE_NAME, raw.stream_path(Path(), 0).as_posix()]
     names = [*needed, *(name for name in manifest.checksums if not name.endswith(".parquet"))]
     return faults(path, manifest, names)
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corewatt.collector.model import events, manifest
+from corewatt.collector.model import manifest
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.store import raw
+from corewatt.collector.store import event_file, raw
 
 _STREAM_NAME = re.compile(r"\d{3,}\.zst")
 
@@ -26,7 +26,7 @@ def made_by_corewatt(path: Path) -> bool:
 
 
 def _has_sources(path: Path) -> bool:
-    return raw.stream_path(path, 0).is_file() and (path / events.FILE_NAME).is_file()
+    return raw.stream_path(path, 0).is_file() and (path / event_file.FILE_NAME).is_file()
 
 
 def own_files(path: Path) -> list[Path]:
@@ -52,7 +52,7 @@ def _own_names() -> list[str]:
     from corewatt.collector.model.schema import SCHEMAS
 
     drafts = [f".{name}.draft" for name in (*SCHEMAS, manifest.FILE_NAME)]
-    return [manifest.FILE_NAME, events.FILE_NAME, *(f"{table}.parquet" for table in SCHEMAS), *drafts]
+    return [manifest.FILE_NAME, event_file.FILE_NAME, *(f"{table}.parquet" for table in SCHEMAS), *drafts]
 
 
 @contextmanager

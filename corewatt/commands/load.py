@@ -121,9 +121,9 @@ def _run_json(run: "RunResult", zero_ns: int) -> dict[str, Any]:
     del described["files"]
     described["threads"] = [in_seconds(thread) for thread in described["threads"]]
     for thread in described["threads"]:
-        visits = thread.pop("visits")
+        stays = thread.pop("stays")
         thread["placements"] = [
-            {"start_s": (since_ns - zero_ns) / 1e9, "cpu": cpu} for since_ns, cpu in visits
+            {"start_s": (since_ns - zero_ns) / 1e9, "cpu": cpu} for since_ns, cpu in stays
         ]
     return {"kernel": run.kernel} | described
 
@@ -171,7 +171,7 @@ def _counters(run: "RunResult") -> str:
 def _cores(thread: "ThreadResult") -> str:
     """Each core's share of the thread's time, the largest first."""
     spent: Counter[int] = Counter()
-    ends = [since_ns for since_ns, _ in thread.visits[1:]] + [thread.end_ns]
-    for (since_ns, cpu), end_ns in zip(thread.visits, ends, strict=False):
+    ends = [since_ns for since_ns, _ in thread.stays[1:]] + [thread.end_ns]
+    for (since_ns, cpu), end_ns in zip(thread.stays, ends, strict=False):
         spent[cpu] += end_ns - since_ns
     return ", ".join(f"{cpu} ({time_ns / (spent.total() or 1):.0%})" for cpu, time_ns in spent.most_common())

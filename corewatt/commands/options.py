@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from corewatt.collector.sources import registry
+
 if TYPE_CHECKING:
     from corewatt.analysis.data.inputs import Selection
 
@@ -59,11 +61,7 @@ interval = click.option(
 
 #: Gives `source`, `powermetrics`, `sudo` and `seed`, the arguments of `choose_machine`.
 machine = _together(
-    click.option(
-        "--source",
-        metavar="SOURCE",
-        help="powermetrics (default on macOS), linux (default on Linux), simulate:CHIP or none.",
-    ),
+    click.option("--source", metavar="SOURCE", help=f"{registry.choices()}."),
     click.option("--powermetrics", type=PATH, help="Run this executable as powermetrics, on any OS."),
     click.option("--sudo", is_flag=True, help="Run the --powermetrics executable through sudo."),
     click.option("--seed", type=click.IntRange(min=0), help="Seed for the simulator and for random order."),

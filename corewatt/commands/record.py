@@ -16,7 +16,7 @@ from corewatt.commands import console, options
 if TYPE_CHECKING:
     from corewatt.collector.loads.spec import LoadSpec
     from corewatt.collector.model.results import RunResult
-    from corewatt.collector.recorder import Recorder
+    from corewatt.collector.recorder.recorder import Recorder
 
 
 @click.command(
@@ -52,7 +52,7 @@ def command(
     at Ctrl-C.
     """
     from corewatt.collector.loads.spec import command_spec, parse_spec
-    from corewatt.collector.recorder import Recorder
+    from corewatt.collector.recorder.recorder import Recorder
     from corewatt.collector.sources.choose import choose_machine
 
     if duration is not None and samples is not None:

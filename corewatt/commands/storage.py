@@ -147,7 +147,7 @@ def command(
     if dry_run:
         return
 
-    from corewatt.collector.recorder import Recorder
+    from corewatt.collector.recorder.recorder import Recorder
 
     with ExitStack() as stack:
         path = (

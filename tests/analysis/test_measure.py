@@ -10,7 +10,7 @@ import corewatt
 from corewatt.analysis.studies.measure import measure, output
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.experiments.measure_commands import Candidate
-from corewatt.collector.sources.simulator import simulated_machine
+from corewatt.collector.sources.simulator.machine import simulated_machine
 from tests.support import planted
 from tests.support.simulated import plant, truth
 

@@ -17,8 +17,8 @@ from corewatt.collector.ingest.importer import import_log
 from corewatt.collector.ingest.repair import repair
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.schema import SCHEMAS
-from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources.simulator import simulated_machine
+from corewatt.collector.recorder.recorder import Recorder
+from corewatt.collector.sources.simulator.machine import simulated_machine
 from corewatt.collector.store import raw
 from tests.support.simulated import record_trials, specs_of
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import corewatt
-from corewatt.collector.ingest.live import read_windows
+from corewatt.collector.ingest.live import read_recent
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.linux.machine import LinuxMachine
 from corewatt.collector.sources.linux.reader import LinuxReader
 from corewatt.collector.system.linux_kernel import Kernel, PackageEnergy
@@ -75,14 +75,14 @@ def test_package_energy_survives_a_wrap_and_counts_no_part_twice(tmp_path):
 
 
 def test_a_sample_becomes_residency_frequency_and_power():
-    windows = read_windows(lines(HEADER, SAMPLE))
-    assert windows.samples["package_power_mw"].to_pylist() == [4500]
-    assert windows.samples["cpu_power_mw"].to_pylist() == [None]
-    assert windows.cores.select(["cpu", "active_pct"]).to_pydict() == {
+    recent = read_recent("linux", lines(HEADER, SAMPLE))
+    assert recent.samples["package_power_mw"].to_pylist() == [4500]
+    assert recent.samples["cpu_power_mw"].to_pylist() == [None]
+    assert recent.cores.select(["cpu", "active_pct"]).to_pydict() == {
         "cpu": [2, 3, 0],
         "active_pct": [100, 50, 25],
     }
-    assert windows.clusters.select(["cluster", "tier", "total_active_pct", "freq_mhz"]).to_pydict() == {
+    assert recent.clusters.select(["cluster", "tier", "total_active_pct", "freq_mhz"]).to_pydict() == {
         "cluster": ["P", "E"],
         "tier": [0, 1],
         "total_active_pct": [150, 25],
@@ -91,9 +91,9 @@ def test_a_sample_becomes_residency_frequency_and_power():
 
 
 def test_an_offline_core_gives_no_total_and_no_energy_gives_no_power():
-    windows = read_windows(lines(HEADER, {**SAMPLE, "cores": SAMPLE["cores"][:2], "package_uj": None}))
-    assert windows.clusters["total_active_pct"].to_pylist() == [None, 25]
-    assert windows.samples["package_power_mw"].to_pylist() == [None]
+    recent = read_recent("linux", lines(HEADER, {**SAMPLE, "cores": SAMPLE["cores"][:2], "package_uj": None}))
+    assert recent.clusters["total_active_pct"].to_pylist() == [None, 25]
+    assert recent.samples["package_power_mw"].to_pylist() == [None]
 
 
 def test_a_damaged_line_is_counted_and_marks_a_gap_but_an_unfinished_one_is_not():
@@ -107,7 +107,7 @@ def test_a_damaged_line_is_counted_and_marks_a_gap_but_an_unfinished_one_is_not(
 
 def test_a_later_raw_version_is_refused():
     with pytest.raises(CorewattError, match="Upgrade corewatt"):
-        read_windows(lines({**HEADER, "corewatt_linux": 2}, SAMPLE))
+        read_recent("linux", lines({**HEADER, "corewatt_linux": 2}, SAMPLE))
 
 
 def test_frequency_is_recorded_where_the_kernel_offers_it(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from corewatt.collector.ingest.live import read_windows
+from corewatt.collector.ingest.live import read_recent
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.sources.powermetrics.models import chip_name
 from tests.support import logs
@@ -370,12 +370,12 @@ def test_a_model_newer_than_the_table_is_no_error(tmp_path):
 @both_forms
 def test_live_windows_need_no_header_and_leave_out_the_unfinished_sample(tmp_path, form):
     made = logs.samples()
-    windows = read_windows(b"".join(logs.pieces(form, made)[2:])[:-300])
-    assert windows.samples["cpu_power_mw"].to_pylist() == [made[1].cpu_mw, made[2].cpu_mw]
-    assert windows.clusters["tier"].to_pylist() == [1, 0, 0] * 2
-    assert windows.cores.schema == SCHEMAS["cores"]
-    assert [each.name for each in windows.topology] == ["E", "P0", "P1"]
-    assert len(read_windows(b"").samples) == 0
+    recent = read_recent("powermetrics", b"".join(logs.pieces(form, made)[2:])[:-300])
+    assert recent.samples["cpu_power_mw"].to_pylist() == [made[1].cpu_mw, made[2].cpu_mw]
+    assert recent.clusters["tier"].to_pylist() == [1, 0, 0] * 2
+    assert recent.cores.schema == SCHEMAS["cores"]
+    assert [each.name for each in recent.topology] == ["E", "P0", "P1"]
+    assert len(read_recent("powermetrics", b"").samples) == 0
 
 
 def test_a_lifetime_block_is_neither_a_sample_nor_a_loss(tmp_path):

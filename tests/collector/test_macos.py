@@ -10,7 +10,7 @@ import pytest
 from corewatt.collector.doctor.checks import run_checks
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import MachineInfo
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine, why_not_recordable
 from corewatt.collector.system import macos, sudo
 from tests.support.loads import install_tool

@@ -13,10 +13,10 @@ import corewatt
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.ingest import build
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.model.instant import Instant
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.recorder.spool import Spool
 from corewatt.collector.sources.choose import choose_machine
-from corewatt.collector.system.clock import Instant
 from tests.support.powermetrics_stand_in import install
 from tests.support.processes import Job, until
 

@@ -8,7 +8,7 @@ from corewatt.collector.experiments.plans.cores import core_counts, thread_count
 from corewatt.collector.experiments.plans.model import NESTED, PlanFile
 from corewatt.collector.experiments.plans.sweep import prepare_sweep
 from corewatt.collector.model.errors import UsageError
-from corewatt.collector.sources.simulator import simulated_machine
+from corewatt.collector.sources.simulator.machine import simulated_machine
 
 LOAD = '[[experiment]]\n[[experiment.load]]\nkernel = "float"\n'
 MANUAL = (Path(__file__).parents[2] / "docs" / "plans.md").read_text(encoding="utf-8")

@@ -2,10 +2,9 @@ import os
 
 import pytest
 
-from corewatt.collector.model import events
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.store import folder, outputs, raw
+from corewatt.collector.store import event_file, folder, outputs, raw
 
 FRAMES = [bytes([n]) * 500 + b"frame %d" % n for n in range(3)]
 
@@ -40,11 +39,11 @@ def test_a_damaged_stream_is_named(stream):
 
 
 def test_half_an_event_spoils_neither_the_one_before_nor_the_one_after(tmp_path):
-    (tmp_path / events.FILE_NAME).write_bytes(b'{"event":"a"}\n17\n{"event":"b","ro')
-    writer = events.EventWriter(tmp_path)
+    (tmp_path / event_file.FILE_NAME).write_bytes(b'{"event":"a"}\n17\n{"event":"b","ro')
+    writer = event_file.EventWriter(tmp_path)
     writer.write({"event": "c"})
     writer.close()
-    assert [each["event"] for each in events.read_events(tmp_path)] == ["a", "c"]
+    assert [each["event"] for each in event_file.read_events(tmp_path)] == ["a", "c"]
 
 
 def test_a_locked_recording_cannot_be_replaced_or_locked_again(tmp_path):

@@ -13,7 +13,8 @@ import pytest
 import corewatt
 from corewatt.collector.loads.spec import command_spec, parse_spec
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.recorder import Recorder, spool
+from corewatt.collector.recorder import spool
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
 from corewatt.collector.sources.powermetrics import machine as powermetrics
 from corewatt.collector.store import raw

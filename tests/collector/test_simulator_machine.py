@@ -8,7 +8,8 @@ import pytest
 
 import corewatt
 from corewatt.collector.model.errors import UsageError
-from corewatt.collector.sources.simulator import chip_names, simulated_machine
+from corewatt.collector.sources.simulator.chip import chip_names
+from corewatt.collector.sources.simulator.machine import simulated_machine
 from corewatt.collector.store import raw
 from tests.support.simulated import NOISELESS, plant, record_trials, specs_of, truth
 
@@ -124,7 +125,7 @@ def test_compression_varies_in_residency_from_window_to_window():
 )
 def test_threads_move_at_the_published_pace(load, core_s, cluster_s):
     (run,) = runs_without_telemetry(f"float:seconds=300,{load}")
-    cpus = [cpu for _, cpu in run.threads[0].visits]
+    cpus = [cpu for _, cpu in run.threads[0].stays]
     moves = sum((a + 1) // 5 != (b + 1) // 5 for a, b in pairwise(cpus))
     assert 300 / len(cpus) == pytest.approx(core_s, rel=0.06)
     assert moves == (pytest.approx(300 / cluster_s, rel=0.08) if cluster_s else 0)
@@ -135,8 +136,8 @@ def test_spilt_threads_and_those_of_older_chips_stay_put():
         runs_without_telemetry("float:threads=11,loops=5e8"),
         runs_without_telemetry("float:threads=2", "m1-pro"),
     )
-    assert [len(thread.visits) for thread in (spilling.threads[-1], *older.threads)] == [1, 1, 1]
-    assert spilling.threads[-1].visits[0][1] < 4
+    assert [len(thread.stays) for thread in (spilling.threads[-1], *older.threads)] == [1, 1, 1]
+    assert spilling.threads[-1].stays[0][1] < 4
 
 
 def test_throttling_raises_thermal_pressure():

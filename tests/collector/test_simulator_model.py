@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from corewatt.collector.loads.spec import KERNELS, LoadSpec, command_spec
 from corewatt.collector.model.errors import CorewattError, UsageError
-from corewatt.collector.sources.simulator import chip_names, load_chip, predict
+from corewatt.collector.sources.simulator.chip import chip_names, load_chip
+from corewatt.collector.sources.simulator.prediction import predict
 from tests.support.simulated import LINEAR_POWER, plant, truth
 
 

@@ -6,7 +6,7 @@ import corewatt
 from corewatt.collector.experiments.plans import builtin_names, load_plan
 from corewatt.collector.experiments.plans.sweep import prepare_sweep, run_sweep
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.sources.simulator import simulated_machine
+from corewatt.collector.sources.simulator.machine import simulated_machine
 from tests.support.simulated import plant
 
 SMALL = """repeats = 2

@@ -7,7 +7,7 @@ import pytest
 
 import corewatt
 from corewatt.collector.experiments.plans import builtin_names
-from corewatt.collector.model.events import read_events
+from corewatt.collector.store.event_file import read_events
 
 SIMULATED = ["--source", "simulate:m1"]
 TIMINGS = """gap_s = 0

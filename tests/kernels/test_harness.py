@@ -113,9 +113,9 @@ def test_visits_follow_a_thread_that_is_moved_between_cores():
         return moves
 
     (result,) = run("float:seconds=60", cancel=cancelled_when(moved_about))
-    visits = result.threads[0].visits
-    assert visits[0][0] == result.threads[0].start_ns
-    assert [max(visit for visit in visits if visit[0] < when)[1] for when, _ in moves] == [*cpus, *cpus]
+    stays = result.threads[0].stays
+    assert stays[0][0] == result.threads[0].start_ns
+    assert [max(visit for visit in stays if visit[0] < when)[1] for when, _ in moves] == [*cpus, *cpus]
 
 
 def test_blocks_can_be_queued_on_grand_central_dispatch(monkeypatch):

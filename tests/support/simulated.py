@@ -5,8 +5,10 @@ from pathlib import Path
 
 import corewatt
 from corewatt.collector.loads.spec import parse_spec
-from corewatt.collector.recorder import Recorder
-from corewatt.collector.sources.simulator import load_chip, predict, simulated_machine
+from corewatt.collector.recorder.recorder import Recorder
+from corewatt.collector.sources.simulator.chip import load_chip
+from corewatt.collector.sources.simulator.machine import simulated_machine
+from corewatt.collector.sources.simulator.prediction import predict
 
 NOISELESS = dict.fromkeys(
     [

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from corewatt.collector.experiments.plans.reader import Plan
 from corewatt.collector.ingest.paused_runs import with_paused_runs
+from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.ingest.timeaxis import with_arrivals_packed
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.model.events import Event, read_events, with_cut_trials
-from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.events import Event, with_cut_trials
 from corewatt.collector.sources.machine import Machine
 from corewatt.collector.store import folder
+from corewatt.collector.store.event_file import read_events
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
                 "holds one machine in one state: resume it as it was, or record under another name."
             )
     return Begun(
-        stored["seed"], stored["change_power_mode"], Manifest.read(path).interval_s, frozenset(finished)
+        stored["seed"], stored["change_power_mode"], read_manifest(path).interval_s, frozenset(finished)
     )
 
 

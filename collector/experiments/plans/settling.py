@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from corewatt.collector.experiments.plans.model import Wait
 from corewatt.collector.model.errors import Notice
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 
 #: How much of the recent past is judged, and how often.
 _LOOK_S = 0.5
@@ -33,15 +33,15 @@ class Settler:
         return unrest
 
     def _unrest(self, wait: Wait) -> Notice | None:
-        windows = self._recorder.recent(max(round(_LOOK_S / self._recorder.interval_s), 1))
-        if windows is None:
+        recent = self._recorder.recent(max(round(_LOOK_S / self._recorder.interval_s), 1))
+        if recent is None:
             return None
-        if power := _known(windows.samples, "cpu_power_mw"):
+        if power := _known(recent.samples, "cpu_power_mw"):
             if fmean(power) > wait.power_mw:
                 return Notice("not-quiet", f"CPU power was {fmean(power):,.0f} mW, over {wait.power_mw:g} mW")
-        elif (active := _known(windows.cores, "active_pct")) and fmean(active) > wait.busy_pct:
+        elif (active := _known(recent.cores, "active_pct")) and fmean(active) > wait.busy_pct:
             return Notice("not-quiet", f"the cores were {fmean(active):.0f}% busy, over {wait.busy_pct:g}%")
-        pressures = windows.samples["thermal_pressure"].drop_null().to_pylist()
+        pressures = recent.samples["thermal_pressure"].drop_null().to_pylist()
         if wait.cool and pressures and pressures[-1] != "Nominal":
             return Notice("not-cool", f"thermal pressure was {pressures[-1]}")
         return None

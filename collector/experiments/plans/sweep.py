@@ -14,10 +14,11 @@ from corewatt.collector.experiments.plans.resume import plan_event, read_begun
 from corewatt.collector.experiments.plans.settling import Settler
 from corewatt.collector.experiments.plans.steps import Step, steps
 from corewatt.collector.experiments.plans.trials import plan_trials
+from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.model.progress import OnProgress, Progress
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.machine import Machine
 
 _TRUST_S = 10.0
@@ -48,7 +49,7 @@ class Sweep:
 
     def run(self, path: Path, *, force: bool = False, progress: OnProgress | None = None) -> Manifest:
         resume = self.finished is not None
-        if not self.steps and (manifest := Manifest.read(path)).status == "complete":
+        if not self.steps and (manifest := read_manifest(path)).status == "complete":
             return manifest
         modes = sorted({step.trial.power_mode for step in self.steps if step.trial.power_mode})
         recorder = Recorder(

@@ -17,7 +17,7 @@ from corewatt.collector.loads.spec import MAX_THREADS, make_spec
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.progress import OnProgress, Progress
 from corewatt.collector.model.results import RunResult
-from corewatt.collector.recorder import Recorder
+from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.system import interrupts
 
 #: Spotlight leaves a folder with this ending alone.

@@ -28,7 +28,7 @@ _CLASSES = {
     "gpu": "gpu:Gpu",
 }
 _PARENT_CHECK_S = 0.5
-_MOST_VISITS_IN_A_LOAD = 1 << 20
+_MOST_STAYS_IN_A_LOAD = 1 << 20
 
 
 class Process:
@@ -130,20 +130,20 @@ class Process:
 
             start_ns, cpu_ns = clock.uptime_ns(), time.thread_time_ns()
             deadline_ns = start_ns + (self._spec.seconds or float("inf")) * 1e9
-            visits = [(start_ns, native.current_cpu())]
+            stays = [(start_ns, native.current_cpu())]
             for _ in steps:
                 now_ns, cpu = clock.uptime_ns(), native.current_cpu()
                 if self._stop.is_set() or now_ns >= deadline_ns:
                     report["finished"] = not self._stop.is_set()
                     break
-                if len(visits) * self._spec.threads >= _MOST_VISITS_IN_A_LOAD:
+                if len(stays) * self._spec.threads >= _MOST_STAYS_IN_A_LOAD:
                     report["visits_dropped"] = True
-                elif cpu != visits[-1][1]:
-                    visits.append((now_ns, cpu))
+                elif cpu != stays[-1][1]:
+                    stays.append((now_ns, cpu))
             if report["finished"]:
                 workload.settle()
             cpu_ns = time.thread_time_ns() - cpu_ns
-            report.update(start_ns=start_ns, end_ns=clock.uptime_ns(), cpu_ns=cpu_ns, visits=visits)
+            report.update(start_ns=start_ns, end_ns=clock.uptime_ns(), cpu_ns=cpu_ns, visits=stays)
             arrivals.release()
             threading.Event().wait()  # As in run_kernel.c, so that the process's CPU time counts this thread.
 

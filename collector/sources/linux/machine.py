@@ -1,4 +1,4 @@
-"""The source `linux`: samples the kernel's counters, and writes the lines that `parse.linux` reads."""
+"""The source `linux`: samples the kernel's counters, and writes the lines that `reader.py` reads."""
 
 import json
 import threading
@@ -7,7 +7,7 @@ from functools import partial
 
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.manifest import MachineInfo
-from corewatt.collector.sources.linux.reader import VERSION, VERSION_KEY
+from corewatt.collector.sources.linux import VERSION, VERSION_KEY
 from corewatt.collector.sources.machine import Sink
 from corewatt.collector.sources.native import NativeMachine
 from corewatt.collector.system import clock

@@ -3,7 +3,7 @@
     {"corewatt_linux": 1, "clusters": {"P": [0, 1], "E": [2, 3]}}
     {"elapsed_ns": ..., "wall_ns": ..., "cores": [[cpu, busy ticks, idle ticks, kHz], ...], "package_uj": ...}
 
-A CPU that a sample leaves out was offline for some of the window.
+A CPU that a sample leaves out was offline for some of it.
 """
 
 import json
@@ -13,12 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corewatt.collector.ingest.timeaxis import Floats
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.manifest import Cluster
-from corewatt.collector.model.stream import Batch, Coded, Findings
-
-VERSION_KEY, VERSION = "corewatt_linux", 1
+from corewatt.collector.model.stream import Batch, Coded, Findings, Floats
+from corewatt.collector.sources.linux import VERSION, VERSION_KEY
 
 _BATCH_SAMPLES = 2048
 

@@ -1,7 +1,7 @@
 """Cutting powermetrics' output into samples, without parsing it."""
 
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.system.clock import Instant
+from corewatt.collector.model.instant import Instant
 
 MAX_SAMPLE_BYTES = 64 << 20
 

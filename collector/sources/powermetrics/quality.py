@@ -16,9 +16,9 @@ from corewatt.collector.sources.powermetrics.scanning import Count, Flag
 CONTRADICTION_PCT = 10
 #: Cores this active in sum cannot be in a cluster that never ran.
 SOME_ACTIVITY_PCT = 1
-#: One busy core draws more than the smallest power that a window can report.
+#: One busy core draws more than the smallest power that a sample can report.
 BUSY_PCT = 100
-#: Fewer zero readings than this, among the busy windows, do not amount to bursts.
+#: Fewer zero readings than this, among the busy samples, do not amount to bursts.
 BURSTY_SHARE = 0.05
 
 _FLAGGED = {
@@ -134,7 +134,7 @@ class Quality:
                 "out of fits; totals come from the cores."
             )
             yield Notice("suspect-clusters", message)
-        zeros = f"CPU power is 0 mW in {self._busy_at_zero:,} of the {self._busy:,} windows with busy cores"
+        zeros = f"CPU power is 0 mW in {self._busy_at_zero:,} of the {self._busy:,} samples with busy cores"
         if self._busy and self._busy_at_zero == self._busy:
             message = (
                 f"{zeros}, as on some macOS 27 betas. Power is not fitted. Update macOS and record again."
@@ -142,7 +142,7 @@ class Quality:
             yield Notice("zero-power", message)
         elif self._busy_at_zero > 1 and self._busy_at_zero >= BURSTY_SHARE * self._busy:
             message = (
-                f"{zeros}: energy arrives in bursts, so a window's power is not its own and is not fitted. "
+                f"{zeros}: energy arrives in bursts, so a sample's power is not its own and is not fitted. "
                 "Record with a longer interval, or update macOS."
             )
             yield Notice("bursty-power", message)

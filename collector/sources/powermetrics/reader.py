@@ -30,11 +30,6 @@ class PowermetricsReader:
         self._passed_over: set[str] = set()
         self._head = b""
 
-    @property
-    def recognised(self) -> bool:
-        """Whether anything read so far came from powermetrics."""
-        return self._quality.counts[Count.RECOGNISED] > 0
-
     def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
         with Scanner(first_sample) as scanner:
             for chunk in chunks:
@@ -55,6 +50,7 @@ class PowermetricsReader:
             [*self._quality.warnings(machine), *self._identity.warnings(), *self._topology.warnings()],
             sorted(self._passed_over),
             simulated=self._quality.counts[Count.SIMULATED] > 0,
+            recognised=self._quality.counts[Count.RECOGNISED] > 0,
             utc_offset_s=self._utc_offset_s(),
         )
 

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 
 from corewatt.collector.loads.spec import LoadSpec
+from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.model.results import RunResult, ThreadResult
 from corewatt.collector.sources.machine import Machine, Sink
@@ -14,15 +15,14 @@ from corewatt.collector.sources.simulator.chip import Chip, load_chip
 from corewatt.collector.sources.simulator.mobility import Mobility
 from corewatt.collector.sources.simulator.plist import PlistWriter
 from corewatt.collector.sources.simulator.power import Conditions, operating_point
+from corewatt.collector.sources.simulator.sampler import Activity, Sampler
 from corewatt.collector.sources.simulator.scheduler import POWER_MODES, Trial, check_power_mode
 from corewatt.collector.sources.simulator.threads import GPU, STREAMING, Load, check_modelled
-from corewatt.collector.sources.simulator.windows import Activity, Sampler
-from corewatt.collector.system.clock import Instant
 
 #: Every simulated Mac booted at the start of 2025 and has been up for an hour, so a seed fixes every byte.
 BOOT_UNIX_S = 1_735_689_600
 FIRST_UPTIME_NS = 3600 * 10**9
-#: Windows are made this many at a time, which bounds memory.
+#: Samples are made this many at a time, which bounds memory.
 BATCH = 1000
 
 
@@ -133,7 +133,7 @@ def _result(chip: Chip, load: Load, began_ns: int) -> RunResult:
             uptime_ns(thread.end_s or 0.0),
             loops=None if streams else round(thread.done),
             cpu_s=(thread.p_s + thread.e_s) * spec.duty,
-            visits=[(uptime_ns(when_s), cpu) for when_s, cpu in thread.visits],
+            stays=[(uptime_ns(when_s), cpu) for when_s, cpu in thread.stays],
         )
         for thread in load.threads
     ]

@@ -6,15 +6,15 @@ from random import Random
 
 from corewatt.collector.sources.simulator.chip import Chip
 from corewatt.collector.sources.simulator.power import OperatingPoint
+from corewatt.collector.sources.simulator.sampler import Activity
 from corewatt.collector.sources.simulator.scheduler import Stretch
-from corewatt.collector.sources.simulator.windows import Activity
 
 #: Dwell times follow a gamma distribution of this shape: they vary by a fifth.
 DWELL_SHAPE = 25
 
 
 class Mobility:
-    """One trial's moves. It notes each thread's visits as it goes."""
+    """One trial's moves. It notes each thread's stays as it goes."""
 
     def __init__(self, chip: Chip, random: Random) -> None:
         self._chip, self._random = chip, random
@@ -89,8 +89,8 @@ class Mobility:
             for slot in slots:
                 cpu = cpus[(slot + turn) % len(cpus)]
                 active[cpu] = point.active[slot]
-                if (thread := stretch.threads[slot]) and (not thread.visits or thread.visits[-1][1] != cpu):
-                    thread.visits.append((self._now_s, cpu))
+                if (thread := stretch.threads[slot]) and (not thread.stays or thread.stays[-1][1] != cpu):
+                    thread.stays.append((self._now_s, cpu))
         conditions = point.conditions
         return Activity(
             active, mhz, cpu_mw, conditions.gpu_duty, point.gpu_mhz, point.gpu_mw, conditions.throttled

@@ -8,15 +8,16 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from corewatt.collector.model.stream import Floats
 from corewatt.collector.sources.simulator.chip import Chip
-from corewatt.collector.sources.simulator.windows import Floats, Readings, Residency
+from corewatt.collector.sources.simulator.sampler import Readings, Residency
 
 #: In every sample, so that a log stays labelled wherever it goes.
 BOOT_ARGUMENTS = "corewatt-simulated"
 
 _INTEGER, _REAL = "<integer>%d</integer>", "<real>%g</real>"
 
-#: A document's lines. Those with places for values come with them, a row for each window.
+#: A document's lines. Those with places for values come with them, a row for each sample.
 _Lines = Iterator[str | tuple[str, Floats]]
 
 
@@ -33,7 +34,7 @@ class PlistWriter:
             self._pieces = _cut_after_each_value("\n".join(texts).encode() + b"\n")
         values = np.column_stack([line[1] for line in lines if not isinstance(line, str)])
         stamps = (readings.end_ns // 10**9 + self._boot_unix_s).tolist()
-        # Most values are zero, and the same ones from window to window. Formatting only the rest is
+        # Most values are zero, and the same ones from sample to sample. Formatting only the rest is
         # several times quicker.
         for row, present, stamp, hot in zip(values, values != 0, stamps, readings.throttled, strict=True):
             date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(stamp)).encode()

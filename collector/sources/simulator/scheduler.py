@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources.simulator.assignment import note_spills, place
 from corewatt.collector.sources.simulator.chip import Chip
-from corewatt.collector.sources.simulator.placement import note_spills, place
 from corewatt.collector.sources.simulator.power import Conditions, Occupant, OperatingPoint, operating_point
 from corewatt.collector.sources.simulator.threads import BACKGROUND, GPU, Load, Thread
 

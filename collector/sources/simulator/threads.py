@@ -53,7 +53,7 @@ class Thread:
     e_megacycles: float = 0.0
     #: Core time since the last load began, weighted by QoS. The least goes first.
     served: float = 0.0
-    visits: list[tuple[float, int]] = field(default_factory=list)
+    stays: list[tuple[float, int]] = field(default_factory=list)
 
 
 class Load:

@@ -3,7 +3,7 @@
 #include "plist_xml.h"
 
 #define MAX_LEARNED_KEYS 128
-#define LONGEST_WINDOW_S 3600
+#define LONGEST_SAMPLE_S 3600
 #define SURELY_HZ 1e5
 
 _Static_assert((int)IN_COUNT <= (int)PLIST_CONTEXTS, "each kind of dict has its own learned keys");
@@ -249,7 +249,7 @@ static bool is_summary(const Plist *plist) {
     const Sample *sample = plist->sample;
     double elapsed_s = sample->row.elapsed_s, boot_s = sample->machine.boot_s;
     if (plist->is_summary)
-        return !isnan(boot_s) || plist->s->seen_delta || elapsed_s == 0 || elapsed_s > LONGEST_WINDOW_S;
+        return !isnan(boot_s) || plist->s->seen_delta || elapsed_s == 0 || elapsed_s > LONGEST_SAMPLE_S;
     return !plist->s->run_has_samples && spans_uptime(elapsed_s, sample->row.stamp_s - boot_s);
 }
 

@@ -44,8 +44,8 @@ static inline Heading read_heading(const char *p) {
     return heading;
 }
 
-/* A first window that spans the uptime is totals, whatever its heading. Sleep shortens it, so the next
- * window is a witness too. */
+/* A first sample that spans the uptime is totals, whatever its heading. Sleep shortens it, so the next
+ * sample is a witness too. */
 static inline bool is_initial(const Scanner *s, Heading heading, const char *next) {
     if (s->run_has_samples) return false;
     return spans_uptime(heading.elapsed_s, heading.local_s - s->local_boot_s) ||

@@ -1,4 +1,4 @@
-"""What powermetrics would see: activity averaged over windows, with background activity and noise."""
+"""What powermetrics would see: activity averaged over samples, with background activity and noise."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corewatt.collector.model.stream import Floats
 from corewatt.collector.sources.simulator.chip import Chip
 
-Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 
-#: Background activity in the first window, while powermetrics itself starts, against the usual.
+#: Background activity in the first sample, while powermetrics itself starts, against the usual.
 START_UP_ACTIVITY = 6
 
 
@@ -34,7 +34,7 @@ class Activity(NamedTuple):
 
 @dataclass(frozen=True)
 class Residency:
-    """One core, cluster or GPU. `used` is the share of each window (row) at each step (column)."""
+    """One core, cluster or GPU. `used` is the share of each sample (row) at each step (column)."""
 
     used: Floats
     down: Floats
@@ -53,13 +53,13 @@ class Readings:
 
 
 class Sampler:
-    """Is told what the machine does, and gives the windows that have ended."""
+    """Is told what the machine does, and gives the samples that have ended."""
 
     def __init__(self, chip: Chip, interval_s: float, start_ns: int, random: np.random.Generator) -> None:
         self._chip, self._random = chip, random
-        self._window_s = interval_s + chip.window_overrun_s
+        self._sample_s = interval_s + chip.window_overrun_s
         self._start_ns, self._first = start_ns, True
-        self._window_ends = [start_ns + self._window_lengths(1)[0]]
+        self._sample_ends = [start_ns + self._sample_lengths(1)[0]]
         self._ends: list[int] = []
         self._activities: list[Activity] = []
         # One series each for CPU power, GPU power, background activity and every cluster's frequency.
@@ -68,12 +68,12 @@ class Sampler:
 
     @property
     def next_end_ns(self) -> int:
-        return self._window_ends[0]
+        return self._sample_ends[0]
 
     @property
     def backlog(self) -> float:
-        """How many windows and changes are waiting to be read."""
-        return len(self._ends) + (self._ends[-1] - self._start_ns) / 1e9 / self._window_s
+        """How many samples and changes are waiting to be read."""
+        return len(self._ends) + (self._ends[-1] - self._start_ns) / 1e9 / self._sample_s
 
     def add(self, end_ns: int, activity: Activity) -> None:
         self._ends.append(end_ns)
@@ -83,19 +83,19 @@ class Sampler:
         now_ns = self._ends[-1]
         if now_ns < self.next_end_ns:
             return None
-        while (last := self._window_ends[-1]) <= now_ns:
-            lengths = self._window_lengths(math.ceil((now_ns - last + 1) / 1e9 / self._window_s))
-            self._window_ends += [last + length for length in accumulate(lengths)]
-        ends = np.array([end for end in self._window_ends if end <= now_ns])
+        while (last := self._sample_ends[-1]) <= now_ns:
+            lengths = self._sample_lengths(math.ceil((now_ns - last + 1) / 1e9 / self._sample_s))
+            self._sample_ends += [last + length for length in accumulate(lengths)]
+        ends = np.array([end for end in self._sample_ends if end <= now_ns])
         readings = self._readings(ends)
         used_up = int(np.searchsorted(self._ends, ends[-1]))
-        del self._ends[:used_up], self._activities[:used_up], self._window_ends[: len(ends)]
+        del self._ends[:used_up], self._activities[:used_up], self._sample_ends[: len(ends)]
         self._start_ns, self._first = int(ends[-1]), False
         return readings
 
-    def _window_lengths(self, count: int) -> list[int]:
+    def _sample_lengths(self, count: int) -> list[int]:
         jitter = self._chip.window_jitter_s * self._random.uniform(-1, 1, count)
-        return [round(seconds * 1e9) for seconds in (self._window_s + jitter).tolist()]
+        return [round(seconds * 1e9) for seconds in (self._sample_s + jitter).tolist()]
 
     def _correlated_noise(self, count: int) -> Floats:
         """First-order autoregressive series of unit variance, a column each."""
@@ -109,12 +109,12 @@ class Sampler:
     def _readings(self, ends: Times) -> Readings:
         chip = self._chip
         elapsed_ns = np.diff(ends, prepend=self._start_ns)
-        # A piece lies within one window and one activity.
+        # A piece lies within one sample and one activity.
         changes = np.array(self._ends)
         cuts = np.union1d(ends, changes[(changes > self._start_ns) & (changes < ends[-1])])
-        window, which = np.searchsorted(ends, cuts), np.searchsorted(changes, cuts)
-        weight = np.diff(cuts, prepend=self._start_ns) / elapsed_ns[window]
-        firsts = np.flatnonzero(np.diff(window, prepend=-1))
+        sample, which = np.searchsorted(ends, cuts), np.searchsorted(changes, cuts)
+        weight = np.diff(cuts, prepend=self._start_ns) / elapsed_ns[sample]
+        firsts = np.flatnonzero(np.diff(sample, prepend=-1))
         active, mhz, cpu_mw, gpu_active, gpu_mhz, gpu_mw, throttled = (
             np.array(column)[which] for column in zip(*self._activities, strict=True)
         )
@@ -133,10 +133,10 @@ class Sampler:
             # The cluster is column 0. Duty cycles are in step, so it is as busy as its busiest core.
             busy = np.column_stack([busy.max(axis=1), busy])
             if index == 0:
-                busy += (1 - busy) * self._background_shares(background)[window]
+                busy += (1 - busy) * self._background_shares(background)[sample]
                 at_step = _between_steps(mhz[:, 0], chip.e_steps_mhz)
             else:
-                shaken = self._shaken(mhz[:, index], mhz_noise[index][window])
+                shaken = self._shaken(mhz[:, index], mhz_noise[index][sample])
                 at_step = _between_steps(shaken, chip.p_steps_mhz)
             used = mean(busy[:, :, None] * at_step[:, None, :])
             down = mean((mhz[:, index] == 0) * float(chip.p_powers_down))
@@ -167,7 +167,7 @@ class Sampler:
         return np.asarray(mhz + np.clip(noise * self._chip.frequency_noise_mhz, -room, room))
 
     def _counted(self, energy_mj: Floats) -> Floats:
-        """A counter moves in whole steps, and what one window misses falls into the next."""
+        """A counter moves in whole steps, and what one sample misses falls into the next."""
         step = self._chip.energy_step_mj
         if not step:
             return energy_mj

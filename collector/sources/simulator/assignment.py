@@ -29,7 +29,7 @@ def place(chip: Chip, threads: Sequence[Thread]) -> list[Thread | None]:
 
 
 def note_spills(chip: Chip, threads: Sequence[Thread]) -> None:
-    """After a placement, say which threads are on E cores for good."""
+    """Once threads have their cores, say which threads are on E cores for good."""
     ranks = sorted((thread.load.qos for thread in threads), reverse=True)
     crowded_qos = max(ranks[chip.e_cores + chip.p_cores :], default=BACKGROUND)
     for thread in threads:
