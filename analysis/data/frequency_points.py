@@ -138,10 +138,11 @@ def _running(recording: Recording) -> pd.DataFrame:
         # A sample between runs shares the drift of the run before it.
         repeat=running.repeat.astype(float).ffill().bfill().fillna(0),
         trial=running.trial.astype(float).ffill().bfill().fillna(0),
-        power_mode=running.power_mode.astype(object)
+        power_mode=running.power_mode.astype("string")
         .ffill()
         .bfill()
-        .fillna(recording.machine.power_mode or "unknown"),
+        .fillna(recording.machine.power_mode or "unknown")
+        .astype(object),
         threads=running.threads.where(steady),
         warm_up=covered(len(samples), touching(samples, warm_ups.start_s, warm_ups.end_s)),
         direction=up.astype(np.int8) - down.astype(np.int8),

@@ -7,6 +7,7 @@ of energy is therefore fitted in turn, and weighed by how well it fits and by a 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import optimize, special
 
 from corewatt.analysis.data.split_activity import EXPONENTS
@@ -22,6 +23,8 @@ _MOST_EVIDENCE = 8
 _LOG_ODDS = np.linspace(-6, 6, 1201)
 #: The weight that turns a row of the least-squares problem into a constraint.
 _BINDING = 1e3
+#: Before 1.15, scipy's `nnls` solves the normal equations, and fails on columns that are nearly alike.
+_NNLS_IS_SOUND = np.lib.NumpyVersion(scipy.__version__) >= "1.15.0"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Shares:
     r2: float | None
     #: Whether there were too few samples to fit, so that the prior alone decides.
     prior_only: bool
+
+
+def _non_negative_fit(design: Floats, target: Floats) -> tuple[Floats, float]:
+    """Coefficients and the norm of the residuals."""
+    if _NNLS_IS_SOUND:
+        coefficients, residual = optimize.nnls(design, target, maxiter=1000)
+        return coefficients, float(residual)
+    fit = optimize.lsq_linear(design, target, (0, np.inf), method="bvls", tol=1e-14, max_iter=1000)
+    return fit.x.clip(min=0), float(np.linalg.norm(fit.fun))
 
 
 class _Problem:
@@ -57,8 +69,7 @@ class _Problem:
             for tier, share in shares.items()
         ]
         rows = np.vstack([self._reduced, *held])
-        coefficients, residual = optimize.nnls(rows[:, :-1], rows[:, -1], maxiter=1000)
-        return coefficients, float(residual)
+        return _non_negative_fit(rows[:, :-1], rows[:, -1])
 
     def fractions(self, shares: dict[int, float]) -> Floats:
         """By sample and tier."""
