@@ -1,10 +1,13 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.support.warm_python import WarmPython
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # Each core has a worker already, and idle BLAS threads spin.
@@ -47,16 +50,29 @@ def captures():
     return CAPTURES
 
 
-@pytest.fixture
-def cli(tmp_path):
-    """Run the real command in the test's own folder, and check its exit status."""
+@pytest.fixture(scope="session")
+def warm_python():
+    with closing(WarmPython()) as python:
+        yield python
 
-    def run(*arguments, status=0, **keywords):
-        command = [sys.executable, "-m", "corewatt", *map(str, arguments)]
-        keywords = {"cwd": tmp_path, "text": True, **keywords}
-        if "input" not in keywords:
-            keywords.setdefault("stdin", subprocess.DEVNULL)
-        done = subprocess.run(command, capture_output=True, check=False, **keywords)
+
+@pytest.fixture
+def cli(tmp_path, warm_python):
+    """Run the real command in the test's own folder, and check its exit status.
+
+    With `fresh=True`, a keyword for `subprocess.run` or a changed environment, it gets a new interpreter.
+    """
+
+    def run(*arguments, status=0, fresh=False, **keywords):
+        words = list(map(str, arguments))
+        if fresh or keywords or not warm_python.can_run():
+            keywords = {"cwd": tmp_path, "text": True, **keywords}
+            if "input" not in keywords:
+                keywords.setdefault("stdin", subprocess.DEVNULL)
+            command = [sys.executable, "-m", "corewatt", *words]
+            done = subprocess.run(command, capture_output=True, check=False, **keywords)
+        else:
+            done = warm_python.run(words, tmp_path)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert done.returncode == status, done.stderr
         return done

@@ -21,7 +21,7 @@ def test_a_printed_plan_previews_as_the_built_in_one_and_nothing_is_written(cli,
     assert set(builtin_names()) <= set(cli("sweep", "--list").stdout.split())
     (tmp_path / "quick.toml").write_text(cli("sweep", "quick", "--print").stdout)
     preview = cli("sweep", "quick.toml", "--dry-run", "-o", "rec", *SIMULATED).stdout
-    assert preview == cli("sweep", "quick", "--dry-run", *SIMULATED).stdout
+    assert preview == cli("sweep", "quick", "--dry-run", *SIMULATED, fresh=True).stdout
     assert preview.count("float:threads=") == 8
     assert "Time: about 0:00:" in preview
     assert not (tmp_path / "rec").exists()
