@@ -8,6 +8,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError, with_notes
+
 COMMANDS = {
     "demo": "Run the quick experiment and write its report.",
     "doctor": "Say what works on this machine, and how to fix what does not.",
@@ -49,7 +51,6 @@ class _Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from corewatt.collector.model.errors import CorewattError, UsageError, with_notes
         from corewatt.collector.system import interrupts, invoking_user
         from corewatt.commands import console
 
@@ -57,10 +58,11 @@ class _Commands(click.Group):
             # A terminal that lacks a character, such as ², still gets the numbers.
             sys.stdout.reconfigure(errors="replace")
         if not invoking_user.become():
-            console.note(
-                "Warning (files-as-root): this installation is not readable by the user who ran sudo, "
+            message = (
+                "This installation is not readable by the user who ran sudo, "
                 "so files other than recordings will belong to root."
             )
+            console.warn([Notice("files-as-root", message)])
         try:
             with interrupts.as_exceptions():
                 return super().invoke(ctx)

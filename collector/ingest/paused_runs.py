@@ -9,7 +9,6 @@ from corewatt.collector.ingest.timeaxis import StreamClock, read_clocks
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.events import Event, warning
 
-CODE = "paused-runs"
 _CAUSES = {"sleep": "The machine slept", "suspension": "corewatt was suspended"}
 
 
@@ -80,7 +79,7 @@ def _notice(cause: str, labels: Sequence[str]) -> Notice:
     else:
         which, fate = f"{len(labels):,} runs, the first of {labels[0]}", "They count as interrupted"
     return Notice(
-        CODE,
+        "paused-runs",
         f"{_CAUSES[cause]} during or right beside {which}. {fate}, since a pause spoils both time and "
         "energy. Run that work again.",
     )

@@ -30,12 +30,12 @@ class _WithOtherRuns(MemoryTables):
 def with_sleep_noted(folder: Path, manifest: Manifest, tables: Tables) -> tuple[Manifest, Tables]:
     """It takes only the events, so the samples are not parsed again."""
     codes = {each.code for each in manifest.warnings}
-    if "slept" not in codes or paused_runs.CODE in codes or (file := tables.open("runs")) is None:
+    if "slept" not in codes or "paused-runs" in codes or (file := tables.open("runs")) is None:
         return manifest, tables
     with file:
         stored = file.read()
     events = paused_runs.with_paused_runs(with_cut_trials(with_arrivals_packed(read_events(folder))))
-    notices = [each for each in event_warnings(events) if each.code == paused_runs.CODE]
+    notices = [each for each in event_warnings(events) if each.code == "paused-runs"]
     runs = [run for event in events if event["event"] == "trial" for run in event["runs"]]
     if not notices or len(runs) != len(stored):
         return manifest, tables

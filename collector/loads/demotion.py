@@ -46,7 +46,8 @@ class Demotion:
             self._taken_ns[step] = clock.uptime_ns()
         except OSError as error:
             why = f"{error}." if self._taskpolicy else "on Linux only root may raise a priority again."
-            self._warnings.append(Notice(f"{step}-failed", f"Could not {step} the load: {why}"))
+            message = f"Could not {step} the load: {why}"
+            self._warnings.append(Notice("demote-failed" if step == "demote" else "restore-failed", message))
 
     def _set_policy(self, taskpolicy: str, flag: str) -> None:
         def apply(pid: int) -> str | None:

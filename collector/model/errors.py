@@ -18,7 +18,7 @@ def with_notes(message: str, error: BaseException) -> str:
 
 @dataclass(frozen=True)
 class Notice:
-    """A warning. Programs match on `code`; `message` is for people."""
+    """A warning. Programs match on `code`, which is one of `warning_codes.py`; `message` is for people."""
 
     code: str
     message: str

@@ -37,9 +37,3 @@ def test_every_key_of_the_manifest_is_documented():
 def test_every_kind_of_event_is_documented():
     kinds = set(re.findall(r'"event": "(\w+)"', source("**/*.py")))
     assert {row[0] for row in rows_under("## `events.jsonl`")} == kinds
-
-
-def test_every_warning_about_a_log_is_documented():
-    readers = source("sources/powermetrics/[qit]*.py", "ingest/log_file.py", "ingest/build.py")
-    codes = set(re.findall(r'(?:Notice|Flag\.\w+: )\(\s*"([a-z-]+)"', readers))
-    assert {row[0] for row in rows_under("## Warning codes")} == codes

@@ -54,9 +54,9 @@ def few_survive(group: str, kept: int, loaded: int, looser: Sequence[dict[str, A
 
 def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -> Iterator[Notice]:
     typical_mhz, degree = kept.freq_mhz.median(), len(fit.coefficients) - 1
-    for column, code, remedy in [
-        ("input", "inputs-disagree", "analyse each input alone"),
-        ("workload", "workloads-differ", "pick one with --workload"),
+    for column, remedy in [
+        ("input", "analyse each input alone"),
+        ("workload", "pick one with --workload"),
     ]:
         if column == "input" and _one_thread_count_each(kept):
             continue
@@ -68,7 +68,7 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
                 for part in offsets.sort_values().index[[0, -1]]
             )
             yield Notice(
-                code,
+                "inputs-disagree" if column == "input" else "workloads-differ",
                 f"{group}: {low} lies {offsets.max() - offsets.min():.0f} MHz below {high}, after allowing "
                 f"for residency. One curve through such {column}s may show a slope that none has: {remedy}.",
             )

@@ -118,7 +118,7 @@ class _Session:
     recorder: Recorder
     settler: Settler
     progress: OnProgress | None
-    unsettled: dict[str, list[str]] = field(default_factory=dict)
+    unsettled: dict[str, list[Notice]] = field(default_factory=dict)
 
     def run(self) -> None:
         recorder, to_do = self.recorder, self.sweep.steps
@@ -138,18 +138,19 @@ class _Session:
                         self._take(step)
                         passed_s += step.expected_s
         finally:
-            for code, states in self.unsettled.items():
+            for states in self.unsettled.values():
+                last = states[-1]
                 message = (
                     f"{len(states):,} of the trials and baselines began before the machine had settled. "
-                    f"For the last, {states[-1]}. {_REMEDIES[code]}"
+                    f"For the last, {last.message}. {_REMEDIES[last.code]}"
                 )
-                recorder.warn(Notice(code, message))
+                recorder.warn(Notice(last.code, message))
 
     def _take(self, step: Step) -> None:
         recorder, trial = self.recorder, step.trial
         settings = trial.section.settings
         if settings.wait and step.role != "warmup" and (unrest := self.settler.settle(settings.wait)):
-            self.unsettled.setdefault(unrest.code, []).append(unrest.message)
+            self.unsettled.setdefault(unrest.code, []).append(unrest)
         labels: dict[str, Any] = {"experiment": trial.experiment, "repeat": trial.repeat}
         if step.role == "idle":
             recorder.idle(settings.baseline_s, **labels)

@@ -37,7 +37,12 @@ class Volume:
         self._notices: dict[str, Notice] = {}
         self._runs: list[RunResult] = []
         if self._file_system in _IN_MEMORY:
-            self._warn("cache-not-bypassed", f"is in memory ({self._file_system}), so no drive was timed.")
+            self._warn(
+                Notice(
+                    "cache-not-bypassed",
+                    f"{self.folder} is in memory ({self._file_system}), so no drive was timed.",
+                )
+            )
 
     def run(self, test: str, repeat: int, cancel: threading.Event) -> None:
         """`take_runs` then gives every file that was finished, also after an error or a cancel."""
@@ -128,7 +133,12 @@ class Volume:
                 os.fsync(descriptor)
             elif not self._system.flush_drive(descriptor):
                 os.fsync(descriptor)
-                self._warn("drive-not-flushed", "cannot flush its drive, whose buffer may flatter writes.")
+                self._warn(
+                    Notice(
+                        "drive-not-flushed",
+                        f"{self.folder} cannot flush its drive, whose buffer may flatter writes.",
+                    )
+                )
         return start_ns, uptime_ns() - untimed_ns
 
     def _read(self, path: Path, size: int) -> tuple[int, int]:
@@ -158,9 +168,11 @@ class Volume:
         try:
             if not self._system.bypass_cache(descriptor):
                 self._warn(
-                    "cache-not-bypassed",
-                    "does not let the cache be bypassed. Writes were flushed, but reads may have come "
-                    "from memory.",
+                    Notice(
+                        "cache-not-bypassed",
+                        f"{self.folder} does not let the cache be bypassed. Writes were flushed, but "
+                        "reads may have come from memory.",
+                    )
                 )
             yield descriptor
         finally:
@@ -172,10 +184,10 @@ class Volume:
 
     def _set_policy(self) -> None:
         if self._settings.policy and (notice := self._system.set_policy(self._settings.policy)):
-            self._notices.setdefault(notice.code, notice)
+            self._warn(notice)
 
-    def _warn(self, code: str, predicate: str) -> None:
-        self._notices.setdefault(code, Notice(code, f"{self.folder} {predicate}"))
+    def _warn(self, notice: Notice) -> None:
+        self._notices.setdefault(notice.code, notice)
 
 
 def _write_all(descriptor: int, data: memoryview) -> None:

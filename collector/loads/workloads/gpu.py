@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import astuple
 from importlib import import_module
 from typing import Any
 
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.loads.workloads import Tally, Workload, passes
+from corewatt.collector.model.errors import Notice
 
 # MLX is optional, so the type check must not depend on whether it is installed.
 mx = import_module("mlx.core")
@@ -45,4 +47,7 @@ class Gpu(Workload):
     def report(self, tallies: list[Tally]) -> dict[str, Any]:
         details = {"matrix": self._side, "on_gpu": self._on_gpu, "flops_per_loop": 2 * self._side**3}
         message = "The gpu load ran on the CPU, because MLX found no GPU here. It says nothing about a GPU."
-        return {"details": details, "warnings": [] if self._on_gpu else [("not-on-gpu", message)]}
+        return {
+            "details": details,
+            "warnings": [] if self._on_gpu else [astuple(Notice("not-on-gpu", message))],
+        }

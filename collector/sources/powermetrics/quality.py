@@ -22,14 +22,16 @@ BUSY_PCT = 100
 BURSTY_SHARE = 0.05
 
 _FLAGGED = {
-    Flag.DAMAGED: ("damaged-values", "Values are cut short, unreadable or missing in {}. They are null."),
-    Flag.NAN: ("not-a-number", "powermetrics wrote nan or inf in {}. Those values are null."),
-    Flag.IMPLAUSIBLE: (
+    Flag.DAMAGED: Notice(
+        "damaged-values", "Values are cut short, unreadable or missing in {}. They are null."
+    ),
+    Flag.NAN: Notice("not-a-number", "powermetrics wrote nan or inf in {}. Those values are null."),
+    Flag.IMPLAUSIBLE: Notice(
         "implausible-values",
         "There are impossible values in {}, such as a sensor at -127 C or a battery charge in mAh. "
         "They are null.",
     ),
-    Flag.INVALID: (
+    Flag.INVALID: Notice(
         "invalid-values",
         "powermetrics marked values invalid in {}. They are stored as reported.",
     ),
@@ -94,10 +96,10 @@ class Quality:
                 "Whatever stood there is lost."
             )
             yield Notice("nul-bytes", message)
-        for flag, (code, template) in _FLAGGED.items():
+        for flag, template in _FLAGGED.items():
             if count := self._flagged[flag]:
                 where = f"{counted(count, 'sample')} (first in sample {self._first_flagged[flag]})"
-                yield Notice(code, template.format(where))
+                yield Notice(template.code, template.message.format(where))
         if summaries := self.counts[Count.SUMMARIES]:
             message = (
                 f"{counted(summaries, 'block')} of totals (a summary, or usage since boot) "
