@@ -36,10 +36,13 @@ class DrawnChart(Chart):
             return self._own_figure(size, lettering.drawable)
 
     def render(self, formats: Sequence[str], size: str = "blog") -> dict[str, bytes]:
+        from matplotlib import rc_context
         from matplotlib.text import Text
 
         files = {}
-        with _house_style(size):
+        # Unhinted text is as large at any resolution as it was when it was measured. A figure that the caller
+        # draws later is hinted then, and so is measured with hinting.
+        with _house_style(size), rc_context({"text.hinting": "none"}):
             figure = self._own_figure(size, lettering.printable)
             # An SVG keeps every script, because its viewer has fonts of its own.
             texts = (text.get_text() for text in figure.findobj(Text))
@@ -67,8 +70,8 @@ class DrawnChart(Chart):
         figure.subplots_adjust(bottom=0, top=1)
         ax = figure.add_subplot()
         self.draw(ax)
-        layout.grow_for_row_labels(ax)
-        layout.fit_page(ax, layout.finish(ax, self.title, self.caption, spell))
+        layout.grow_for_row_labels(figure, ax)
+        layout.fit_page(figure, ax, *layout.finish(ax, self.title, self.caption, spell))
         return ax
 
 

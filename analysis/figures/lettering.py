@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.ft2font import FT2Font
-    from matplotlib.text import Text
 
 #: It comes with matplotlib, so figures are laid out alike on every machine.
 FONT = "DejaVu Sans"
+#: For the characters that it lacks: one more of matplotlib's own, then those of macOS, then those of Linux.
+_FALLBACKS = [
+    "DejaVu Sans Mono",
+    "Arial Unicode MS",
+    "Hiragino Sans",
+    "Apple Symbols",
+    "Noto Sans CJK JP",
+    "Droid Sans Fallback",
+]
 
 # Control characters would make an SVG invalid, and a file name's stray bytes cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -53,14 +61,16 @@ def _lines(paragraph: str, room_em: float) -> list[str]:
 
 def drawable(text: str) -> str:
     """Spell as `\\u63a8` what no installed font can draw: empty boxes would make all labels look alike."""
-    return "".join(each if _font_for(each) else ascii(each)[1:-1] for each in printable(text))
+    return "".join(each if each == "\n" or _font_for(each) else ascii(each)[1:-1] for each in printable(text))
 
 
-def choose_fonts(artist: "Text") -> None:
-    """Add an installed font for each script that the main one lacks."""
-    needed = dict.fromkeys(filter(None, map(_font_for, artist.get_text())))
-    if others := [name for name in needed if name != FONT]:
-        artist.set_fontfamily([FONT, *others, "sans-serif"])
+@cache
+def families() -> list[str]:
+    """matplotlib draws a character in the first of these that has it. It complains of a missing font."""
+    from matplotlib import font_manager
+
+    installed = font_manager.get_font_names()
+    return [FONT, *(name for name in _FALLBACKS if name in installed)]
 
 
 @contextmanager
@@ -72,41 +82,21 @@ def measuring_any_script() -> Iterator[None]:
 
 
 @cache
-def _main_font() -> "FT2Font":
+def _font(family: str) -> "FT2Font":
     from matplotlib import font_manager, ft2font
 
-    font = ft2font.FT2Font(str(font_manager.findfont(FONT)))
+    font = ft2font.FT2Font(str(font_manager.findfont(font_manager.FontProperties(family=[family]))))
     font.set_size(100, 72)
     return font
 
 
 @cache
+def _font_for(character: str) -> "FT2Font | None":
+    return next((font for font in map(_font, families()) if font.get_char_index(ord(character))), None)
+
+
+@cache
 def _advance_em(character: str) -> float:
-    if not _main_font().get_char_index(ord(character)):
-        return 1.15 if _font_for(character) else width_em(drawable(character))
-    return _main_font().load_char(ord(character)).linearHoriAdvance / 65536 / 100
-
-
-@cache
-def _font_for(character: str) -> str | None:
-    if character == "\n" or _main_font().get_char_index(ord(character)):
-        return FONT
-    return next((name for name, covered in _other_fonts() if ord(character) in covered), None)
-
-
-@cache
-def _other_fonts() -> list[tuple[str, frozenset[int]]]:
-    """Upright fonts of normal weight, the widest repertoire first."""
-    from matplotlib import font_manager, ft2font
-
-    # The last-resort fonts claim every character and draw a box; `cm` and `STIX` fonts are for formulas.
-    unsuited = re.compile(r"^\.|^cm|^STIX|Last ?Resort|Emoji")
-    found = {}
-    for entry in sorted(font_manager.fontManager.ttflist, key=lambda entry: entry.fname):
-        plain = entry.style == "normal" and entry.weight == 400
-        if plain and entry.name not in found and not unsuited.search(entry.name):
-            try:
-                found[entry.name] = frozenset(ft2font.FT2Font(entry.fname).get_charmap())
-            except (OSError, RuntimeError):
-                continue  # Removed since matplotlib listed it.
-    return sorted(found.items(), key=lambda font: (-len(font[1]), font[0]))
+    if font := _font_for(character):
+        return font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
+    return width_em(drawable(character))

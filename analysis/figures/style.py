@@ -59,8 +59,6 @@ _SETTINGS: dict[Any, Any] = {
     # Labels are the user's text: `$x$` is not mathematics.
     "text.parse_math": False,
     "text.usetex": False,
-    # Text is then as wide at any resolution as it was when it was measured.
-    "text.hinting": "none",
     # The same input gives the same file, and its text can be searched and edited.
     "svg.hashsalt": "corewatt",
     "svg.fonttype": "none",

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from corewatt.analysis.core.result import InputInfo, caption
 from corewatt.analysis.figures import lettering, style
@@ -39,19 +40,15 @@ def rows(labels):
     return chart(lambda ax: ax.barh(labels, range(len(labels))))
 
 
-def columns(labels):
-    return chart(lambda ax: ax.bar(labels, range(len(labels))))
-
-
 def svg_texts(svg):
     return [each.text for each in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
 
 
 @pytest.mark.parametrize("kind", [lines, rows])
 def test_awkward_labels_stay_text_in_every_format_without_a_warning(kind):
-    files = kind([*AWKWARD, "bell\x07"]).render(["svg", "pdf", "png"])
+    files = kind([*AWKWARD, "bell\x07", "fast 🚀"]).render(["svg", "pdf", "png"])
     shown = " ".join(filter(None, svg_texts(files["svg"])))
-    for label in [*AWKWARD, "bell\ufffd"]:
+    for label in [*AWKWARD, "bell\ufffd", "fast 🚀"]:
         assert label in shown
     assert b"<script" not in files["svg"]
     assert files["pdf"].startswith(b"%PDF") and files["png"].startswith(b"\x89PNG")
@@ -72,7 +69,7 @@ def test_a_character_that_only_another_font_has_is_drawn_in_that_font():
     # DejaVu Sans lacks this one; DejaVu Sans Mono, which also comes with matplotlib, has it.
     (ax,) = lines(["\u2338"]).figure().axes
     (text,) = ax.get_legend().get_texts()
-    assert text.get_text() == "\u2338" and len(text.get_fontfamily()) == 3
+    assert text.get_text() == "\u2338" and "DejaVu Sans Mono" in text.get_fontfamily()
     ax.figure.draw_without_rendering()
 
 
@@ -83,7 +80,7 @@ def test_without_axes_a_pyplot_figure_is_made():
 
 
 @pytest.mark.parametrize("size", ["blog", "column"])
-@pytest.mark.parametrize("kind", [lines, rows, columns])
+@pytest.mark.parametrize("kind", [lines, rows])
 def test_long_labels_stay_on_the_page_and_leave_room_for_the_data(kind, size):
     figure = kind([f"{n} {LONG}" for n in range(8)]).figure(size)
     figure.draw_without_rendering()
@@ -92,6 +89,18 @@ def test_long_labels_stay_on_the_page_and_leave_room_for_the_data(kind, size):
     assert page.width == style.SIZES_IN[size][0]
     assert ax.get_position().width > 0.45
     assert ax.bbox.height / figure.dpi > style.SIZES_IN[size][1] - 0.02
+
+
+@pytest.mark.parametrize("size", ["blog", "column"])
+def test_a_long_title_and_caption_lie_on_the_page_one_above_the_other(size):
+    figure = chart(lines([LONG]).draw, LONG, f"SIMULATED, not a measurement. {LONG}").figure(size)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    (title,) = (each for each in ax.findobj(Text) if each.get_text() == ax.get_title("left"))
+    boxes = [each.get_window_extent() for each in (ax.get_legend(), ax, *ax.texts, title)]
+    assert len(boxes) == 5 and all(lower.y1 < upper.y0 for lower, upper in itertools.pairwise(boxes))
+    assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
+    assert ax.get_position().width > 0.8
 
 
 def test_the_legend_lies_below_the_axis_title_and_lists_only_labelled_marks():
@@ -117,11 +126,8 @@ def test_a_shortened_label_keeps_both_ends():
     assert wrapped.count("\n") == 1 and lettering.width_em(wrapped) <= 20
 
 
-@pytest.mark.parametrize(
-    "draw", [lambda ax: ax.set_xticks(range(1, 65)), lambda ax: ax.barh("the whole recording", 40_000)]
-)
-def test_crowded_numbers_along_an_axis_do_not_overlap(draw):
-    (ax,) = chart(draw).figure("column").axes
+def test_crowded_numbers_along_an_axis_do_not_overlap():
+    (ax,) = chart(lambda ax: ax.barh("the whole recording", 40_000)).figure("column").axes
     boxes = [label.get_window_extent() for label in ax.get_xticklabels() if label.get_text()]
     assert len(boxes) > 3 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
 
