@@ -59,6 +59,8 @@ def import_log(
         noted = [events.declared(**run)] if run else []
         with stream.open("x+b") as kept:
             manifest = _read(log, kept, noted, FolderTables(draft), progress)
+        if log.size is None:
+            outputs.protect_piped_input(output, manifest.id)
         writer = event_file.EventWriter(draft)
         for event in noted:
             writer.write(event)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corewatt.collector.ingest.stale_runs import with_sleep_noted
 from corewatt.collector.ingest.stored_sources import Sources
-from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.manifest import Manifest, repair_command
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.model.wording import counted
@@ -27,24 +27,50 @@ def recover(path: Path, manifest: Manifest, live: bool) -> tuple[Manifest, Table
     sources, broken = Sources(path, manifest), table_faults(path, manifest)
     if not broken:
         if sources.faults:
-            message = (
-                f"{in_words(sources.faults)}. The tables are used as they are, but could not be rebuilt if "
-                "they were lost too. Restore the file from a copy."
-            )
-            return _warned(manifest, Notice("source-damaged", message)), FolderTables(path)
+            return with_source_faults(manifest, sources.faults), FolderTables(path)
         return with_sleep_noted(path, manifest, FolderTables(path))
     rebuilt = MemoryTables()
     built = sources.rebuild(rebuilt, past_damage=False)
-    intact = [name for name in stored_tables(path, manifest) if f"{name}.parquet" not in broken]
+    intact = _intact(path, manifest)
     if not sources.faults:
         sources.faults |= shortfall(path, intact, rebuilt)
     if sources.faults:
         return _patched(path, manifest, intact, rebuilt, broken, sources.faults)
+    verdict = (
+        "nothing is lost" if manifest.checksums else "no loss shows, but there are no checksums to prove it"
+    )
     message = (
-        f"{in_words(broken)}. The tables were rebuilt from the raw log, and nothing is lost. "
+        f"{in_words(broken)}. The tables were rebuilt from the raw log, and {verdict}. "
         f"To store them again, run: {repair_command(path)}"
     )
     return _warned(built, Notice("table-rebuilt", message)), rebuilt
+
+
+def with_source_faults(manifest: Manifest, faults: Faults) -> Manifest:
+    message = (
+        f"{in_words(faults)}. The tables are used as they are, but could not be rebuilt if they were lost "
+        "too. Restore the recording from a copy."
+    )
+    others = [each for each in manifest.warnings if each.code != "source-damaged"]
+    return replace(manifest, warnings=[*others, Notice("source-damaged", message)])
+
+
+def require_whole_sources(path: Path, manifest: Manifest) -> None:
+    """Resuming rebuilds every table, and so would lose what only the tables still hold."""
+    sources, rebuilt = Sources(path, manifest), MemoryTables()
+    if not manifest.checksums:
+        sources.rebuild(rebuilt)
+        sources.faults = sources.faults or shortfall(path, _intact(path, manifest), rebuilt)
+    if sources.faults:
+        raise CorewattError(
+            f"{path} cannot be resumed: {in_words(sources.faults)}. Restore that from a copy, or record "
+            "under another name."
+        )
+
+
+def _intact(path: Path, manifest: Manifest) -> list[str]:
+    broken = table_faults(path, manifest)
+    return [name for name in stored_tables(path, manifest) if f"{name}.parquet" not in broken]
 
 
 def stored_tables(path: Path, manifest: Manifest) -> list[str]:
@@ -80,12 +106,16 @@ def shortfall(path: Path, intact: list[str], rebuilt: Tables) -> Faults:
 
 
 def _unfinished(path: Path, manifest: Manifest, live: bool) -> tuple[Manifest, Tables]:
-    sources, tables = Sources(path, manifest), MemoryTables()
+    sources = Sources(path, manifest)
+    tables: Tables = MemoryTables()
     built = sources.rebuild(tables)
     if live:
         return built, tables
     if not sources.faults:
         return _warned(replace(built, status="interrupted"), KILLED), tables
+    if not table_faults(path, manifest) and shortfall(path, _intact(path, manifest), tables):
+        # They are from before it was resumed.
+        built, tables = manifest, FolderTables(path)
     held = (
         f"{counted(row_count(tables, 'samples'), 'sample')} and {counted(row_count(tables, 'runs'), 'run')}"
     )

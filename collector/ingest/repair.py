@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import xxhash
 
 from corewatt.collector.ingest import recovery
 from corewatt.collector.ingest.stored_sources import Sources, read_manifest
@@ -28,7 +27,7 @@ _UNREADABLE = (pa.ArrowException, OSError, UnicodeError)
 
 def repair(path: Path) -> list[str]:
     """Returns what was done, in sentences."""
-    if not folder.made_by_corewatt(path) and not raw.stream_paths(path):
+    if not folder.made_by_corewatt(path):
         raise CorewattError(f"{path} is not a recording, so there is nothing to repair. Check the path.")
     with folder.locked(path), drafts.draft_in(path, path) as draft:
         try:
@@ -43,7 +42,8 @@ def repair(path: Path) -> list[str]:
         sources = Sources(path, stored)
         built = sources.rebuild(FolderTables(draft))
         intact = [name for name in recovery.stored_tables(path, stored) if f"{name}.parquet" not in broken]
-        whole = not sources.faults and not recovery.shortfall(path, intact, FolderTables(draft))
+        faults = sources.faults or recovery.shortfall(path, intact, FolderTables(draft))
+        whole = not faults
         with interrupts.postponed():
             # Without sources to rebuild it from, a table that fails its checksum stays, and is not read.
             aside = [name for name in broken if whole or name not in stored.checksums]
@@ -60,8 +60,11 @@ def repair(path: Path) -> list[str]:
                     built = replace(built, status="interrupted", warnings=[*built.warnings, recovery.KILLED])
                 built = checksums.sealed(path, built)
                 done.append("Rebuilt the tables from the raw log, and stored their checksums.")
-            if whole or remade:
-                built.write(path)
+            else:
+                # The warnings of a rebuild whose tables are not used would be false of those that are.
+                kept = replace(built, warnings=stored.warnings) if remade else stored
+                built = recovery.with_source_faults(kept, faults)
+            built.write(path)
     return done
 
 
@@ -121,19 +124,21 @@ def _source(path: Path, recorded: bool) -> str:
     return next((each for each in candidates if each.imported != recorded), candidates[0]).name
 
 
-def _id(path: Path, source: str) -> str:
+def _stored_id(path: Path) -> str | None:
     for name in SCHEMAS:
         with suppress(*_UNREADABLE):
             if (file := FolderTables(path).open(name)) is not None:
                 with file:
                     if file.num_row_groups:
                         return str(file.read_row_group(0, [RECORDING_ID.name])[0][0])
-    if not registry.is_imported(source) or not raw.stream_path(path, 0).exists():
-        return uuid.uuid4().hex
-    digest = xxhash.xxh3_128()
-    for chunk in raw.StoredStream(raw.stream_path(path, 0)):
-        digest.update(chunk)
-    return digest.hexdigest()
+    return None
+
+
+def _id(path: Path, source: str) -> str:
+    first = raw.stream_path(path, 0)
+    return _stored_id(path) or (
+        raw.fingerprint(first) if source == "import" and first.exists() else uuid.uuid4().hex
+    )
 
 
 def _status(path: Path, noted: list[dict[str, Any]]) -> str:

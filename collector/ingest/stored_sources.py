@@ -93,7 +93,7 @@ class Sources:
         streams = {number: chunks(number) for number in numbers}
         built = build(registry.reader_for(self._manifest.source), streams, noted, self._manifest, tables)
         if not self._imported and not self._manifest.checksums:
-            unstarted = any(stored[each].stat().st_size for each in stored.keys() - started)
+            unstarted = not started or any(stored[each].stat().st_size for each in stored.keys() - started)
             untimed = row_count(tables, "samples") > sum(map(len, arrived.values()))
             if unstarted or (untimed and self._manifest.status == "complete" and len(numbers) == 1):
                 self.faults.setdefault(event_file.FILE_NAME, "is cut short")

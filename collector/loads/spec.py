@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from corewatt.collector.loads import values as read
@@ -94,6 +95,10 @@ class LoadSpec:
 
     def __str__(self) -> str:
         return _spelt(self.kernel, self.values())
+
+
+def input_files(specs: Iterable[LoadSpec]) -> list[Path]:
+    return [Path(spec.options["file"]) for spec in specs if "file" in spec.options]
 
 
 def keys_of(kernel: str) -> list[str]:

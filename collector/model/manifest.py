@@ -139,8 +139,12 @@ def _load(folder: Path) -> dict[str, Any]:
         raise CorewattError(f"{folder / FILE_NAME} is missing. Run: {repair_command(folder)}") from None
     except ValueError as error:
         raise _damaged(folder, str(error)) from error
-    if not isinstance(stored, dict) or type(version := stored.get("format_version")) is not int:
-        raise _damaged(folder, "it has no whole number as its format_version")
+    if (
+        not isinstance(stored, dict)
+        or type(version := stored.get("format_version")) is not int
+        or version < 1
+    ):
+        raise _damaged(folder, "it has no whole number from 1 up as its format_version")
     if version != FORMAT_VERSION:
         raise LaterFormatError(
             f"{folder} has format version {version}, and this corewatt reads version {FORMAT_VERSION}. "
@@ -164,6 +168,6 @@ def _adapter() -> "TypeAdapter[Manifest]":
 
 
 def _damaged(folder: Path, reason: str) -> CorewattError:
-    if not (folder / "raw").exists() and not is_ours(folder):
+    if not any((folder / name).exists() for name in ("raw/000.zst", "dvfs.parquet")) and not is_ours(folder):
         return CorewattError(f"{folder} is not a recording: corewatt did not write its {FILE_NAME}.")
     return CorewattError(f"{folder / FILE_NAME} is damaged ({reason}). Run: {repair_command(folder)}")

@@ -77,9 +77,11 @@ class Recorder:
         with ExitStack() as stack:
             stack.enter_context(interrupts.as_exceptions())
             if self._resume:
+                from corewatt.collector.ingest.recovery import require_whole_sources
+
                 stack.enter_context(folder.locked(self._folder))
                 stored = read_manifest(self.path)
-                checksums.require_whole_sources(self.path, stored)
+                require_whole_sources(self.path, stored)
                 self.manifest = replace(stored, status="recording", checksums={})
                 self._spool = Spool(max(raw.stream_paths(self._folder), default=-1) + 1, self.interval_s)
             else:

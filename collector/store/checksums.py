@@ -5,7 +5,6 @@ from pathlib import Path
 
 import xxhash
 
-from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Checksum, Manifest
 from corewatt.collector.store import event_file, folder, raw
 
@@ -43,15 +42,6 @@ def faults(path: Path, manifest: Manifest, names: list[str]) -> Faults:
 
 def in_words(found: Faults) -> str:
     return "; ".join(f"{name} {fault}" for name, fault in found.items())
-
-
-def require_whole_sources(path: Path, manifest: Manifest) -> None:
-    """Resuming rebuilds every table, and so would lose what only the tables still hold."""
-    if found := source_faults(path, manifest):
-        raise CorewattError(
-            f"{path} cannot be resumed: {in_words(found)}. Restore that from a copy, or record under "
-            "another name."
-        )
 
 
 def _of(file: Path) -> Checksum:

@@ -17,16 +17,22 @@ _STREAM_NAME = re.compile(r"\d{3,}\.zst")
 
 def is_recording(path: Path) -> bool:
     """Whole or damaged."""
-    return (path / manifest.FILE_NAME).is_file() or _has_sources(path)
+    return (path / manifest.FILE_NAME).is_file() or _has_contents(path)
 
 
 def made_by_corewatt(path: Path) -> bool:
     """Other programs write files named recording.json too."""
-    return _has_sources(path) or manifest.is_ours(path)
+    return _has_contents(path) or manifest.is_ours(path)
 
 
-def _has_sources(path: Path) -> bool:
-    return raw.stream_path(path, 0).is_file() and (path / event_file.FILE_NAME).is_file()
+def _has_contents(path: Path) -> bool:
+    """Two of a recording's own files that nothing else would put side by side."""
+    pairs = [
+        ("raw/000.zst", event_file.FILE_NAME),
+        ("raw/000.zst", "samples.parquet"),
+        ("dvfs.parquet", "cores.parquet"),
+    ]
+    return any(all((path / name).is_file() for name in pair) for pair in pairs)
 
 
 def own_files(path: Path) -> list[Path]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from corewatt.collector.model import manifest
 from corewatt.collector.model.errors import CorewattError, UsageError
-from corewatt.collector.store import drafts, folder
+from corewatt.collector.store import drafts, folder, raw
+from corewatt.collector.store.event_file import read_events
 from corewatt.collector.system import interrupts
 
 _LISTED_KINDS = ("report", "export")
@@ -36,6 +37,15 @@ def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
                 f"The input is part of {output}, so not even --force replaces that. "
                 f"Choose another name.{mend}"
             )
+
+
+def protect_piped_input(output: Path, fingerprint: str) -> None:
+    """A pipe hides its file. But a log that was recorded in `output` can only have come from there."""
+    recorded = any(each["event"] == "start" for each in read_events(output))
+    if recorded and fingerprint in map(raw.fingerprint, raw.stream_paths(output).values()):
+        raise UsageError(
+            f"The input is the raw log of {output}, so not even --force replaces that. Choose another name."
+        )
 
 
 def _written_in(path: Path) -> list[Path]:
@@ -120,7 +130,7 @@ def new_folder(path: Path, kind: str, force: bool) -> Iterator[Path]:
 def check_file(path: Path, force: bool) -> None:
     if path.exists() and not path.is_file():
         raise CorewattError(f"{path} already exists and is not a plain file. Choose another name.")
-    if folder.is_own_file(path.resolve()):
+    if folder.is_own_file(path.absolute()) or folder.is_own_file(path.resolve()):
         raise CorewattError(f"{path} is part of a recording, so not even --force replaces it.")
     if path.exists() and not force:
         raise _exists(path)

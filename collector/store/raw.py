@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import xxhash
 import zstandard
 
 from corewatt.collector.model.errors import CorewattError
@@ -87,3 +88,11 @@ def read_stream(path: Path) -> Iterator[bytes]:
     yield from stream
     if stream.fault == "is damaged":
         raise CorewattError(f"{path} is damaged. Restore it from a copy.")
+
+
+def fingerprint(path: Path) -> str:
+    """The id that an import of the stream's bytes would have."""
+    digest = xxhash.xxh3_128()
+    for chunk in StoredStream(path):
+        digest.update(chunk)
+    return digest.hexdigest()

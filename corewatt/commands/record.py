@@ -51,15 +51,17 @@ def command(
     Recording ends with --duration or --samples, else when the loads and the command have ended, else
     at Ctrl-C.
     """
-    from corewatt.collector.loads.spec import command_spec, parse_spec
+    from corewatt.collector.loads.spec import command_spec, input_files, parse_spec
     from corewatt.collector.recorder.recorder import Recorder
     from corewatt.collector.sources.choose import choose_machine
+    from corewatt.collector.store.outputs import protect_inputs
 
     if duration is not None and samples is not None:
         raise UsageError("--duration and --samples both say when to stop. Give one of them.")
     if duration is not None and not 0 < duration < math.inf:
         raise UsageError(f"--duration must be a number of seconds above 0, not {duration:g}.")
     specs = [parse_spec(text) for text in loads] + ([command_spec(words, show_output=True)] if words else [])
+    protect_inputs(output, input_files(specs))
     machine = choose_machine(**source)
     machine.check(specs)
     open_ended = not (specs or duration or samples)

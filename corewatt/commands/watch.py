@@ -58,9 +58,10 @@ def command(
 
     Press q or Ctrl-C to finish. Without a terminal it prints a line for each sample.
     """
-    from corewatt.collector.loads.spec import parse_spec
+    from corewatt.collector.loads.spec import input_files, parse_spec
     from corewatt.collector.recorder import frames
     from corewatt.collector.sources.choose import choose_machine
+    from corewatt.collector.store.outputs import protect_inputs
     from corewatt.commands.watch_view import View
 
     for flag, value in (("--duration", duration), ("--speed", speed)):
@@ -78,6 +79,8 @@ def command(
         if speed and not machine.simulated:
             raise UsageError("--speed applies to a replay or a simulation, not to a real machine.")
         machine.check(specs)
+        if output:
+            protect_inputs(output, input_files(specs))
         view = View(f"{machine.describe()} ({machine.source})", machine.simulated, footer)
         with frames.live(machine, interval_s, specs, output, force) as feed:
             _show(feed.frames(), view, duration, (speed or 1) if machine.simulated else math.inf)

@@ -235,12 +235,48 @@ def test_the_command_that_a_message_offers_mends_a_released_recording(cli, tmp_p
     assert codes(found) <= {"status-inferred"}
 
 
-def test_a_recording_with_damaged_sources_is_not_resumed(originals, tmp_path):
-    path = shutil.copytree(originals / "recorded", tmp_path / "a")
-    halve(path / "raw/000.zst")
+@pytest.fixture
+def released(originals, tmp_path):
+    """Without checksums, as the first release wrote them."""
+    path = shutil.copytree(originals / "recorded", tmp_path / "released")
+    edit_manifest(path, lambda stored: stored.pop("checksums"))
+    return path
+
+
+@pytest.mark.parametrize("cut", [["raw/000.zst"], ["events.jsonl"], ["raw/000.zst", "events.jsonl"]])
+def test_a_recording_with_damaged_sources_is_not_resumed(originals, released, cut):
+    for name in cut:
+        halve(released / name)
     with (
         pytest.raises(CorewattError, match="cannot be resumed"),
-        Recorder(path, simulated_machine("m1", 1), resume=True),
+        Recorder(released, simulated_machine("m1", 1), resume=True),
     ):
         pass
-    assert_same(corewatt.open(path), corewatt.open(originals / "recorded"))
+    assert_same(corewatt.open(released), corewatt.open(originals / "recorded"))
+
+
+@pytest.mark.parametrize("manifest_too", [False, True])
+def test_repair_names_a_damaged_source_and_invents_no_other_warning(originals, released, manifest_too):
+    halve(released / "raw/000.zst")
+    if manifest_too:
+        (released / "recording.json").unlink()
+    repair(released)
+    assert codes(corewatt.open(released)) - {"status-inferred"} == {"source-damaged"}
+    assert_same(corewatt.open(released), corewatt.open(originals / "recorded"))
+
+
+@pytest.mark.parametrize("lost", ["events.jsonl", "raw/000.zst"])
+def test_a_recording_that_lost_its_manifest_and_more_is_not_passed_over(originals, released, lost):
+    for name in ("recording.json", lost):
+        (released / name).unlink()
+    with pytest.raises(CorewattError, match="corewatt repair"):
+        corewatt.open_all(released.parent)
+    repair(released)
+    assert_same(corewatt.open(released), corewatt.open(originals / "recorded"))
+
+
+def test_a_killed_resume_falls_back_on_its_earlier_tables(originals, released):
+    edit_manifest(released, lambda stored: stored.update(status="recording"))
+    halve(released / "raw/000.zst")
+    assert corewatt.open(released).status == "damaged"
+    assert_same(corewatt.open(released), corewatt.open(originals / "recorded"))

@@ -92,6 +92,23 @@ def test_no_command_replaces_its_own_input(cli, tmp_path, arguments):
     assert contents(stored) == contents(FIXTURE)
 
 
+def test_nor_does_a_pipe_or_a_load_hide_that_it_is_the_input(cli, tmp_path):
+    stored = shutil.copytree(FIXTURE, tmp_path / "v.cw")
+    cli("import", "-", "-o", "v.cw", "--force", input=LOG, text=False, status=2)
+    cli(
+        "record",
+        "-o",
+        "v.cw",
+        "--force",
+        "--source",
+        "none",
+        "--load",
+        "hash:file=v.cw/raw/000.zst",
+        status=2,
+    )
+    assert contents(stored) == contents(FIXTURE)
+
+
 def test_a_log_kept_inside_the_recording_outlives_its_own_import(cli, tmp_path):
     stored = shutil.copytree(FIXTURE, tmp_path / "v.cw")
     (stored / "log.plist").write_bytes(LOG)
