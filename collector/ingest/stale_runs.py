@@ -33,6 +33,8 @@ def with_sleep_noted(folder: Path, manifest: Manifest, tables: Tables) -> tuple[
     if "slept" not in codes or "paused-runs" in codes or (file := tables.open("runs")) is None:
         return manifest, tables
     with file:
+        if not file.num_row_groups:
+            return manifest, tables
         stored = file.read()
     events = paused_runs.with_paused_runs(with_cut_trials(with_arrivals_packed(read_events(folder))))
     notices = [each for each in event_warnings(events) if each.code == "paused-runs"]
