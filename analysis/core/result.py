@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SCHEMA_VERSION = 1
+SIMULATED = "SIMULATED, not a measurement."
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -98,7 +99,7 @@ def caption(inputs: Sequence[InputInfo]) -> str:
         names = list(dict.fromkeys(each.chip or each.model or str(each) for each in machines))
     sources = dict.fromkeys(_source(each) for each in inputs)
     text = "; ".join(filter(None, [first_few(names, " | "), first_few(list(sources), ", ")]))
-    return f"SIMULATED, not a measurement. {text}" if any(each.simulated for each in inputs) else text
+    return f"{SIMULATED} {text}" if any(each.simulated for each in inputs) else text
 
 
 @dataclass(repr=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from corewatt.analysis.core.result import SIMULATED
 from corewatt.analysis.figures import lettering
 
 if TYPE_CHECKING:
@@ -61,17 +62,19 @@ def fit_page(figure: "Figure", ax: "Axes", text_pt: float, legend_pt: float) -> 
 
     figure.set_figheight(round(72 * figure.get_figheight() + text_pt + legend_pt + _PAGE_MARGINS_PT) / 72)
     bottom = legend_pt / 72 / figure.get_figheight()
-    if legend := ax.get_legend():
-        # Only its height is kept free: the engine would narrow the plot to make room for its width.
-        legend.set_in_layout(False)
+    # The engine would narrow the plot to make room for these, which already fit the page. Their height is
+    # kept free by the title's padding and by `bottom`.
+    wide = [each for each in (*ax.texts, ax.get_legend()) if each]
+    for each in wide:
+        each.set_in_layout(False)
     edge_in = _PAGE_MARGINS_PT / 2 / 72
     # Run once, and not left on the figure, where it would run again for each format.
     ConstrainedLayoutEngine(w_pad=edge_in, h_pad=edge_in, rect=(0, bottom, 1, 1 - bottom)).execute(figure)
     # The solver's last digits differ from one process to the next, and an SVG's ids are made from them.
-    left, low, right, high = ax.get_position().extents.round(5)
+    left, low, right, high = (round(edge, 5) for edge in ax.get_position().extents)
     figure.subplots_adjust(left, low, right, high)
-    if legend:
-        legend.set_in_layout(True)
+    for each in wide:
+        each.set_in_layout(True)
 
 
 def _set_plainly(artist: "Text", spell: Spelling) -> None:
@@ -178,17 +181,16 @@ def _fit_axis_titles(ax: "Axes", room: float) -> None:
 def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Spelling) -> float:
     from matplotlib.transforms import ScaledTranslation
 
-    size, room = font_pt(ax), room_pt(ax)
+    # Hinting widens the letters of a figure that the caller draws.
+    size, room = font_pt(ax), 0.96 * room_pt(ax)
     notes = [(caption, _QUIET)]
-    if caption.startswith("SIMULATED"):
-        alarm, stop, rest = caption.partition(". ")
-        notes = [(rest, _QUIET), (alarm + stop.strip(), _ALARM)]
+    if caption.startswith(SIMULATED):
+        notes = [(caption.removeprefix(SIMULATED).strip(), _QUIET), (SIMULATED, _ALARM)]
     height_pt = size
     for text, colour in notes:
         wrapped = lettering.wrap(text, room / (0.85 * size), 8)
         note = ax.annotate(wrapped, (0, 1), (-left_pt, height_pt), "axes fraction", "offset points")
-        # The title's padding keeps its place. In a layout, its width would narrow the plot.
-        note.set(size=0.85 * size, color=colour, va="bottom", in_layout=False)
+        note.set(size=0.85 * size, color=colour, va="bottom")
         _set_plainly(note, spell)
         height_pt += _points(ax, note.get_window_extent().height) + 0.15 * size
     title = lettering.wrap(title, room / (1.2 * size))

@@ -49,7 +49,7 @@ def _chart(column: str, sections: list[Section], markers: dict[str, str], note: 
     series = []
     for section in sections:
         own, fit = table[table.section == section.name], section.fits[column]
-        threads = np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20)
+        along = np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20)
         series.append(
             Series(
                 section.name if residual else f"{section.name}: {fit.equation('y', 'N')} (n = {fit.n})",
@@ -58,7 +58,7 @@ def _chart(column: str, sections: list[Section], markers: dict[str, str], note: 
                 style.kind_colour(section.kind),
                 markers[section.series],
                 intervals=own[["low", "high"]],
-                fitted=None if residual else fit.band(threads),
+                fitted=None if residual else fit.band(along),
                 joined=":" if residual else "none",
             )
         )
