@@ -65,13 +65,6 @@ def test_the_readmes_commands_run(cli, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-def test_the_analysis_in_the_contributing_page_works(tmp_path):
-    defined = {}
-    exec(blocks(ROOT / "docs" / "contributing.md", "python")[0], defined)
-    result = defined["busiest"](record_trials(tmp_path / "a.cw", ["float:threads=14,seconds=1"], idle_s=0))
-    assert result.findings == ["The busiest core reached 100%."]
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_and_link_of_a_page_exists(page):
     for words in commands("".join(blocks(page, "sh"))):

@@ -17,7 +17,7 @@ from tests.support.loads import MACH_O, ROOT, install_tool, require
 pytestmark = pytest.mark.ci_only
 
 UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/bin")
-SWIFT = ("simd-dot", "int-dot", "float-mmul")
+SWIFT = sorted(source.stem for source in ROOT.glob("kernels/swift/*.swift"))
 BROKEN_SWIFTC = (
     "#!/bin/sh\necho '<unknown>:0: error: this SDK is not supported by the compiler' >&2\nexit 1\n"
 )
