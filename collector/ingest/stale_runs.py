@@ -9,10 +9,8 @@ import pyarrow.parquet as pq
 
 from corewatt.collector.ingest import paused_runs
 from corewatt.collector.ingest.run_tables import event_warnings
-from corewatt.collector.ingest.timeaxis import with_arrivals_packed
-from corewatt.collector.model.events import with_cut_trials
+from corewatt.collector.ingest.stored_sources import stored_events
 from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.store.event_file import read_events
 from corewatt.collector.store.tables import MemoryTables, Tables
 
 
@@ -36,7 +34,7 @@ def with_sleep_noted(folder: Path, manifest: Manifest, tables: Tables) -> tuple[
         if not file.num_row_groups:
             return manifest, tables
         stored = file.read()
-    events = paused_runs.with_paused_runs(with_cut_trials(with_arrivals_packed(read_events(folder))))
+    events = paused_runs.with_paused_runs(stored_events(folder))
     notices = [each for each in event_warnings(events) if each.code == "paused-runs"]
     runs = [run for event in events if event["event"] == "trial" for run in event["runs"]]
     if not notices or len(runs) != len(stored):

@@ -29,6 +29,11 @@ def read_manifest(path: Path) -> Manifest:
     return manifest
 
 
+def stored_events(path: Path, unread: list[int] | None = None) -> list[events.Event]:
+    """With the trials that a kill cut short marked so. `unread` is as for `read_events`."""
+    return events.with_cut_trials(with_arrivals_packed(event_file.read_events(path, unread)))
+
+
 class Sources:
     """After `rebuild`, `faults` has all that is known to be wrong with them.
 
@@ -56,7 +61,7 @@ class Sources:
 
     def _read_events(self) -> list[events.Event]:
         unread: list[int] = []
-        found = events.with_cut_trials(with_arrivals_packed(event_file.read_events(self._path, unread)))
+        found = stored_events(self._path, unread)
         # A kill or a full disk may leave half of the last line.
         if unread and self._manifest.status != "complete" and not self._ends_with_a_whole_line():
             unread.pop()

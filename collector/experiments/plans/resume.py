@@ -5,10 +5,9 @@ from pathlib import Path
 
 from corewatt.collector.experiments.plans.reader import Plan
 from corewatt.collector.ingest.paused_runs import with_paused_runs
-from corewatt.collector.ingest.stored_sources import read_manifest
-from corewatt.collector.ingest.timeaxis import with_arrivals_packed
+from corewatt.collector.ingest.stored_sources import read_manifest, stored_events
 from corewatt.collector.model.errors import CorewattError
-from corewatt.collector.model.events import Event, with_cut_trials
+from corewatt.collector.model.events import Event
 from corewatt.collector.sources.machine import Machine
 from corewatt.collector.store import folder
 from corewatt.collector.store.event_file import read_events
@@ -48,7 +47,7 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
     if folder.is_locked(path):
         raise CorewattError(f"{path} is still being recorded. Let that sweep finish, or stop it first.")
     stored, finished = None, set()
-    for event in with_paused_runs(with_cut_trials(with_arrivals_packed(read_events(path)))):
+    for event in with_paused_runs(stored_events(path)):
         if event["event"] == "plan":
             stored = event
         elif "plan_trial" in event and not any(run["interrupted"] for run in event["runs"]):
