@@ -28,7 +28,7 @@ double kernel_run(void *state, uint64_t loops) {
 PLAN = """
 description = "One twice thread"
 [[experiment]]
-load = [{ kernel = "twice", loops = 1e8 }]
+load = [{ kernel = "twice", seconds = 1 }]
 """
 EXPORTER = """
 from corewatt.collector.store import outputs
