@@ -7,7 +7,7 @@ SYNC := UV_PROJECT_ENVIRONMENT=venv $(UV) sync --quiet --inexact
 BIN := venv/bin
 LOWEST := build/lowest
 # A file's tests stay with one worker, so that they share its recordings.
-WORKERS := --numprocesses auto --maxprocesses 4 --dist loadfile
+WORKERS := --numprocesses auto --dist loadfile
 # uv names an environment after its project. Any other folder is the user's, and is never changed.
 ours = grep -qsx 'prompt = corewatt' $(1)/pyvenv.cfg
 LINKED := test "$$(readlink .venv)" = venv

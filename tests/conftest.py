@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -27,6 +28,18 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for real time to pass."""
+    return min((os.cpu_count() or 1) + 1, 4)
+
+
+def pytest_collection_finish():
+    # The garbage collector would otherwise search all the imported libraries again and again.
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):
