@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import subprocess
@@ -48,6 +49,25 @@ def pytest_generate_tests(metafunc):
         logs = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
         absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
         metafunc.parametrize("capture", [pytest.param(log, id=log.name) for log in logs] or absent)
+
+
+# First, so that the wait does not count against the test's timeout.
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """While a test marked `alone` runs, the other workers wait."""
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
+    shared = Path(item.config.option.basetemp).parent
+    with (shared / "queue.lock").open("w") as queue, (shared / "cores.lock").open("w") as cores:
+        # Without the queue, overlapping tests could keep the cores from it for ever.
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        fcntl.flock(cores, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        try:
+            return (yield)
+        finally:
+            # Closing would not release it while a process that the test forked lives.
+            fcntl.flock(cores, fcntl.LOCK_UN)
 
 
 def pytest_runtest_setup(item):

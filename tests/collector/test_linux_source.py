@@ -120,6 +120,7 @@ def test_frequency_is_recorded_where_the_kernel_offers_it(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.alone
 def test_real_residency_rises_and_falls_within_one_window_of_the_run(tmp_path):
     """Other programs can only add residency, so each edge is tried until the machine is quiet beside it."""
     rose = fell = False
