@@ -9,7 +9,7 @@ from corewatt.collector.loads.spec import KERNELS, LoadSpec, command_spec
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.sources.simulator.chip import chip_names, load_chip
 from corewatt.collector.sources.simulator.prediction import predict
-from tests.support.simulated import LINEAR_POWER, plant, truth
+from tests.support.simulated import LINEAR_POWER, plant, record_trials, truth
 
 
 def busy(found):
@@ -113,6 +113,40 @@ def test_the_power_of_each_added_thread_is_as_published(kernel, on_p, on_e):
 def test_low_power_mode_slows_hungrier_work_more(kernel, slowing):
     low, usual = (truth(f"{kernel}:threads=10,loops=1e9", power_mode=mode) for mode in ("low", "automatic"))
     assert low.seconds / usual.seconds == pytest.approx(slowing, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("chip", "cores", "qos", "published_s"),
+    [("m1", 8, 33, 8.2), ("m1-pro", 10, 33, 5.6), ("m1", 8, 9, 37.3), ("m1-pro", 10, 9, 55.1)],
+)
+def test_the_m1_and_m1_pro_compress_in_their_published_times(chip, cores, qos, published_s):
+    found = truth(f"compress:threads={cores},qos={qos},size=10GB", chip)
+    assert found.seconds == pytest.approx(published_s, rel=0.02)
+
+
+@pytest.mark.parametrize("threads", [4, 8, 16])
+@pytest.mark.parametrize("rivals", [[], ["float:threads=2,qos=9,loops=5e7"]])
+def test_four_slow_e_cores_compress_faster_than_two_fast_ones(threads, rivals):
+    trial = [f"compress:threads={threads},qos=9,size=1GB", *rivals]
+    m1, m1_pro = (truth(trial, chip).loads[0].seconds for chip in ("m1", "m1-pro"))
+    assert m1_pro / m1 == pytest.approx(63.2 / 42.4 if rivals else 55.1 / 37.3, rel=0.1)
+
+
+def test_a_stall_takes_as_long_at_any_frequency():
+    chip = plant("m1-pro", kernels={"int": {"e_cycles": 2, "e_stall_ns": 3}})
+    times = [truth(f"int:qos=9,loops=1e9,threads={count}", chip).seconds for count in (1, 2)]
+    assert times == pytest.approx([2000 / 972 + 3, 2000 / 2064 + 3])
+
+
+def test_low_power_slows_the_gpu_and_the_p_cores_as_published(tmp_path):
+    trial = ["neon:threads=10,seconds=1", "gpu:seconds=1"]
+    low, usual = (
+        record_trials(tmp_path / mode, [trial], idle_s=0, power_modes=[mode]).samples.gpu_freq_mhz.max()
+        for mode in ("low", "automatic")
+    )
+    assert 900 < low < 1000
+    assert usual == pytest.approx(1578)
+    assert truth(trial, power_mode="low").loads[0].p_mhz == pytest.approx(1800, rel=0.02)
 
 
 def test_planted_figures_come_back_exactly():

@@ -29,6 +29,12 @@ class Kernel:
     helpers: int = 0
     #: Output bytes for each input byte, where there is any output.
     output_ratio: float | None = None
+    #: Time on an E core that a faster clock does not shorten, such as waiting for memory.
+    e_stall_ns: float = 0.0
+
+    def rate(self, mhz: float, on_p: bool) -> float:
+        """Loops or bytes a second, for one thread alone."""
+        return mhz * 1e6 / (self.p_cycles if on_p else self.e_cycles + self.e_stall_ns * mhz / 1e3)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Chip:
     e_power_exponent: float
     cluster_asymmetry: float
     gpu_mw: float
+    gpu_power_exponent: float
     gpu_loops_per_s: float
 
     low_power_mhz: float

@@ -47,7 +47,7 @@ def operating_point(chip: Chip, cores: Sequence[Occupant | None], conditions: Co
     e_mw = e_scale * sum(chip.kernels[each.kernel].e_mw * each.duty for each in on_e)
 
     gpu_full_mw = min(chip.gpu_mw, chip.low_power_gpu_mw) if conditions.low_power else chip.gpu_mw
-    gpu_mhz = max(chip.gpu_steps_mhz) * math.cbrt(gpu_full_mw / chip.gpu_mw)
+    gpu_mhz = max(chip.gpu_steps_mhz) * (gpu_full_mw / chip.gpu_mw) ** (1 / chip.gpu_power_exponent)
     gpu_mw = gpu_full_mw * conditions.gpu_duty
 
     budget_mw = min(chip.power_cap_mw, chip.low_power_mw if conditions.low_power else math.inf)

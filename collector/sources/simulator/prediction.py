@@ -126,7 +126,8 @@ def _figures(
     used = {"idle_mw"}
     for spec, load in zip(specs, loads, strict=True):
         if spec.kernel == GPU:
-            used |= {"gpu_mw", "gpu_loops_per_s", *(["low_power_gpu_mw"] if power_mode == "low" else [])}
+            used |= {"gpu_mw", "gpu_loops_per_s"}
+            used |= {"low_power_gpu_mw", "gpu_power_exponent"} if power_mode == "low" else set()
             continue
         kernel = chip.kernels[spec.kernel]
         own = [name for name in ("serial_share", "helpers") if getattr(kernel, name)]
@@ -136,7 +137,7 @@ def _figures(
             own += ["p_cycles", "p_mw", *(["frequency_scale"] if kernel.frequency_scale != 1 else [])]
         if load.e_mhz:
             used |= {"e_cores", "background_mhz", "e_power_exponent"}
-            own += ["e_cycles", "e_mw"]
+            own += ["e_cycles", "e_mw", *(["e_stall_ns"] if kernel.e_stall_ns else [])]
         used |= {f"kernels.{spec.kernel}.{name}" for name in own}
     return [
         Figure(name, value, "published" if name in chip.published else "assumed")

@@ -155,7 +155,7 @@ class Trial:
                 rate = chip.gpu_loops_per_s * point.gpu_mhz / max(chip.gpu_steps_mhz) / gpu_demand
             else:
                 kernel, cluster = chip.kernels[spec.kernel], self._cluster_index[thread.slot]
-                rate = point.mhz[cluster] * 1e6 / (kernel.p_cycles if cluster else kernel.e_cycles)
+                rate = kernel.rate(point.mhz[cluster], on_p=cluster > 0)
                 rate /= 1 + kernel.serial_share * (min(spec.threads, len(self._cores)) - 1)
             thread.rate = rate * spec.duty * self._speed
             thread.work.rate += thread.rate
