@@ -32,6 +32,10 @@ _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
 
 
+class EmptyLogError(CorewattError):
+    """A log of no bytes, which must not stop a batch."""
+
+
 def scan_log(path: Path, tables: Tables) -> Manifest:
     """Build the tables of a raw log. Nothing is written but `tables`."""
     with LogFile(path) as log:
@@ -114,7 +118,9 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
             source = next((each for each in registry.recognising(chunk) if each.imported), source)
         # The scanner holds the exact limit. This spares reading an endless input before it can.
         unmarked += len(chunk)
-        if unmarked > _UNSEARCHED_BYTES and powermetrics.has_a_sample(chunk):
+        if unmarked > _UNSEARCHED_BYTES and (
+            powermetrics.has_a_sample(chunk) or powermetrics.SAMPLE_KEY in chunk
+        ):
             unmarked = 0
         if source is powermetrics.IMPORTED and unmarked > MAX_SAMPLE_BYTES + 2 * _UNSEARCHED_BYTES:
             raise CorewattError(f"{log.name}: {TOO_LARGE}")
@@ -124,7 +130,7 @@ def _fingerprint(log: LogFile, chunks: Iterable[bytes], progress: Progress) -> t
     if not size and log.warnings:
         raise CorewattError(f"{log.name} is cut off before anything that can be unpacked. Copy it again.")
     if not size:
-        raise CorewattError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
+        raise EmptyLogError(f"{log.name} is empty. Check that powermetrics ran: it needs sudo.")
     return source, digest.hexdigest(), size
 
 

@@ -8,6 +8,8 @@ MEANINGS = {
     "truncated": "An imported log ends within a sample, which is left out.",
     "truncated-archive": "The gzip or zstd file is cut off.",
     "lost-samples": "Samples before the end were too damaged to keep.",
+    "incomplete-sample": "A run's only sample stops early, and what came before the cut is kept.",
+    "stray-text": "Remains of a sample follow the last whole one, and are left out.",
     "nul-bytes": "The log has runs of NUL bytes, as when two processes write one file.",
     "damaged-values": "Values were cut short, unreadable or missing, and are null.",
     "not-a-number": "powermetrics wrote `nan` or `inf`.",
@@ -82,6 +84,7 @@ MEANINGS = {
     "unlike-machines": "The inputs come from unlike machines.",
     "mixed-inputs": "Pooled inputs differ in model, OS build or power mode.",
     "empty-input": "An input has no sample and no run, and is left out.",
+    "unread-input": "Something in a folder may be a log but was not read.",
     "many-groups": "There are over 200 groups, and only the largest get estimates.",
     "no-topology": "The kinds of core are unknown, as when there is no telemetry.",
     # phases

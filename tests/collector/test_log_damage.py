@@ -109,7 +109,8 @@ def test_real_logs_survive_cuts_and_corruption(capture):
     pieces, data = pieces[: len(whole) + 1], b"".join(pieces[: len(whole) + 1])
     for _ in range(4 if whole else 0):
         check_cut(data, list(accumulate(map(len, pieces)))[1:], whole, rng.randrange(len(data)))
-        check_corruption(pieces, whole, rng)
+        if len(whole) > 1:
+            check_corruption(pieces, whole, rng)
     assert scanned(data, 997)[0] == whole
 
 
@@ -145,7 +146,7 @@ def test_a_value_without_its_unit_is_null_and_reported(tmp_path, left):
     assert codes(found) == {"damaged-values"}
 
 
-@pytest.mark.parametrize("label", ["CPU\u00a0Power:", "\x1b[1mCPU Power:"])
+@pytest.mark.parametrize("label", ["CPU\u00a0Power:", "\x1b(BCPU Power:"])
 def test_a_line_hidden_by_a_web_page_or_a_terminal_is_reported(tmp_path, label):
     assert "damaged-values" in codes(
         opened(tmp_path, logs.log("text").replace(b"CPU Power:", label.encode()))

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from corewatt.collector.sources.machine import Machine
 
 _SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
+#: What marks the samples of a plist that was made into one array, or into JSON.
+SAMPLE_KEY = b"elapsed_ns"
 
 
 def _machine(request: Request) -> "Machine":

@@ -28,8 +28,13 @@ _FLAGGED = {
     Flag.NAN: Notice("not-a-number", "powermetrics wrote nan or inf in {}. Those values are null."),
     Flag.IMPLAUSIBLE: Notice(
         "implausible-values",
-        "There are impossible values in {}, such as a sensor at -127 C or a battery charge in mAh. "
-        "They are null.",
+        "There are impossible values in {}, such as a frequency outside its unit's own steps, a sensor at "
+        "-127 C or a battery charge in mAh. They are null.",
+    ),
+    Flag.INCOMPLETE: Notice(
+        "incomplete-sample",
+        "The output stops early in {}, as when `head` cuts it. Tasks and sections after the cut are missing, "
+        "and so are the cores if the cut fell among them.",
     ),
     Flag.INVALID: Notice(
         "invalid-values",
@@ -61,7 +66,7 @@ class Quality:
         self._flagged: Counter[Flag] = Counter()
         self._first_flagged: dict[Flag, int] = {}
         self._suspect = self._busy = self._busy_at_zero = 0
-        self._has_cpu_power = False
+        self._has_cpu_power = self._has_other_power = False
 
     def add(self, batch: Batch) -> None:
         self._rows.update({table: len(columns["sample"]) for table, columns in batch.items()})
@@ -76,6 +81,7 @@ class Quality:
                 self._first_flagged.setdefault(flag, int(flagged[0]))
         power = samples.get("cpu_power_mw", samples.get("package_power_mw"))
         self._has_cpu_power |= power is not None
+        self._has_other_power |= any(name.endswith("_power_mw") for name in samples)
         if power is not None and "all_cores_pct" in samples:
             while_busy = power[(samples["all_cores_pct"] >= BUSY_PCT) & ~np.isnan(power)]
             self._busy += len(while_busy)
@@ -90,6 +96,12 @@ class Quality:
             yield Notice("lost-samples", message)
         if self.counts[Count.CUT_TAIL] and self._imported:
             yield Notice("truncated", "The log ends in the middle of a sample. That 1 sample is left out.")
+        if self.counts[Count.STRAY_TAIL]:
+            message = (
+                "Stray text follows the last sample, and is left out. It may be the end of an older log that "
+                "was overwritten, or a sample that lost its beginning."
+            )
+            yield Notice("stray-text", message)
         if holes := self.counts[Count.HOLES]:
             message = (
                 f"The log has {counted(holes, 'run')} of NUL bytes, as when two processes write one file. "
@@ -118,6 +130,8 @@ class Quality:
         elif not (self._rows["clusters"] or self._rows["cores"] or self._has_cpu_power):
             if (machine.model or "").startswith(("VirtualMac", "VMware", "Parallels")):
                 remedy = f"{machine.model} is a virtual machine, which gives none. Record on the host."
+            elif self._flagged[Flag.INCOMPLETE] or self._has_other_power:
+                remedy = "Record with the cpu_power sampler, and keep its lines if you cut or filter the log."
             else:
                 remedy = "Record with the cpu_power sampler, and not in a virtual machine, which gives none."
             yield Notice("no-cpu", f"The log has no processor section, so CPU figures are null. {remedy}")

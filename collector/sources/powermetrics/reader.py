@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.stream import Batch, Coded, Findings
+from corewatt.collector.sources.powermetrics.altered_text import as_written, lacks_headings
+from corewatt.collector.sources.powermetrics.converted_plists import as_plists
 from corewatt.collector.sources.powermetrics.identity import Identity
 from corewatt.collector.sources.powermetrics.quality import Quality, contradicts_cores
 from corewatt.collector.sources.powermetrics.scanning import Count, NameList, Output, Scanner
@@ -21,6 +25,22 @@ _BATCH_ROWS = {
 }
 _TIME_ZONE = re.compile(rb"Sampled system activity \([^)\n]* ([+-])(\d\d)(\d\d)\)")
 _HEAD_BYTES = 1 << 14
+#: So much of a log shows what was done to it. It holds a sample with every task.
+_TELLING_BYTES = 1 << 18
+_NO_HEADINGS = (
+    "The log has powermetrics' readings, but the `*** Sampled system activity` lines are missing, and only "
+    "they say when each sample was taken and how long it lasted. Keep them when you filter a log, as in "
+    "`grep -E 'Sampled|Power'`."
+)
+
+
+def _with_head(chunks: Iterable[bytes]) -> tuple[bytes, Iterable[bytes]]:
+    """How a stream begins, and all of it."""
+    rest, first, head = iter(chunks), [], bytearray()
+    while len(head) < _TELLING_BYTES and (chunk := next(rest, None)) is not None:
+        first.append(chunk)
+        head += chunk[: _TELLING_BYTES - len(head)]
+    return bytes(head), chain(first, rest)
 
 
 class PowermetricsReader:
@@ -29,8 +49,14 @@ class PowermetricsReader:
         self._identity, self._topology, self._quality = Identity(), Topology(), Quality(imported)
         self._passed_over: set[str] = set()
         self._head = b""
+        self._imported = imported
 
     def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
+        head = b""
+        # A recorder's bytes are as they were written, and are timed by their offsets.
+        if self._imported:
+            head, chunks = _with_head(chunks)
+            chunks = as_plists(head, as_written(head, chunks))
         with Scanner(first_sample) as scanner:
             for chunk in chunks:
                 scanner.feed(chunk)
@@ -38,6 +64,8 @@ class PowermetricsReader:
                 if any(scanner.rows(output) >= most for output, most in _BATCH_ROWS.items()):
                     yield self._take(scanner)
             scanner.feed(b"", is_last=True)
+            if not scanner.count(Count.BEGUN) and lacks_headings(head):
+                raise CorewattError(_NO_HEADINGS)
             self._quality.counts.update({counter: scanner.count(counter) for counter in Count})
             self._passed_over.update(scanner.texts(NameList.PASSED_OVER))
             yield self._take(scanner)

@@ -41,6 +41,6 @@ typedef struct { TASK_COLUMNS(AS_MEMBER) } TaskRow;
 typedef struct { MACHINE_COLUMNS(AS_MEMBER) } MachineRow;
 
 /* Bits of a sample's `flags`. */
-enum { FLAG_DAMAGED = 1, FLAG_NAN = 2, FLAG_IMPLAUSIBLE = 4, FLAG_INVALID = 8 };
+enum { FLAG_DAMAGED = 1, FLAG_NAN = 2, FLAG_IMPLAUSIBLE = 4, FLAG_INVALID = 8, FLAG_INCOMPLETE = 16 };
 
 #endif

@@ -3,6 +3,7 @@
 
 #define SHORTEST_UPTIME_S 10
 #define ROUNDING_PCT 1
+#define BEYOND_STEPS 0.05
 
 void sample_begin(Sample *sample) {
     set_null(&sample->row, sizeof sample->row);
@@ -43,8 +44,24 @@ static void keep_within(Sample *sample, double *value, double low, double high) 
     }
 }
 
+/* A frequency is a mean over the unit's steps, or 0 if it never ran. */
+static void keep_within_steps(Sample *sample, Unit *unit) {
+    if (!unit->step_count || !(unit->freq_mhz > 0)) return;
+    const Step *steps = &AT(sample->steps, Step, unit->first_step);
+    /* Steps usually ascend, which spares the search. */
+    if (unit->freq_mhz >= steps[0].freq_mhz && unit->freq_mhz <= steps[unit->step_count - 1].freq_mhz) return;
+    double low = INFINITY, high = 0;
+    for (size_t i = 0; i < unit->step_count; i++) {
+        if (isnan(steps[i].freq_mhz)) return;
+        if (steps[i].freq_mhz < low) low = steps[i].freq_mhz;
+        if (steps[i].freq_mhz > high) high = steps[i].freq_mhz;
+    }
+    if (high > 0) keep_within(sample, &unit->freq_mhz, low * (1 - BEYOND_STEPS), high * (1 + BEYOND_STEPS));
+}
+
 static void settle_unit(Sample *sample, Unit *unit) {
     keep_within(sample, &unit->freq_mhz, 0, 1e5);
+    keep_within_steps(sample, unit);
     keep_within(sample, &unit->idle_pct, -ROUNDING_PCT, 100 + ROUNDING_PCT);
     keep_within(sample, &unit->down_pct, -ROUNDING_PCT, 100 + ROUNDING_PCT);
     if (!(unit->seen & SEEN_ACTIVE)) {
@@ -100,6 +117,15 @@ static void forget_repeats(Sample *sample) {
 
 static bool lacks_a_value(const Unit *unit) {
     return !(unit->seen & SEEN_FREQ) || !(unit->seen & (SEEN_ACTIVE | SEEN_IDLE));
+}
+
+/* Some systems list the steps for a cluster and not for its cores, or the reverse. */
+static void keep_within_steps_of(Sample *sample, Unit *unit, const Unit *other) {
+    if (unit->step_count) return;
+    Unit stepped = *other;
+    stepped.freq_mhz = unit->freq_mhz;
+    keep_within_steps(sample, &stepped);
+    unit->freq_mhz = stepped.freq_mhz;
 }
 
 static void add_core(Scanner *s, Unit *core, double cluster) {
@@ -160,6 +186,8 @@ static void add_cluster(Scanner *s, size_t index, size_t *next_core) {
     for (; *next_core < sample->cores.count; ++*next_core) {
         Unit *core = &AT(sample->cores, Unit, *next_core);
         if (core->cluster != index) break;
+        keep_within_steps_of(sample, core, cluster);
+        if (*next_core == first) keep_within_steps_of(sample, cluster, core);
         add_core(s, core, cluster->id);
         total += isnan(core->id) ? NAN : core->active_pct;
         if (isnan(busiest) || core->active_pct > busiest) busiest = core->active_pct;

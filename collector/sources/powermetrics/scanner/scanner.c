@@ -17,6 +17,12 @@ static void count_broken_as_lost(Scanner *s) {
     s->counts[COUNT_CUT_TAIL] = 0;
 }
 
+/* Only a later sample makes a gap of stray text. */
+static void count_stray_as_lost(Scanner *s) {
+    s->counts[COUNT_LOST] += s->counts[COUNT_STRAY_TAIL];
+    s->counts[COUNT_STRAY_TAIL] = 0;
+}
+
 static void begin_run(Scanner *s) {
     s->counts[COUNT_RESTARTS] += s->run_has_samples;
     s->after_gap = true;
@@ -26,7 +32,7 @@ static void begin_run(Scanner *s) {
 
 /* What is left of a sample whose beginning is gone. */
 static void found_rubble(Scanner *s) {
-    s->counts[COUNT_LOST] += !s->in_rubble;
+    s->counts[s->counts[COUNT_BEGUN] ? COUNT_STRAY_TAIL : COUNT_LOST] += !s->in_rubble;
     s->in_rubble = s->after_gap = true;
 }
 
@@ -40,6 +46,8 @@ static const char *take_sample(Scanner *s, const char *start, bool is_plist) {
 
     int64_t offset = is_plist && s->prologue_offset >= 0 ? s->prologue_offset : offset_of(s, start);
     count_broken_as_lost(s);
+    count_stray_as_lost(s);
+    s->counts[COUNT_BEGUN]++;
     if (is_plist) {
         /* One process puts a NUL between its plists, and none before its first. */
         if (s->nul_separated && !s->nul_before) begin_run(s);
@@ -106,6 +114,7 @@ static const char *look(Scanner *s, const char *p) {
         if (is_totals_mark(p)) {
             s->counts[COUNT_RECOGNISED]++;
             s->counts[COUNT_SUMMARIES]++;
+            s->counts[COUNT_BEGUN]++;
             s->in_rubble = s->after_gap = true;
         } else if (STARTS(p, "**** ") || STARTS(p, "*** Running")) {
             found_rubble(s);

@@ -34,6 +34,8 @@ typedef enum {
     COUNT_SUMMARIES,
     COUNT_RESTARTS,
     COUNT_SIMULATED,
+    COUNT_BEGUN,      /* samples whose beginning was found, kept or not */
+    COUNT_STRAY_TAIL, /* remains of samples that no other sample follows */
     COUNT_KINDS
 } Counter;
 

@@ -27,7 +27,7 @@ typedef struct {
     bool group_open, double_spaced, after_blank, processor_over;
     size_t group_first_core;
     Unit intel_core;
-    bool misnumbered;
+    bool misnumbered, gpu_power_repeated;
     TaskTable tasks;
 } Text;
 
@@ -188,8 +188,16 @@ static Line claim(Text *text, size_t position) {
     return LINE_READ;
 }
 
+/* Where a filter such as grep has dropped the GPU section's title, its `GPU Power` seems a repeat. */
+static bool is_second_gpu_power(Text *text, const TextField *field) {
+    if (field->values[0].offset != offsetof(Sample, row.gpu_power_mw) || text->gpu_power_repeated) return false;
+    text->gpu_power_repeated = true;
+    return !(text->shape.lines & BIT(BIT_FIRST_SECTION + GPU_SECTION));
+}
+
 static Line read_field(Text *text, const char *p, const TextField *field) {
     Line claimed = claim(text, (size_t)(field - TEXT_FIELDS));
+    if (claimed == LINE_REPEATED && is_second_gpu_power(text, field)) return LINE_LEFT_OVER;
     if (claimed != LINE_READ) return claimed;
     Sample *sample = text->sample;
     sample->gpu.seen |= field->gpu_seen;
@@ -246,6 +254,7 @@ static Line read_title(Text *text, const char *p) {
 }
 
 static Line read_line(Text *text, const char *line, const char *p) {
+    if (STARTS(p, "--") && finish(text, p + 2) == LINE_READ) return LINE_READ; /* between grep's matches */
     if (*p != '*') text->section_is_empty = false;
     if (text->tasks.count && read_task_row(text->s, &text->tasks, line, text->end)) return LINE_READ;
     if (STARTS(p, "CPU ") || STARTS(p, "cpu ")) {
@@ -320,6 +329,35 @@ static bool is_unfinished(const Text *text) {
     return text->section_is_empty || lacks_total || lacks_cpus || lacks_gpu_idle;
 }
 
+static double top_step(const Sample *sample, const Unit *unit) {
+    return unit->step_count ? AT(sample->steps, Step, unit->first_step + unit->step_count - 1).freq_mhz : NAN;
+}
+
+/* Where a filter has dropped a cluster's own lines, its cores must not join the cluster above. Their steps
+ * give them away. It takes two cores of each kind, since one may be damaged. */
+static void part_unlike_cores(Sample *sample) {
+    for (size_t i = 2; i + 1 < sample->cores.count; i++) {
+        Unit *core = &AT(sample->cores, Unit, i);
+        size_t cluster = core->cluster;
+        if (cluster == NO_CLUSTER || core[-2].cluster != cluster) continue;
+        double above = top_step(sample, core - 1), own = top_step(sample, core);
+        if (own == above || above != top_step(sample, core - 2) || own != top_step(sample, core + 1)) continue;
+        for (size_t later = 0; i + later < sample->cores.count && core[later].cluster == cluster; later++)
+            core[later].cluster = NO_CLUSTER;
+        sample->flags |= FLAG_DAMAGED;
+    }
+}
+
+/* A run's only sample is all there is, so what came before its cut is kept. False if that is nothing. */
+static bool keep_before_cut(Text *text, bool among_cores) {
+    Sample *sample = text->sample;
+    if (!sample->tasks.count && !sample->coalitions.count && !(text->shape.lines & LINES_WITH_VALUES)) return false;
+    /* Some of the cores would give wrong totals and tiers. */
+    if (among_cores) sample->clusters.count = sample->cores.count = 0;
+    sample->flags |= FLAG_DAMAGED | FLAG_INCOMPLETE;
+    return true;
+}
+
 /* Decides what the lines amount to. `next` is where they ended, and `last` how the last of them read. */
 static Outcome judge(Text *text, const char *next, Line last) {
     Scanner *s = text->s;
@@ -327,15 +365,21 @@ static Outcome judge(Text *text, const char *next, Line last) {
     if (text->tasks.closed) shape->lines |= BIT(BIT_ALL_TASKS);
     bool has_precedent = before.lines || before.unit_values;
     bool is_short = (before.lines & ~shape->lines) || shape->unit_values < before.unit_values;
-    bool only_titles = !shape->unit_values && !(shape->lines & (BIT(BIT_FIRST_SECTION) - 1));
+    bool only_titles = !shape->unit_values && !(shape->lines & LINES_WITH_VALUES);
     /* On Apple silicon the power lines follow the last core. */
-    bool left_open = text->tasks.count || (text->sample->clusters.count && !text->processor_over);
+    const SampleRow *row = &text->sample->row;
+    bool has_power = !isnan(row->cpu_power_mw) || !isnan(row->combined_power_mw) || !isnan(row->package_power_mw);
+    bool is_filtered = !(shape->lines & BIT(BIT_FIRST_SECTION + PROCESSOR_SECTION));
+    bool among_cores = text->sample->clusters.count && !text->processor_over && !has_power && !is_filtered;
+    bool left_open = text->tasks.count || among_cores;
     bool at_end = next == s->end, output_stops = at_end || (last != LINE_REPEATED && *next != '*');
     bool cut_in_line = at_end && s->end[-1] != '\n' && last == LINE_BAD;
     bool looks_cut = has_precedent ? is_short : left_open || (only_titles && !text->in_unknown_section);
-    if (output_stops && (cut_in_line || looks_cut)) return READ_BROKEN;
+    bool is_cut = output_stops && (cut_in_line || looks_cut);
+    if (is_cut && (s->run_has_samples || !keep_before_cut(text, among_cores))) return READ_BROKEN;
     if (only_titles && isnan(text->sample->row.elapsed_s)) return READ_BROKEN;
     if (output_stops && !has_precedent && is_unfinished(text)) text->sample->flags |= FLAG_DAMAGED;
+    part_unlike_cores(text->sample);
     if (intel_cpus_are_in_order(text)) {
         shape->cores = text->sample->cores.count;
     } else {

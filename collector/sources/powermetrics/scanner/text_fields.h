@@ -76,6 +76,7 @@ static const char *const SECTIONS[] = {
     "Processor usage", "GPU usage", "Running tasks", "Thermal pressure", "Network activity", "Disk activity",
     "SMC sensors", "Battery and backlight usage",
 };
+enum { PROCESSOR_SECTION, GPU_SECTION };
 #define SECTIONS_NEVER_EMPTY 6 /* the first so many */
 
 #define AVERAGES_TITLE "Average cumulatively decayed power score"
@@ -86,5 +87,6 @@ static const char *const PRESSURE_LEVELS[] = {"Nominal", "Moderate", "Heavy", "T
 enum { BIT_PRESSURE = LENGTH(TEXT_FIELDS), BIT_ALL_TASKS, BIT_FIRST_SECTION };
 _Static_assert(BIT_FIRST_SECTION + LENGTH(SECTIONS) <= 64, "Shape.lines has 64 bits");
 #define BIT(position) ((uint64_t)1 << (position))
+#define LINES_WITH_VALUES (BIT(BIT_FIRST_SECTION) - 1)
 
 #endif
