@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec
 from corewatt.analysis.core.needs import Need
 from corewatt.analysis.core.result import GroupResult, InputInfo, Result, caption
 from corewatt.analysis.core.wording import listed
+from corewatt.collector.ingest.inputs import left_out_of
 from corewatt.collector.ingest.recovery import DAMAGE_CODES
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.held_qos import UNCHECKED
@@ -96,9 +97,12 @@ def without_empty(recordings: list[Recording]) -> tuple[list[Recording], list[No
     """One log that powermetrics never filled must not stop a batch, or pass for another machine's."""
     filled = [each for each in recordings if each.count("samples") or each.count("runs")]
     if len(filled) in (0, len(recordings)):
-        return recordings, []
+        return recordings, left_out_of(recordings)
     names = listed(each.name for each in recordings if each not in filled)
-    return filled, [Notice("empty-input", f"Left out, with no sample and no run: {names}.")]
+    return filled, [
+        *left_out_of(recordings),
+        Notice("empty-input", f"Left out, with no sample and no run: {names}."),
+    ]
 
 
 def _passed_on(recordings: list[Recording]) -> list[Notice]:

@@ -1,18 +1,18 @@
 """Opening an analysis's inputs, and choosing among their runs."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from corewatt.analysis.core.definition import without_empty
 from corewatt.analysis.data import csv_input
 from corewatt.analysis.data.factors import factor, matching, unknown_value
 from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.data.timings import read_timings
 from corewatt.analysis.data.trials import in_chosen_trial
-from corewatt.collector.ingest.inputs import Input, open_all
+from corewatt.collector.ingest.inputs import Input, flattened, noting, open_all
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.store.moments import Moment
 from corewatt.collector.store.recording import Recording
@@ -38,15 +38,13 @@ class Selection:
 
 def open_inputs(inputs: Iterable[Inputs], where: Where = None, *, timings: bool = False) -> list[Recording]:
     """With `timings`, a file that ends in .csv or .tsv holds `threads,seconds`."""
-    opened: list[Recording] = []
-    for each in inputs:
-        if not isinstance(each, Recording | str | os.PathLike):
-            opened += open_inputs(each, timings=timings)
-        elif timings and not isinstance(each, Recording) and Path(each).suffix.lower() in csv_input.SUFFIXES:
-            opened.append(read_timings(Path(each).expanduser()))
+    given: list[Input] = []
+    for each in flattened(inputs):
+        if timings and not isinstance(each, Recording) and Path(each).suffix.lower() in csv_input.SUFFIXES:
+            given.append(read_timings(Path(each).expanduser()))
         else:
-            opened += open_all(each)
-    return chosen(opened, where)
+            given.append(each)
+    return chosen(noting(*without_empty(open_all(given))), where)
 
 
 def chosen(recordings: list[Recording], where: Where) -> list[Recording]:

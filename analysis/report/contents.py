@@ -10,6 +10,7 @@ from corewatt.analysis.core.definition import Analysis, hardware, without_duplic
 from corewatt.analysis.core.result import Result
 from corewatt.analysis.core.wording import first_few
 from corewatt.analysis.studies import published
+from corewatt.collector.ingest.inputs import left_out_of
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.store.recording import Recording
 
@@ -88,7 +89,7 @@ class Contents:
 
 def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str], object]) -> Contents:
     distinct, doubled = without_duplicates(recordings)
-    contents = Contents(distinct, warnings=doubled)
+    contents = Contents(distinct, warnings=[*left_out_of(recordings), *doubled])
     if len(contents.recordings) > _MOST_DESCRIBED:
         contents.warnings.append(
             Notice(

@@ -1,19 +1,31 @@
-"""Opening an INPUT: a recording, a folder of recordings or a raw log."""
+"""Opening an INPUT: a recording, a raw log or a folder of either."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from corewatt.collector.ingest.importer import scan_log
+from corewatt.collector.ingest.importer import EmptyLogError, scan_log
+from corewatt.collector.ingest.log_file import CHUNK_BYTES
 from corewatt.collector.ingest.recovery import recover
 from corewatt.collector.ingest.stored_sources import read_manifest
-from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.sources.powermetrics import has_a_sample
 from corewatt.collector.store import folder
 from corewatt.collector.store.recording import Recording
 from corewatt.collector.store.tables import MemoryTables
 
 PathLike = str | os.PathLike[str]
 Input = Recording | PathLike
+
+#: What is kept beside logs: notes, tables, figures and scripts. Notes may well quote a sample.
+_OTHER_SUFFIXES = {
+    *(".md", ".rst", ".html", ".pdf", ".csv", ".tsv", ".xlsx", ".numbers", ".parquet", ".pftrace"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".py", ".ipynb", ".sh", ".r", ".toml", ".yaml", ".yml"),
+}
+_OTHER_NAMES = {"README", "LICENSE", "MAKEFILE"}
+_REASONS_GIVEN = 3
 
 
 def open_recording(path: PathLike) -> Recording:
@@ -24,30 +36,113 @@ def open_recording(path: PathLike) -> Recording:
     if path.is_dir():
         raise CorewattError(
             f"{path} is a folder but not a recording: it has no recording.json. "
-            "For a folder of recordings, use corewatt.open_all()."
+            "For a folder of recordings or logs, use corewatt.open_all()."
         )
     tables = MemoryTables()
     return Recording(path, scan_log(path, tables), tables)
 
 
 def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
-    """Open recordings, raw logs, folders of recordings, and lists of those."""
+    """Open recordings, raw logs, folders of either, and lists of those.
+
+    An empty log among others is left out, as is a file in a folder that cannot be read as a log.
+    Each recording's `left_out` has the warnings that name them.
+    """
     opened: list[Recording] = []
-    for each in inputs:
+    notices: list[Notice] = []
+    for each in flattened(inputs):
         if isinstance(each, Recording):
             opened.append(each)
-        elif not isinstance(each, str | os.PathLike):
-            opened += open_all(*each)
         elif (path := Path(each).expanduser()).is_dir() and not folder.is_recording(path):
-            inside = sorted(filter(folder.is_recording, path.iterdir()))
-            if not inside:
-                raise CorewattError(
-                    f"{path} is not a recording and holds none. To read raw logs, name the files themselves."
-                )
-            opened += map(_open_folder, inside)
+            opened += _open_inside(path, notices)
         else:
-            opened.append(open_recording(path))
+            try:
+                opened.append(open_recording(path))
+            except EmptyLogError as error:
+                notices.append(Notice("empty-input", str(error)))
+    if notices and not opened:
+        raise CorewattError(_reasons(notices))
+    return noting(opened, [Notice(each.code, f"Left out: {each.message}") for each in notices])
+
+
+def noting(recordings: list[Recording], notices: Iterable[Notice]) -> list[Recording]:
+    """The recordings, each with these warnings in its `left_out`, so that any selection keeps them."""
+    noted = tuple(dict.fromkeys([*left_out_of(recordings), *notices]))
+    return [each if each.left_out == noted else replace(each, left_out=noted) for each in recordings]
+
+
+def left_out_of(recordings: Iterable[Recording]) -> list[Notice]:
+    return list(dict.fromkeys(notice for each in recordings for notice in each.left_out))
+
+
+def with_logs_inside(paths: Iterable[Path]) -> Iterator[Path]:
+    """The paths, and the files in a folder among them that may be read as logs, for `protect_inputs`."""
+    for path in paths:
+        yield path
+        if (parent := path.expanduser()).is_dir() and not folder.is_recording(parent):
+            yield from (each for each in parent.iterdir() if each.is_file() and _has_a_logs_name(each))
+
+
+def flattened(inputs: Iterable[Input | Iterable[Input]]) -> Iterator[Input]:
+    for each in inputs:
+        if isinstance(each, Recording | str | os.PathLike):
+            yield each
+        else:
+            yield from flattened(each)
+
+
+def _reasons(notices: list[Notice]) -> str:
+    return " ".join(each.message for each in notices[:_REASONS_GIVEN])
+
+
+def _open_inside(parent: Path, notices: list[Notice]) -> list[Recording]:
+    """A folder's recordings and logs, by name. What may be a log and is not read goes to `notices`."""
+    paths = sorted(parent.iterdir())
+    stored = {path: _open_folder(path) for path in paths if folder.is_recording(path)}
+    imported = {each.id for each in stored.values()}
+    opened: list[Recording] = []
+    unread: list[Notice] = []
+    for path in paths:
+        try:
+            if path in stored:
+                opened.append(stored[path])
+            # A log beside its own import is read once, as the recording, which may say what was running.
+            elif (log := _open_if_log(path)) and log.id not in imported:
+                opened.append(log)
+        except CorewattError as error:
+            unread.append(
+                Notice("empty-input" if isinstance(error, EmptyLogError) else "unread-input", str(error))
+            )
+    if not opened:
+        remedy = _reasons(unread) or "Name a recording, a powermetrics log, or a folder of those."
+        raise CorewattError(
+            f"{parent} is not a recording and holds none, nor a log that can be read. {remedy}"
+        )
+    notices += unread
     return opened
+
+
+def _open_if_log(path: Path) -> Recording | None:
+    if path.name.startswith("."):
+        return None
+    if path.is_dir():
+        if any(not each.is_dir() and _has_a_logs_name(each) for each in path.rglob("[!.]*")):
+            raise CorewattError(f"{path} is a folder within a folder. If it holds logs, name it too.")
+        return None
+    if path.exists() and not path.is_file():
+        raise CorewattError(f"{path} is a pipe or a device. If it gives a log, name it too.")
+    if _has_a_logs_name(path):
+        return open_recording(path)
+    with suppress(OSError), path.open("rb") as file:
+        if has_a_sample(file.read(CHUNK_BYTES)):
+            raise CorewattError(
+                f"{path} holds a sample, but is not named like a log. If it is one, name it too."
+            )
+    return None
+
+
+def _has_a_logs_name(path: Path) -> bool:
+    return path.suffix.lower() not in _OTHER_SUFFIXES and path.stem.upper() not in _OTHER_NAMES
 
 
 def _open_folder(path: Path) -> Recording:

@@ -39,6 +39,8 @@ class Recording:
     _whole: "Recording | None" = None
     #: The time that `select` chose, from one edge of a sample to another.
     bounds_s: tuple[float, float] = (-np.inf, np.inf)
+    #: Warnings about the inputs that were given along with this one, and left out.
+    left_out: tuple[Notice, ...] = ()
 
     @property
     def whole(self) -> "Recording":

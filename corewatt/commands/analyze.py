@@ -32,7 +32,7 @@ class _Analyses(click.Group):
     ),
 )
 def command() -> None:
-    """Run one analysis on recordings, folders of recordings or raw logs."""
+    """Run one analysis on recordings, raw logs or folders of either."""
 
 
 def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
@@ -96,6 +96,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         from corewatt.analysis.core.chart import format_of
         from corewatt.analysis.core.csv_output import write_csv
         from corewatt.analysis.data.inputs import open_inputs
+        from corewatt.collector.ingest.inputs import with_logs_inside
         from corewatt.collector.store.outputs import check_file, new_file, protect_inputs
         from corewatt.commands.results import print_result
 
@@ -106,7 +107,8 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         if plot and table and plot.resolve() == table.resolve():
             raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
         for output in filter(None, [plot, table]):
-            protect_inputs(output, [*inputs, *(each for each in chosen.values() if isinstance(each, Path))])
+            named = [each for each in chosen.values() if isinstance(each, Path)]
+            protect_inputs(output, with_logs_inside([*inputs, *named]))
             check_file(output, force)
         selection = options.selection_in(chosen)
         result = function(selection.of(open_inputs(inputs, timings=analysis.takes_timings)), **chosen)

@@ -48,13 +48,14 @@ def command(
     """
     from corewatt.analysis.core.definition import without_duplicates
     from corewatt.analysis.data.inputs import open_inputs
+    from corewatt.collector.ingest.inputs import left_out_of, with_logs_inside
     from corewatt.collector.store.outputs import protect_inputs
 
-    protect_inputs(output, inputs)
+    protect_inputs(output, with_logs_inside(inputs))
     recordings, doubled = without_duplicates(options.selection_in(given).of(open_inputs(inputs)))
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
     report.warn_about(recordings)
-    console.warn(doubled)
+    console.warn([*left_out_of(recordings), *doubled])
     if any(each.simulated for each in recordings):
         console.note(console.SIMULATED)
     console.say(f"Exported: {output}")

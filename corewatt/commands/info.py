@@ -1,5 +1,6 @@
 """`corewatt info`: what a recording or log holds, and how sound it is."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +20,22 @@ SCHEMA_VERSION = 1
 @options.inputs
 @options.as_json
 def command(inputs: tuple[Path, ...], as_json: bool) -> None:
-    """Describe recordings, folders of recordings or raw logs, and their data quality."""
-    from corewatt.collector.ingest.inputs import open_all
+    """Describe recordings, raw logs or folders of either, and their data quality."""
+    from corewatt.collector.ingest.inputs import left_out_of, open_all
 
     described: list[dict[str, Any]] = []
-    for path in inputs:
-        for recording in open_all(path):
-            facts = _facts(recording)
-            if not as_json:
-                console.say(("\n" if described else "") + "\n".join(_lines(recording, facts)))
-            described.append(facts)
+    recordings = open_all(inputs)
+    for recording in recordings:
+        facts = _facts(recording)
+        if not as_json:
+            console.say(("\n" if described else "") + "\n".join(_lines(recording, facts)))
+        described.append(facts)
+    left_out = left_out_of(recordings)
+    console.warn(left_out)
     if as_json:
-        console.print_json({"schema_version": SCHEMA_VERSION, "inputs": described})
+        console.print_json(
+            {"schema_version": SCHEMA_VERSION, "inputs": described, "left_out": list(map(asdict, left_out))}
+        )
 
 
 def _facts(recording: "Recording") -> dict[str, Any]:

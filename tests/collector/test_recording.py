@@ -109,8 +109,9 @@ def test_a_damaged_manifest_is_named(copy):
 
 def test_a_folder_of_recordings_opens_as_a_list(stored, copy, tmp_path):
     assert [each.name for each in corewatt.open_all(tmp_path, [stored])] == ["copy.cw", "a.cw"]
+    (tmp_path / "nothing").mkdir()
     with pytest.raises(CorewattError, match="holds none"):
-        corewatt.open_all(copy / "raw")
+        corewatt.open_all(tmp_path / "nothing")
 
 
 def test_an_edited_event_is_named_by_its_line(copy):
