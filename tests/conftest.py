@@ -28,6 +28,7 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
+STUDIES = CAPTURES.parent / "studies"
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
 
@@ -44,11 +45,13 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `capture` runs once for each real log."""
-    if "capture" in metafunc.fixturenames:
-        logs = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
-        absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
-        metafunc.parametrize("capture", [pytest.param(log, id=log.name) for log in logs] or absent)
+    """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
+    captures = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
+    of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
+    absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
+    for name, logs in [("capture", captures), ("real_log", captures + of_studies)]:
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, [pytest.param(log, id=log.name) for log in logs] or absent)
 
 
 # First, so that the wait does not count against the test's timeout.
@@ -81,6 +84,13 @@ def captures():
     if not CAPTURES.is_dir():
         pytest.skip(NO_CAPTURES)
     return CAPTURES
+
+
+@pytest.fixture(scope="session", name="studies")
+def real_studies():
+    if not STUDIES.is_dir():
+        pytest.skip("real studies are not at ../shared/studies, or beside $COREWATT_CAPTURES")
+    return STUDIES
 
 
 @pytest.fixture(scope="session")

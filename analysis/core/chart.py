@@ -28,10 +28,11 @@ class Chart(ABC):
     caption: str = ""
     #: Height of the plot against that of a standard one.
     height: float = 1.0
+    simulated: bool = False
 
-    def captioned(self, caption: str) -> Self:
+    def captioned(self, caption: str, simulated: bool = False) -> Self:
         """Put the machine and source before the chart's own caption."""
-        return replace(self, caption=f"{caption}. {self.caption}".strip())
+        return replace(self, caption=f"{caption}. {self.caption}".strip(), simulated=simulated)
 
     @abstractmethod
     def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":

@@ -1,5 +1,6 @@
 """What every analysis does before and after its own work: check the inputs, and label the result."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Concatenate, ParamSpec
@@ -11,9 +12,11 @@ from corewatt.collector.ingest.inputs import left_out_of
 from corewatt.collector.ingest.recovery import DAMAGE_CODES
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.held_qos import UNCHECKED
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 Options = ParamSpec("Options")
+_MOST_PASSED_ON = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Analysis:
         if not recordings:
             raise CorewattError(f"The {self.name} analysis needs at least one recording or log.")
         recordings, notices = without_empty(recordings)
-        notices += _passed_on(recordings)
+        notices += _passed_on(recordings, {code for need in self.needs for code in need.caveats})
         if self.pools:
             recordings, doubled = without_duplicates(recordings)
             notices += [*doubled, *_pooled(recordings, pool)]
@@ -65,7 +68,11 @@ class Analysis:
         return replace(
             result,
             results=[replace(group, warnings=[*group.warnings, *notices]) for group in groups],
-            charts=[chart.captioned(caption(described)) for chart in result.charts],
+            findings=[*result.findings, *_basis_note(groups)],
+            charts=[
+                chart.captioned(caption(described), any(each.simulated for each in described))
+                for chart in result.charts
+            ],
             analysis=self.name,
             title=self.title,
             method=self.method,
@@ -105,14 +112,34 @@ def without_empty(recordings: list[Recording]) -> tuple[list[Recording], list[No
     ]
 
 
-def _passed_on(recordings: list[Recording]) -> list[Notice]:
-    """Of the recordings' own warnings, those that bear on any result."""
+def _basis_note(groups: Sequence[GroupResult]) -> list[str]:
+    if not any(each.basis == "within-run" for group in groups for each in group.estimates.values()):
+        return []
+    return [
+        "An interval marked “within this run” describes only the data at hand. Another run of the same work "
+        "may well fall outside it: only repeats show that spread."
+    ]
+
+
+def _passed_on(recordings: list[Recording], caveats: set[str]) -> list[Notice]:
+    """Of the recordings' own warnings, those that bear on this result."""
     damage = [
         Notice(warning.code, f"{each.name}: {warning.message}")
         for each in recordings
         for warning in each.warnings
-        if warning.code in DAMAGE_CODES
+        if warning.code in DAMAGE_CODES or warning.code in caveats
     ]
+    if len(damage) > _MOST_PASSED_ON:
+        by_code = {each.code: each for each in reversed(damage)}
+        counts = Counter(each.code for each in damage)
+        damage = [
+            replace(
+                each, message=f"{each.message} The same holds for {counted(counts[code] - 1, 'more input')}."
+            )
+            if counts[code] > 1
+            else each
+            for code, each in by_code.items()
+        ]
     return [*damage, UNCHECKED] if any(UNCHECKED in each.warnings for each in recordings) else damage
 
 

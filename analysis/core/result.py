@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import jinja2
 import pandas as pd
@@ -32,28 +32,39 @@ def _finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
+Basis = Literal["runs", "within-run"]
+
+
 @dataclass
 class Estimate:
-    """A value with its 95% interval. `low` and `high` are None where there is none."""
+    """A value with its 95% interval. `low`, `high` and `basis` are None where there is none."""
 
     value: float
     low: float | None = None
     high: float | None = None
     unit: str = ""
+    #: `runs` if the interval comes from repeated runs. `within-run` describes only the data at hand.
+    basis: Basis | None = None
 
     def __post_init__(self) -> None:
         self.value, self.low, self.high = float(self.value), _finite(self.low), _finite(self.high)
         if self.low is None or self.high is None:
-            self.low = self.high = None
+            self.low = self.high = self.basis = None
+        elif self.basis is None:
+            self.basis = "within-run"
 
     @property
     def interval(self) -> str:
         return "" if self.low is None or self.high is None else f"{number(self.low)} to {number(self.high)}"
 
     def __str__(self) -> str:
-        return f"{number(self.value)} {self.unit}".strip() + (
-            f" (95%: {self.interval})" if self.interval else ""
-        )
+        """In the reader's units: `1.27 W (95%: 1.25 to 1.29)`."""
+        scale, unit = (1e-3, "W") if self.unit == "mW" and abs(self.value) >= 1000 else (1, self.unit)
+        value = number(self.value * scale) + (unit if unit in ("%", "×", "") else f" {unit}")
+        if self.low is None or self.high is None:
+            return value
+        within = " within this run" if self.basis == "within-run" else ""
+        return f"{value} (95%{within}: {number(self.low * scale)} to {number(self.high * scale)})"
 
 
 @dataclass
@@ -79,10 +90,19 @@ class InputInfo:
     machine: MachineInfo
     simulated: bool
     source: str
+    #: What chose a part of it, in words. Empty for the whole.
+    selection: str = ""
 
     @classmethod
     def of(cls, recording: Recording) -> "InputInfo":
-        return cls(recording.id, recording.name, recording.machine, recording.simulated, recording.source)
+        return cls(
+            recording.id,
+            recording.name,
+            recording.machine,
+            recording.simulated,
+            recording.source,
+            "; ".join(recording.selection),
+        )
 
 
 def _source(described: InputInfo) -> str:
@@ -98,7 +118,9 @@ def caption(inputs: Sequence[InputInfo]) -> str:
     if len(names) > 2:
         names = list(dict.fromkeys(each.chip or each.model or str(each) for each in machines))
     sources = dict.fromkeys(_source(each) for each in inputs)
-    text = "; ".join(filter(None, [first_few(names, " | "), first_few(list(sources), ", ")]))
+    parts = list(dict.fromkeys(each.selection for each in inputs if each.selection))
+    chosen = f"only {parts[0]}" if len(parts) == 1 else "only a part of each" if parts else ""
+    text = "; ".join(filter(None, [first_few(names, " | "), first_few(list(sources), ", "), chosen]))
     return f"{SIMULATED} {text}" if any(each.simulated for each in inputs) else text
 
 
@@ -140,7 +162,8 @@ class Result:
             for group in self.results
             for name, estimate in group.estimates.items()
         ]
-        return pd.DataFrame(rows, columns=["group", "estimate", "value", "low", "high", "unit", "n", "r2"])
+        columns = ["group", "estimate", "value", "low", "high", "unit", "n", "r2", "basis"]
+        return pd.DataFrame(rows, columns=columns)
 
     def __getitem__(self, group: str) -> GroupResult:
         for each in self.results:
@@ -180,7 +203,7 @@ class Result:
                         shared[0],
                         name,
                         number(estimate.value, 6),
-                        estimate.interval,
+                        estimate.interval + (" (within this run)" if estimate.basis == "within-run" else ""),
                         estimate.unit,
                         *shared[1:],
                     ]

@@ -1,24 +1,33 @@
 """The table of trials with their cost: time, energy on each rail, and idle power."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.core.result import Estimate, number
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.energy import joules, span_energy
-from corewatt.analysis.data.idle import Baseline, idle_baseline
-from corewatt.analysis.data.rails import RAILS
+from corewatt.analysis.data.idle import Baseline, given_baseline, idle_baseline
+from corewatt.analysis.data.rails import COMBINED, RAILS, Power, Rail
 from corewatt.analysis.data.samples import Samples, power_of, samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
+
+_ENERGIES = ["energy_j", "net_energy_j", *(rail.energy for rail in RAILS.values())]
+#: With more of its time than this in samples that are split by time, a run's energy is mostly a guess.
+_MOST_SPLIT = 0.5
+_FEWEST_BURSTS = 2
+_ABOVE_THE_RUNS = 1.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Costs:
     table: pd.DataFrame
     #: One for each input.
     baselines: list[Baseline | None]
+    powers: list[Power]
 
     def estimates(self, rows: pd.DataFrame, inputs: Sequence[int]) -> dict[str, Estimate]:
         """Means over `rows`, which are repeats of one thing from those inputs. The unknown are left out."""
@@ -37,14 +47,21 @@ class Costs:
         if len(known):
             found["mean_power_mw"] = fitting.bounded(fitting.mean(known.mean_power_mw, "mW"))
             found["energy_j"] = fitting.bounded(fitting.mean(known.energy_j, "J"))
-        if len(known := known.dropna(subset="net_energy_j")):
-            found["net_energy_j"] = fitting.mean(known.net_energy_j, "J")
-            # The baseline's error is common to all the repeats, so their scatter does not show it.
-            margin_j = float(joules(self.idle_margin_mw(inputs), known.seconds.mean()))
-            found["net_energy_j"] = fitting.difference(
-                found["net_energy_j"], Estimate(0, -margin_j, margin_j)
-            )
+        if len(net := known.dropna(subset="net_energy_j")):
+            found["net_energy_j"] = self._net(net, inputs, found["energy_j"])
+        for rail in RAILS.values():
+            if rail != COMBINED and rail.energy in rows and len(values := rows[rail.energy].dropna()):
+                found[rail.energy] = fitting.bounded(fitting.mean(values, "J"))
         return found
+
+    def _net(self, rows: pd.DataFrame, inputs: Sequence[int], gross: Estimate) -> Estimate:
+        # The baseline's error is common to all the repeats, so their scatter does not show it.
+        margin_j = float(joules(self.idle_margin_mw(inputs), rows.seconds.mean()))
+        baseline = Estimate(0, -margin_j, margin_j, basis="runs")
+        net = fitting.difference(fitting.mean(rows.net_energy_j, "J"), baseline)
+        # Work that costs less than the baseline wavers reads below zero, which no work costs.
+        high = net.high and max(net.high, 0)
+        return fitting.bounded(replace(net, value=max(net.value, 0), high=high), gross.high or math.inf)
 
     def idle_margin_mw(self, inputs: Sequence[int]) -> float:
         """The least certain baseline stands for them all."""
@@ -53,10 +70,20 @@ class Costs:
 
     def caveats(self, rows: pd.DataFrame) -> list[Notice]:
         """Why these rows have no energy, no net energy, or less certain energy."""
-        inputs = rows.input.unique().tolist()
-        found = [problem for index in inputs if (problem := power_of(self.recordings[index].whole).problem)]
-        if found:
-            return found
+        powers = {index: self.powers[index] for index in rows.input.unique().tolist()}
+        found = [power.problem for power in powers.values() if power.problem]
+        # The other caveats concern inputs that have a power for each sample.
+        inputs = [index for index, power in powers.items() if power.scope and not power.burst_s]
+        rows = rows[rows.input.isin(inputs)]
+        if len(short := rows[rows.unresolved]):
+            sample_s = np.median(samples_of(self.recordings[short.input.iloc[0]].whole).elapsed_s)
+            message = (
+                f"The energy of {listed(short['name'].fillna('unlabelled'))} cannot be measured here: a run "
+                f"takes about {number(short.seconds.median(), 2)} s, and shares samples of "
+                f"{number(sample_s, 2)} s with other work. Mark a longer stretch of each, or lower -i."
+            )
+            found.append(Notice("below-resolution", message))
+        rows = rows[~rows.unresolved]
         if incomplete := rows.incomplete.sum():
             message = (
                 f"{incomplete} of {len(rows)} runs include time with no power reading. Nothing is "
@@ -69,37 +96,61 @@ class Costs:
                 "split by time. Leave two idle samples between runs."
             )
             found.append(Notice("shared-window", message))
+        gross_mw, idle_mw = rows.mean_power_mw, rows.idle_power_mw
+        if len(above := rows[(rows.idle_source == "given") & (idle_mw > _ABOVE_THE_RUNS * gross_mw)]):
+            message = (
+                f"The idle power given, {number(above.idle_power_mw.iloc[0])} mW, is above that of "
+                f"{counted(len(above), 'run')}, so it cannot be their baseline. Check --idle."
+            )
+            found.append(Notice("idle-above-runs", message))
         if never_idle := [self.recordings[index].name for index in inputs if not self.baselines[index]]:
             message = (
-                f"There is no idle stretch in {listed(never_idle)}, and so no energy net of idle. Record a "
-                "second or two of quiet around the work, as `corewatt measure` does."
+                f"Nothing in {listed(never_idle)} is clearly the machine at rest, so there is no energy net "
+                "of idle. Give a baseline with --idle (an idle log, or a power such as 680mW), or record a "
+                "few seconds of quiet around the work."
             )
             found.append(Notice("no-idle-baseline", message))
         return found
 
 
-def read_costs(recordings: Sequence[Recording]) -> Costs:
-    """A selection chooses trials. Their edge samples and idle baseline come from the whole recording."""
+def read_costs(
+    recordings: Sequence[Recording], rail: Rail | None = None, idles: Sequence[Recording | float | None] = ()
+) -> Costs:
+    """A selection chooses trials. Their edge samples and idle baseline come from the whole recording.
+
+    `rail` is what `energy_j` covers, in place of the usual total. `idles` has each input's given baseline.
+    """
     trials = every_trial(recordings)
     spans, starts = Spans.of(trials), np.searchsorted(trials.input, np.arange(len(recordings) + 1))
-    parts, baselines = [], []
-    for recording, first, stop in zip(recordings, starts, starts[1:], strict=False):
-        samples, own = samples_of(recording.whole), spans[first:stop]
-        baselines.append(idle_baseline(samples, own, samples.power.total_mw))
-        parts.append(_cost(samples, own, baselines[-1]))
+    powers = [power_of(each.whole).on(rail) for each in recordings]
+    given = cache(given_baseline)
+    parts, baselines = [], list[Baseline | None]()
+    for index, (recording, power) in enumerate(zip(recordings, powers, strict=True)):
+        samples, own = samples_of(recording.whole), spans[starts[index] : starts[index + 1]]
+        if idles and (idle := idles[index]) is not None and power.scope:
+            baselines.append(given(idle, power.scope, rail))
+        else:
+            baselines.append(idle_baseline(samples, own, power.total_mw))
+        parts.append(_cost(samples, power, own, baselines[-1]))
     table = trials.assign(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    # Judged over a name's repeats, or those that happen to fit one sample would stand for them all.
+    alike = table.groupby(["input", "name"], dropna=False)
+    table["unresolved"] = alike.split_s.transform("sum") > _MOST_SPLIT * alike.seconds.transform("sum")
+    table.loc[table.unresolved, _ENERGIES] = np.nan
     table["mean_power_mw"] = 1000 * table.energy_j / table.seconds
-    return Costs(recordings, table[table.chosen].reset_index(drop=True), baselines)
+    return Costs(recordings, table[table.chosen].reset_index(drop=True), baselines, powers)
 
 
-def _cost(samples: Samples, spans: Spans, baseline: Baseline | None) -> dict[str, NDArray[Any]]:
+def _cost(samples: Samples, power: Power, spans: Spans, baseline: Baseline | None) -> dict[str, NDArray[Any]]:
     count, idle_mw = len(spans.role), baseline.power_mw.value if baseline else None
-    found = span_energy(samples, spans, samples.power.total_mw, idle_mw)
+    found = span_energy(samples, spans, power.summed_mw, idle_mw)
     found["idle_power_mw"] = np.full(count, idle_mw, float)
     found["idle_source"] = np.full(count, baseline.source if baseline else None, object)
     for rail in RAILS.values():
         found[rail.energy] = np.full(count, np.nan)
-        if (power_mw := samples.power.rails.get(rail)) is not None:
-            rail_idle_mw = baseline.mean_of(power_mw) if baseline else None
+        if (power_mw := power.rails.get(rail)) is not None:
+            rail_idle_mw = baseline.mean_of(power_mw, rail) if baseline else None
             found[rail.energy] = span_energy(samples, spans, power_mw, rail_idle_mw)["energy_j"]
+    for name in _ENERGIES:
+        found[name][found["seconds"] < _FEWEST_BURSTS * power.burst_s] = np.nan
     return found

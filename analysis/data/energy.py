@@ -40,17 +40,19 @@ def total(power_mw: Floats, elapsed_s: Floats) -> Total:
 def span_energy(
     samples: Samples, spans: Spans, power_mw: Floats, idle_mw: float | None
 ) -> dict[str, NDArray[Any]]:
-    """For each span: `seconds`, `energy_j`, `net_energy_j`, and two flags.
+    """For each span: `seconds`, `energy_j`, `net_energy_j`, `split_s` and two flags.
 
     `shared_sample`: other work shares an edge sample, so that sample is split by time instead, as all are
-    without `idle_mw`. `incomplete`: part of the span has no power reading. A timed run then has no energy,
+    without `idle_mw`. `split_s` is the span's time in such samples.
+
+    `incomplete`: part of the span has no power reading. A timed run then has no energy,
     since its work is known only whole; any other span has that of its measured seconds.
     """
     start, end = spans.start_s, spans.end_s
     first, stop = touching(samples, start, end)
     energy_j = stretch_sums(joules(power_mw, samples.elapsed_s), first, stop)
     seconds = stretch_sums(np.where(np.isfinite(power_mw), samples.elapsed_s, 0), first, stop)
-    shared = np.zeros(len(start), dtype=bool)
+    shared, split_s = np.zeros(len(start), dtype=bool), np.zeros(len(start))
     if len(power_mw):
         head, tail = np.minimum(first, len(power_mw) - 1), np.maximum(stop - 1, 0)
         working = spans[spans.role != "idle"]
@@ -63,6 +65,8 @@ def span_energy(
             energy_j -= joules(own_mw if idle_mw is None else np.where(crowded, own_mw, idle_mw), outside_s)
             seconds -= outside_s
             shared |= crowded
+            by_time = crowded if idle_mw is not None else outside_s > 0
+            split_s += np.where(by_time, samples.elapsed_s[edge] - outside_s, 0)
     incomplete = (seconds < end - start - ALIGNMENT_S) | (seconds <= 0)
     unknown = (seconds <= 0) | (incomplete & spans.timed)
     energy_j = np.where(unknown, np.nan, np.maximum(energy_j, 0))
@@ -75,6 +79,7 @@ def span_energy(
         "net_energy_j": net_j,
         "shared_sample": shared,
         "incomplete": incomplete,
+        "split_s": np.minimum(split_s, end - start),
     }
 
 

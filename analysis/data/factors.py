@@ -1,13 +1,12 @@
 """What was varied, by the names that `--where` takes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
-from corewatt.collector.loads.values import parse_qos
+from corewatt.collector.loads.spec import read_settings, spell
 from corewatt.collector.model.errors import UsageError
 from corewatt.collector.store.recording import Recording
 
@@ -55,9 +54,11 @@ def spelt_among(typed: str, known: Sequence[str]) -> str | None:
 def matching(values: "pd.Series[Any]", wanted: object) -> list[Any]:
     """The known values that `wanted` stands for: `5e8` for 500000000, and `background` for QoS 9."""
     known, typed = list(values.dropna().unique()), str(_plain(wanted)).strip()
-    if values.name == "qos":
-        with suppress(UsageError):
-            typed = str(parse_qos(typed))
+    # As a SPEC reads it: `background` is QoS 9, and `6s` is 6 seconds.
+    if typed not in map(str, known):
+        typed = str(
+            _plain(read_settings(f"load:{values.name}={spell(typed)}")[1].get(str(values.name), typed))
+        )
     exact = [each for each in known if str(each) == typed]
     number = _number(typed)
     return exact or [

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.data.names import other_power_modes, with_lowered_qos
 from corewatt.analysis.data.phases import steady_stretches
+from corewatt.analysis.data.residency import read_clusters
 from corewatt.analysis.data.runs import LOG
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import covered, inside, stretch_members, touching
@@ -21,7 +23,7 @@ REASONS = {
     "missing": "lack a figure",
     "low_residency": "have too low a residency",
     "high_residency": "have too high a residency",
-    "suspect": "contradict their own cores",
+    "suspect": "are contradicted by their cores or the power",
     "zero_frequency": "report 0 MHz",
     "partly_idle": "are partly idle",
     "warm_up": "belong to a warm-up",
@@ -79,23 +81,39 @@ def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
     steady samples of a single load. `direction` is 1 on the way up a mountain, −1 on the way down, else 0.
     `mode` is as `other_power_modes` gives it.
     """
-    columns = ["sample", "tier", "freq_mhz", "active_pct", "total_active_pct", "suspect"]
-    points = pd.concat(
-        [
-            each.read("clusters", columns).join(_running(each), on="sample", how="inner").assign(input=number)
-            for number, each in enumerate(recordings)
-        ],
-        ignore_index=True,
-    )
+    parts = [
+        _as_reported(each).join(_running(each), on="sample", how="inner").assign(input=number)
+        for number, each in enumerate(recordings)
+    ]
+    points = pd.concat(parts, ignore_index=True)
     return points.assign(
         power_mode=points.power_mode.astype("category"),
-        suspect=points.suspect.eq(True),
         mode=other_power_modes(points.power_mode).astype("category"),
         workload=points.workload.astype("category"),
         repeat=points.groupby(["input", "repeat"]).ngroup(),
         trial=points.groupby(["input", "trial"]).ngroup(),
         busy_cores=(points.total_active_pct / 100).round(),
     )
+
+
+def _as_reported(recording: Recording) -> pd.DataFrame:
+    """So that a flagged point is counted under its own reason."""
+    clusters = read_clusters(recording)
+    steps = np.array(
+        [(min(each.steps_mhz, default=0), max(each.steps_mhz, default=np.inf)) for each in recording.topology]
+    )
+    lowest_mhz, top_mhz = steps.reshape(-1, 2)[clusters.cluster].T
+    return clusters[["sample", "tier", "suspect"]].assign(
+        freq_mhz=clusters.reported_mhz,
+        active_pct=clusters.active_pct.mask(clusters.suspect, 100),
+        total_active_pct=clusters.reported_total_pct,
+        lowest_mhz=lowest_mhz,
+        top_mhz=top_mhz,
+    )
+
+
+def within_steps(mean: Estimate, points: pd.DataFrame) -> Estimate:
+    return fitting.bounded(mean, points.top_mhz.max(), points.lowest_mhz.min())
 
 
 def units(points: pd.DataFrame) -> dict[str, fitting.Integers]:

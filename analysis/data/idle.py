@@ -1,32 +1,80 @@
 """The idle baseline: what the machine draws when it does none of the work."""
 
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.data.energy import total
+from corewatt.analysis.data.rails import Rail
 from corewatt.analysis.data.runs import LOG
-from corewatt.analysis.data.samples import Samples
+from corewatt.analysis.data.samples import Samples, samples_of
 from corewatt.analysis.data.spans import ALIGNMENT_S, Spans
 from corewatt.analysis.data.stretches import covered, inside, touching
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.fitting import Flags, Floats, Integers
+from corewatt.collector.ingest.inputs import open_recording
+from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.store.recording import Recording
+
+#: An idle log, or a power with its unit, such as `"680mW"`.
+Idle = str | os.PathLike[str] | Recording
 
 _FEWEST_SAMPLES = 2
+_NOWHERE = np.array([], np.int64)
+#: Where nothing says what ran, a shorter lull may be only a pause in the work.
+_SHORTEST_S = 2.0
 
 
 @dataclass(frozen=True)
 class Baseline:
     power_mw: Estimate
-    #: `idle runs`, `quiet samples` or `samples between runs`.
+    #: `idle runs`, `quiet samples`, `samples between runs`, or `given`.
     source: str
     #: Positions among the whole recording's samples.
     positions: Integers
 
-    def mean_of(self, values: Floats) -> float | None:
+    #: Of an idle log that the user gave: the mean of each rail.
+    rails_mw: Mapping[Rail, float] = field(default_factory=dict)
+
+    def mean_of(self, values: Floats, rail: Rail | None = None) -> float | None:
         """The idle level of another series, such as one rail."""
         known = values[self.positions][np.isfinite(values[self.positions])]
-        return float(known.mean()) if len(known) else None
+        if len(known):
+            return float(known.mean())
+        return self.rails_mw.get(rail) if rail else None
+
+
+def read_idle(idle: Idle) -> Recording | float:
+    """A power in mW, or the idle log."""
+    if isinstance(idle, Recording):
+        return idle
+    if power := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(m?w)?\s*", str(idle), re.IGNORECASE):
+        if not power[2]:
+            raise UsageError(f"The idle power {idle} needs a unit: write {idle}mW or {idle}W.")
+        return float(power[1]) * (1 if power[2].lower() == "mw" else 1000)
+    return open_recording(idle)
+
+
+def given_baseline(idle: Recording | float, scope: str | None, rail: Rail | None) -> Baseline:
+    """A power in mW, or the mean of a whole idle log. `scope` is what the runs' energy covers."""
+    if not isinstance(idle, Recording):
+        return Baseline(Estimate(idle, unit="mW"), "given", _NOWHERE)
+    samples = samples_of(idle)
+    power = samples.power.on(rail)
+    if power.scope is None or power.scope != scope:
+        raise CorewattError(
+            f"The idle log {idle.name} reports {power.scope or 'no'} power, and the runs {scope}. Record it "
+            "with the same samplers, or give a power, such as 680mW."
+        )
+    mean_mw = total(power.summed_mw, samples.elapsed_s).mean_mw
+    plain = fitting.serial_mean(power.summed_mw[np.isfinite(power.summed_mw)], "mW")
+    weighted = fitting.scaled(plain, mean_mw / plain.value, "mW") if plain.value else plain
+    rails_mw = {each: total(values, samples.elapsed_s).mean_mw for each, values in power.rails.items()}
+    return Baseline(fitting.bounded(weighted), "given", _NOWHERE, rails_mw)
 
 
 def idle_baseline(samples: Samples, spans: Spans, power_mw: Floats) -> Baseline | None:
@@ -38,15 +86,21 @@ def idle_baseline(samples: Samples, spans: Spans, power_mw: Floats) -> Baseline 
         near = touching(samples, runs.whole_start_s - ALIGNMENT_S, runs.whole_end_s + ALIGNMENT_S)
         return np.isfinite(power_mw) & ~covered(count, near)
 
-    # Beside a change of level, a sample that looks quiet may hold the first or last of the work.
-    padded = np.pad(samples.quiet, 1, constant_values=True)
-    settled = padded[:-2] & padded[1:-1] & padded[2:]
-    candidates = {
-        "idle runs": clear_of(timed) & covered(count, inside(samples, idle.whole_start_s, idle.whole_end_s)),
-        "quiet samples": clear_of(working) & (samples.quiet if spans.timed.any() else settled),
-        "samples between runs": clear_of(working) & spans.timed.any(),
-    }
-    for source, chosen in candidates.items():
+    def candidates() -> Iterator[tuple[str, Flags]]:
+        yield (
+            "idle runs",
+            clear_of(timed) & covered(count, inside(samples, idle.whole_start_s, idle.whole_end_s)),
+        )
+        if spans.timed.any():
+            # corewatt knows when the work ran, so what lies between is the background to it.
+            yield "quiet samples", clear_of(working) & samples.rest.possible
+            yield "samples between runs", clear_of(working)
+        elif len(working.role) or (samples.elapsed_s[samples.quiet].sum() >= _SHORTEST_S):
+            # Beside a change of level, a sample that looks quiet may hold the first or last of the work.
+            padded = np.pad(samples.quiet, 1, constant_values=True)
+            yield "quiet samples", clear_of(working) & padded[:-2] & padded[1:-1] & padded[2:]
+
+    for source, chosen in candidates():
         if chosen.sum() >= _FEWEST_SAMPLES:
             return Baseline(
                 fitting.bounded(fitting.serial_mean(power_mw[chosen], "mW")), source, np.flatnonzero(chosen)

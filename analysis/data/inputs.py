@@ -1,6 +1,6 @@
 """Opening an analysis's inputs, and choosing among their runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,12 @@ class Selection:
     label: str | None = None
 
     def of(self, recordings: list[Recording]) -> list[Recording]:
-        return chosen([each.select(self.start, self.end, self.label) for each in recordings], self.where)
+        conditions = _conditions(self.where)
+        if self.label is not None:
+            if not (labelled := [each for each in recordings if (each.runs.label == self.label).any()]):
+                recordings[0].select(label=self.label)  # It says which labels there are.
+            recordings, conditions = labelled, [*conditions, ("label", [self.label])]
+        return _meeting([each.select(self.start, self.end) for each in recordings], conditions)
 
 
 def open_inputs(inputs: Iterable[Inputs], where: Where = None, *, timings: bool = False) -> list[Recording]:
@@ -44,33 +49,36 @@ def open_inputs(inputs: Iterable[Inputs], where: Where = None, *, timings: bool 
             given.append(read_timings(Path(each).expanduser()))
         else:
             given.append(each)
-    return chosen(noting(*without_empty(open_all(given))), where)
+    return _meeting(noting(*without_empty(open_all(given))), _conditions(where))
 
 
-def chosen(recordings: list[Recording], where: Where) -> list[Recording]:
+def _meeting(recordings: list[Recording], conditions: list[tuple[str, object]]) -> list[Recording]:
     """The parts whose runs meet every condition. An input that has no such run is left out."""
-    conditions = _conditions(where)
     if not conditions or not recordings:
         return recordings
     runs = every_run(recordings)
     wanted: dict[str, pd.Series[bool]] = {}
     for key, typed in conditions:
-        values = factor(recordings, runs[runs.chosen], key).reindex(runs.index)
+        values = factor(recordings, runs, key)
+        is_wanted = values.isin(_meant(values, typed, _other_spellings(recordings, runs, values)))
         # A key that is given twice means either value.
-        wanted[str(values.name)] = values.isin(_meant(values, typed)) | wanted.get(str(values.name), False)
-    met = pd.DataFrame(wanted).all(axis=1)
+        wanted[str(values.name)] = is_wanted | wanted.get(str(values.name), False)
+    met = pd.DataFrame(wanted).all(axis=1) & runs.chosen
+    asked = " and ".join(f"{key}={','.join(map(str, _several(typed)))}" for key, typed in conditions)
     if not met.any():
-        asked = " and ".join(f"{key}={typed}" for key, typed in conditions)
-        raise CorewattError(f"No run has all of {asked}. Leave one of them out.")
+        among = "" if runs.chosen.all() else " within the times chosen"
+        raise CorewattError(f"No run{among} has all of {asked}. Leave a condition out.")
     runs = runs.assign(met=met, sampled=met & in_chosen_trial(runs, met))
-    return [_part(recordings[own.input.iloc[0]], own) for _, own in runs.groupby("input") if own.met.any()]
+    return [
+        _part(recordings[own.input.iloc[0]], own, asked) for _, own in runs.groupby("input") if own.met.any()
+    ]
 
 
-def _part(recording: Recording, runs: pd.DataFrame) -> Recording:
+def _part(recording: Recording, runs: pd.DataFrame, asked: str) -> Recording:
     # A recording without runs of its own is one run, numbered -1.
     if runs.met[runs.chosen].all() or (runs.run[runs.met] < 0).any():
         return recording
-    return recording.with_runs(runs.run[runs.met], runs.run[runs.sampled])
+    return recording.with_runs(runs.run[runs.met], runs.run[runs.sampled], asked)
 
 
 def _conditions(where: Where) -> list[tuple[str, object]]:
@@ -85,15 +93,28 @@ def _conditions(where: Where) -> list[tuple[str, object]]:
     return conditions
 
 
-def _meant(values: "pd.Series[str]", typed: object) -> list[object]:
+def _other_spellings(
+    recordings: list[Recording], runs: pd.DataFrame, values: "pd.Series[str]"
+) -> dict[str, object]:
+    """An input also goes by its path, and a load without a label by the name that results give it."""
+    if values.name == "input":
+        return {str(each.path): each.name for each in recordings}
+    return dict(zip(runs["name"], values, strict=True)) if values.name == "label" else {}
+
+
+def _several(typed: object) -> list[object]:
     if isinstance(typed, str):
-        # A label may hold commas of its own.
-        several: Sequence[object] = [typed] if matching(values, typed) else typed.split(",")
-    else:
-        several = list(typed) if isinstance(typed, Iterable) else [typed]
-    meant = []
-    for each in several:
-        if not (found := matching(values, each)):
-            raise unknown_value(values, each)
-        meant += found
-    return meant
+        return list(typed.split(","))
+    return list(typed) if isinstance(typed, Iterable) else [typed]
+
+
+def _meant(values: "pd.Series[str]", typed: object, spellings: dict[str, object]) -> list[object]:
+    def known(wanted: object) -> list[object]:
+        return matching(values, spellings.get(str(wanted), wanted))
+
+    # A label may hold commas of its own.
+    if isinstance(typed, str) and (whole := known(typed)):
+        return whole
+    if unknown := [each for each in _several(typed) if not known(each)]:
+        raise unknown_value(values, unknown[0])
+    return [value for each in _several(typed) for value in known(each)]

@@ -15,7 +15,7 @@ from corewatt.collector.store.recording import Recording
 SETTLE_S = 0.1
 _SHORTEST_PHASE = 3
 #: Added before taking logarithms, so that the flicker of an idle machine is no change of level.
-_FLOORS = {"total_active_pct": 100.0, "power_mw": 300.0}
+_FLOORS = {"total_active_pct": 100.0, "power_mw": 100.0}
 #: Neighbouring phases whose residency is this close are one load, seen at two levels of power.
 _SAME_LOAD = 0.1
 
@@ -59,7 +59,7 @@ def steady_stretches(recording: Recording, samples: pd.DataFrame | None = None) 
     """
     samples = read_samples(recording) if samples is None else samples
     trials = read_trials([recording])
-    if (trials.role == LOG).all():
+    if len(trials) and (trials.role == LOG).all():
         phases = _trimmed(detect_phases(samples), len(samples))
         lasting = phases["stop"] - phases["first"] >= min(_SHORTEST_PHASE, len(samples))
         phases = phases[(phases.state == "steady") & lasting].reset_index(drop=True)

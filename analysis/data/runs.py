@@ -15,6 +15,7 @@ Cost belongs to a trial, since its runs share the machine's power: see `energy.p
 
 import json
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -32,7 +33,7 @@ from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
 
 BACKGROUND = QOS_CLASSES["background"]
-#: The role of the one run that stands for a recording which has none.
+#: The role of the one run that stands for a recording, or a stretch of one, which has none.
 LOG = "log"
 #: A run is timed if corewatt started its work, and so knows when that began and ended.
 _TIMED_ROLES = ("load", "command", "warmup")
@@ -139,7 +140,8 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
 def _factors(load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
     """Those that have no column: the SPEC's other settings, and a scan's parameters."""
     settings = load.changed(threads=None, qos=None, label=None, run=None).settings if load else ()
-    return {**dict(settings), **details.get("parameters", {})}
+    usual = {"duty": 1, "dispatch": "pthread"} if load and load.kernel in IN_CORE else {}
+    return {**usual, **dict(settings), **details.get("parameters", {})}
 
 
 def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -151,8 +153,11 @@ def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
         kept = recording.arrays("runs", ["run"])["run"] if recording is not recording.whole else None
         tables.append(table)
         inputs += [index] * len(table)
-        chosen += [True] * len(table) if kept is None else np.isin(table["run"], kept).tolist()
-        if set(table["role"].to_pylist()) <= set(AUXILIARY_ROLES) and len(samples_of(recording).number):
+        own = [True] * len(table) if kept is None else np.isin(table["run"], kept).tolist()
+        chosen += own
+        if set(compress(table["role"].to_pylist(), own)) <= set(AUXILIARY_ROLES) and len(
+            samples_of(recording).number
+        ):
             samples = samples_of(recording.whole)
             span = {"start_s": samples.start_s[0], "end_s": samples.end_s[-1]}
             logs.append({"input": index, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})

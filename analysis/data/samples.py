@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.data.rails import RAILS, Power, judge_power
+from corewatt.analysis.data.rails import RAILS, Power, Rail, judge_power
+from corewatt.analysis.data.residency import cluster_arrays
+from corewatt.analysis.data.rest import Rest, judge_rest
 from corewatt.analysis.stats.fitting import Flags, Floats, Integers
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-#: A quiet machine has less than one core's worth of work, and little of it on the fastest cores or the GPU.
-QUIET_TOTAL_PCT = 80.0
-QUIET_FASTEST_PCT = 25.0
-QUIET_GPU_PCT = 25.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,14 @@ class Samples:
     by_tier_pct: Floats
     total_active_pct: Floats
     gpu_active_pct: Floats
-    quiet: Flags
+
+    @cached_property
+    def rest(self) -> Rest:
+        return judge_rest(self.power, self.elapsed_s, self.by_tier_pct, self.total_active_pct)
+
+    @property
+    def quiet(self) -> Flags:
+        return self.rest.quiet
 
 
 _already_read: WeakKeyDictionary[Recording, Samples] = WeakKeyDictionary()
@@ -47,12 +52,18 @@ def samples_of(recording: Recording) -> Samples:
 def read_samples(recording: Recording) -> pd.DataFrame:
     """`samples_of`, as a table. `power_mw` is the total, and `sample` the sample's number."""
     samples = samples_of(recording)
-    plain = ["segment", "start_s", "elapsed_s", "end_s", "total_active_pct", "gpu_active_pct", "quiet"]
-    power = {rail.column: samples.power.rails.get(rail, np.nan) for rail in RAILS.values()}
+    plain = ["segment", "start_s", "elapsed_s", "end_s", "total_active_pct", "gpu_active_pct"]
+    of_each_sample = {} if samples.power.burst_s else samples.power.rails
+    power = {rail.column: of_each_sample.get(rail, np.nan) for rail in RAILS.values()}
     return pd.DataFrame(
         {"sample": samples.number}
         | {name: getattr(samples, name) for name in plain}
         | power
+        | {
+            "quiet": samples_of(recording.whole).quiet[
+                np.isin(samples_of(recording.whole).number, samples.number)
+            ]
+        }
         | {"power_mw": samples.power.total_mw, "cpu_power_mw": samples.power.cpu_mw}
     )
 
@@ -61,8 +72,24 @@ def power_of(recording: Recording) -> Power:
     return samples_of(recording).power
 
 
-def with_sound_power(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
-    """The recordings whose power can be used, and the reason for each of the others."""
+def with_energy(recordings: Sequence[Recording], rail: Rail | None) -> tuple[list[Recording], list[Notice]]:
+    """The recordings that give an energy on that rail, or on any, and the reason for each of the others."""
+    usable, reasons = [], []
+    for recording in recordings:
+        power = power_of(recording.whole)
+        if power.on(rail).scope:
+            usable.append(recording)
+        elif rail and power.rails:
+            known = ", ".join(each.name for each in power.rails)
+            message = f"{recording.name} has no sound {rail.title} power. Its rails are: {known}."
+            reasons.append(Notice("no-such-rail", message))
+        elif power.problem:
+            reasons.append(power.problem)
+    return usable, reasons
+
+
+def with_cpu_power(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
+    """The recordings whose CPU power can be fitted, and the reason for each of the others."""
     problems = {each: power_of(each).problem for each in recordings}
     return [each for each in problems if not problems[each]], list(filter(None, problems.values()))
 
@@ -73,7 +100,6 @@ def _read(recording: Recording) -> Samples:
     stored = {name: values[stored["elapsed_s"] > 0] for name, values in stored.items()}
     by_tier = _tier_residency(recording, stored["sample"])
     total = by_tier.sum(axis=1) if by_tier.shape[1] else np.full(len(by_tier), np.nan)
-    fastest = by_tier[:, :1].sum(axis=1)
     return Samples(
         stored["sample"],
         stored["segment"],
@@ -84,15 +110,12 @@ def _read(recording: Recording) -> Samples:
         by_tier,
         total,
         stored["gpu_active_pct"],
-        (total < QUIET_TOTAL_PCT)
-        & (fastest < QUIET_FASTEST_PCT)
-        & ~(stored["gpu_active_pct"] >= QUIET_GPU_PCT),
     )
 
 
 def _tier_residency(recording: Recording, numbers: Integers) -> Floats:
     """Never a sum over only some of a tier's clusters."""
-    clusters = recording.arrays("clusters", ["sample", "tier", "total_active_pct"])
+    clusters = cluster_arrays(recording)
     known = np.isin(clusters["sample"], numbers) & np.isfinite(clusters["tier"])
     tiers, column = np.unique(clusters["tier"][known], return_inverse=True)
     cell = np.searchsorted(numbers, clusters["sample"][known]) * len(tiers) + column

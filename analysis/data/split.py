@@ -120,7 +120,7 @@ def _widened(repeats: pd.DataFrame, unit: str, most: float) -> Estimate:
     scatter = 0 if mean.high is None else mean.high - mean.value
     low = mean.value - math.hypot(scatter, mean.value - model.min())
     high = mean.value + math.hypot(scatter, model.max() - mean.value)
-    return Estimate(mean.value, max(low, 0), min(high, most), unit) if low < high else mean
+    return Estimate(mean.value, max(low, 0), min(high, most), unit, mean.basis) if low < high else mean
 
 
 def trial_split(recording: Recording) -> TrialSplit:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corewatt.analysis.data import wide
+from corewatt.analysis.data.residency import by_core
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.store.recording import Recording
 
@@ -26,7 +26,7 @@ def activity(recording: Recording, samples: pd.DataFrame, tiers: Sequence[int]) 
     cluster_of = np.repeat(np.arange(len(clusters)), [len(each.cpus) for each in clusters])
     tier_of = np.array([tiers.index(each.tier) for each in clusters])
     numbers = pd.Index(samples["sample"])
-    active = wide.by_core(recording, "active_pct", numbers).reindex(columns=cpus).to_numpy(float) / 100
+    active = by_core(recording, "active_pct", numbers).reindex(columns=cpus).to_numpy(float) / 100
 
     terms = np.zeros((len(samples), len(tiers), len(EXPONENTS) + 1))
     names = pa.array([f"cpu{cpu}" for cpu in cpus])

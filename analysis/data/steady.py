@@ -5,13 +5,21 @@ import pandas as pd
 
 from corewatt.analysis.data.cost import read_costs
 from corewatt.analysis.data.phases import steady_stretches
+from corewatt.analysis.data.residency import BUSY_PCT, read_clusters
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import stretch_means
 from corewatt.collector.store.recording import Recording
 
-#: A cluster's frequency says something of the load only while it is this busy.
-BUSY_PCT = 90.0
-STEADY = ["power_mw", "cpu_power_mw", "gpu_power_mw", "gpu_freq_mhz", "freq_mhz", "total_active_pct"]
+STEADY = [
+    "power_mw",
+    "cpu_power_mw",
+    "gpu_power_mw",
+    "ane_power_mw",
+    "package_power_mw",
+    "gpu_freq_mhz",
+    "freq_mhz",
+    "total_active_pct",
+]
 
 
 def read_speeds(recording: Recording) -> pd.DataFrame:
@@ -20,12 +28,9 @@ def read_speeds(recording: Recording) -> pd.DataFrame:
     Those two cover only the clusters that were busy, and are NaN where none was.
     """
     extra = recording.read("samples", ["sample", "gpu_freq_mhz", "thermal_pressure"])
-    clusters = recording.read(
-        "clusters", ["sample", "tier", "freq_mhz", "active_pct", "total_active_pct", "suspect"]
-    )
-    busy = clusters[(clusters.tier == 0) & (clusters.freq_mhz > 0) & ~clusters.suspect.eq(True)].dropna(
-        subset="total_active_pct"
-    )
+    clusters = read_clusters(recording)
+    busy = clusters[(clusters.tier == 0) & (clusters.freq_mhz > 0) & ~clusters.suspect]
+    busy = busy.dropna(subset="total_active_pct")
     # A cluster that threads leave or join part-way through a sample still ran them at full speed.
     by_sample = busy.assign(weighted=busy.freq_mhz * busy.total_active_pct).groupby("sample")
     sums = by_sample[["weighted", "total_active_pct", "active_pct"]].sum()

@@ -28,7 +28,7 @@ class DrawnChart(Chart):
                 return self._fill(figure, size, lettering.drawable)
         with style.styled(size), lettering.measuring_any_script():
             self.draw(ax)
-            layout.finish(ax, self.title, self.caption, lettering.drawable)
+            layout.finish(ax, self, lettering.drawable)
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
@@ -71,7 +71,7 @@ class DrawnChart(Chart):
         ax = figure.add_subplot()
         self.draw(ax)
         layout.grow_for_row_labels(figure, ax)
-        layout.fit_page(figure, ax, *layout.finish(ax, self.title, self.caption, spell))
+        layout.fit_page(figure, ax, *layout.finish(ax, self, spell))
         return ax
 
 

@@ -1,7 +1,7 @@
 """Frequencies: the fit against residency, and the time at each step."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,42 @@ if TYPE_CHECKING:
 _LEAST_RANGE_MHZ = 40
 
 
-def draw_fit(kept: Series, left_out: Series, line: pd.DataFrame | None, equation: str, ax: "Axes") -> None:
-    """`line` is as `Fit.band` gives it."""
+def draw_fit(
+    kept: Series,
+    left_out: Series,
+    line: pd.DataFrame | None,
+    equation: str,
+    levels: Mapping[Any, float],
+    ax: "Axes",
+) -> None:
+    """`line` is as `Fit.band` gives it. `levels` has the frequency for each number of busy cores."""
     for series in (left_out, kept):
         if np.size(series.x):
             draw_series(ax, series)
     if np.ptp(ax.get_ylim()) < _LEAST_RANGE_MHZ:
         ax.set_ylim(*(np.mean(ax.get_ylim()) + _LEAST_RANGE_MHZ * np.array([-0.5, 0.5])))
     if line is not None:
-        ax.plot(line.x, line.value, color=style.CPU, label=equation, zorder=3)
-        if line.low.notna().any():
+        look: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8} if levels else {}
+        ax.plot(line.x, line.value, color=style.CPU, label=equation, zorder=3, **look)
+        if line.low.notna().any() and not levels:
             # A wide band may stretch the scale, but not squash the data.
             low, high = ax.get_ylim()
             room = (high - low) / 2
             ax.set_ylim(np.clip(line.low.min(), low - room, low), np.clip(line.high.max(), high, high + room))
             draw_band(ax, line, kept.colour, "95% band")
+    if levels:
+        middles = 100 * np.array(list(levels))
+        ax.hlines(list(levels.values()), middles - 30, middles + 30, style.CPU, linewidth=1.8, label="Levels")
+        for middle, mhz in zip(middles, levels.values(), strict=True):
+            ax.annotate(
+                f"{mhz:.0f}",
+                (middle + 30, mhz),
+                (2, 0),
+                textcoords="offset points",
+                va="center",
+                size="small",
+            )
+        ax.margins(x=0.08)
     ax.set(xlabel="Total active residency R (%)", ylabel="Cluster frequency F (MHz)")
     style.legend(ax)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import SIMULATED
 from corewatt.analysis.figures import lettering
 
@@ -33,7 +34,7 @@ def room_pt(ax: "Axes") -> float:
     return _points(ax, ax.figure.bbox.width) * share - _PAGE_MARGINS_PT
 
 
-def finish(ax: "Axes", title: str, caption: str, spell: Spelling) -> tuple[float, float]:
+def finish(ax: "Axes", chart: Chart, spell: Spelling) -> tuple[float, float]:
     """Tidy the labels, and put the heading above and the legend below. Gives the heights, in points, of the
     text and of the legend.
 
@@ -53,7 +54,7 @@ def finish(ax: "Axes", title: str, caption: str, spell: Spelling) -> tuple[float
     left_pt = max(_overhang_pt(ax, axes.yaxis)[0] for axes in family)
     _space_numbers(ax, room_pt(ax) - left_pt)
     below_pt = _overhang_pt(ax, ax.xaxis)[1]
-    return _add_heading(ax, title, caption, left_pt, spell) + below_pt, _place_legend(ax, left_pt, below_pt)
+    return _add_heading(ax, chart, left_pt, spell) + below_pt, _place_legend(ax, left_pt, below_pt)
 
 
 def fit_page(figure: "Figure", ax: "Axes", text_pt: float, legend_pt: float) -> None:
@@ -178,13 +179,14 @@ def _fit_axis_titles(ax: "Axes", room: float) -> None:
         label.set_text(lettering.wrap(label.get_text(), max(length_pt / size, 8)))
 
 
-def _add_heading(ax: "Axes", title: str, caption: str, left_pt: float, spell: Spelling) -> float:
+def _add_heading(ax: "Axes", chart: Chart, left_pt: float, spell: Spelling) -> float:
     from matplotlib.transforms import ScaledTranslation
 
     # Hinting widens the letters of a figure that the caller draws.
     size, room = font_pt(ax), 0.96 * room_pt(ax)
+    title, caption = chart.title, chart.caption
     notes = [(caption, _QUIET)]
-    if caption.startswith(SIMULATED):
+    if chart.simulated:
         notes = [(caption.removeprefix(SIMULATED).strip(), _QUIET), (SIMULATED, _ALARM)]
     height_pt = size
     for text, colour in notes:

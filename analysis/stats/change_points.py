@@ -1,7 +1,6 @@
 """Where a series moves from one level to another."""
 
 import numpy as np
-from scipy import ndimage
 
 from corewatt.analysis.stats.fitting import Floats, Integers
 
@@ -24,7 +23,8 @@ def level_starts(logarithms: Floats) -> Integers:
     noise = np.maximum(np.median(np.abs(np.diff(logarithms, axis=0)), axis=0) / 0.954, _SMALLEST_NOISE)
     penalty = 3 * signals * np.log(max(count, 20))
     # A running median drops lone spikes and keeps edges where they are.
-    smooth = ndimage.median_filter(logarithms, size=(3, 1), mode="nearest")
+    padded = np.vstack([logarithms[:1], logarithms, logarithms[-1:]])
+    smooth = np.median([padded[:-2], logarithms, padded[2:]], axis=0)
     running = np.vstack([np.zeros(signals), np.cumsum(smooth, axis=0)])
     tie_break = np.random.default_rng(0).uniform(0, 1e-6, size=(count,))
     edges = np.arange(count + 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from corewatt.analysis.core.result import Estimate, number
+from corewatt.analysis.core.result import Basis, Estimate, number
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _FEWEST_UNITS = 3
+#: The independent units that are whole runs. Any other is a part of one.
+_WHOLE_RUNS = ("repeats", "trials", "runs", "observations")
 #: Few long blocks keep the interval honest under strong correlation, at a small cost in width.
 _MOST_BLOCKS = 8
 _SAMPLES_IN_A_BLOCK = 4
@@ -122,7 +124,7 @@ class Fit:
         else:
             return Estimate(value, unit=unit)
         half = 0 if self._exact else half
-        return Estimate(value, value - half, value + half, unit)
+        return Estimate(value, value - half, value + half, unit, _basis_of(self.independent))
 
     def band(self, x: ArrayLike) -> pd.DataFrame:
         """For a polynomial: columns `x`, `value`, `low` and `high`. The bounds are NaN with no interval."""
@@ -154,21 +156,21 @@ def polynomial(
 
 
 def mean(values: ArrayLike, unit: str = "", units: Mapping[str, ArrayLike] | None = None) -> Estimate:
-    """The mean of one or more values: independent ones (Student's t), or correlated within `units`."""
+    """The mean of one or more values: those of separate runs (Student's t), or correlated within `units`."""
     observed = np.asarray(values, dtype=float)
     value = float(observed.mean())
     if units is not None:
         # A regression on a constant, without the second that it takes to load statsmodels.
         residuals = np.zeros_like(observed) if np.ptp(observed) == 0 else observed - value
-        for labels in units.values():
+        for name, labels in units.items():
             if sandwich := _Sandwich.of(np.ones((len(observed), 1)), residuals, labels):
                 half = sandwich.half_width(np.ones(1))
-                return Estimate(value, value - half, value + half, unit)
+                return Estimate(value, value - half, value + half, unit, _basis_of(name))
         return Estimate(value, unit=unit)
     if len(observed) < 2:
         return Estimate(value, unit=unit)
     half = t_quantile(len(observed) - 1) * observed.std(ddof=1) / math.sqrt(len(observed))
-    return Estimate(value, value - half, value + half, unit)
+    return Estimate(value, value - half, value + half, unit, "runs")
 
 
 def serial_mean(values: ArrayLike, unit: str = "") -> Estimate:
@@ -181,15 +183,28 @@ def scaled(estimate: Estimate, factor: float, unit: str = "") -> Estimate:
     if estimate.low is None or estimate.high is None:
         return Estimate(estimate.value * factor, unit=unit)
     low, high = sorted([estimate.low * factor, estimate.high * factor])
-    return Estimate(estimate.value * factor, low, high, unit)
+    return Estimate(estimate.value * factor, low, high, unit, estimate.basis)
 
 
-def bounded(estimate: Estimate, most: float = math.inf) -> Estimate:
-    """With its interval cut back to what is possible: from 0 to `most`."""
+def bounded(estimate: Estimate, most: float = math.inf, least: float = 0.0) -> Estimate:
+    """With its interval cut back to what is possible."""
     if estimate.low is None or estimate.high is None:
         return estimate
-    low, high = max(estimate.low, min(estimate.value, 0)), min(estimate.high, max(estimate.value, most))
-    return Estimate(estimate.value, low, high, estimate.unit)
+    low, high = max(estimate.low, min(estimate.value, least)), min(estimate.high, max(estimate.value, most))
+    return replace(estimate, low=low, high=high)
+
+
+def exact(value: float) -> Estimate:
+    """A constant, which leaves the basis of whatever it is combined with as it is."""
+    return Estimate(value, value, value, basis="runs")
+
+
+def _basis_of(unit: str | None) -> Basis:
+    return "runs" if unit in _WHOLE_RUNS else "within-run"
+
+
+def _weaker(first: Estimate, second: Estimate) -> Basis:
+    return "runs" if first.basis == second.basis == "runs" else "within-run"
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -199,7 +214,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
         return Estimate(value, unit=first.unit)
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
-    return Estimate(value, value - below, value + above, first.unit)
+    return Estimate(value, value - below, value + above, first.unit, _weaker(first, second))
 
 
 def ratio(top: Estimate, bottom: Estimate, unit: str = "") -> Estimate:
@@ -216,7 +231,13 @@ def ratio(top: Estimate, bottom: Estimate, unit: str = "") -> Estimate:
         return Estimate(value, unit=unit)
     centre = top.value * bottom.value / firmness
     half = math.sqrt((top.value * bottom_margin) ** 2 + top_margin**2 * firmness) / firmness
-    return Estimate(value, centre - half, centre + half, unit)
+    found = Estimate(value, centre - half, centre + half, unit, _weaker(top, bottom))
+    return bounded(found) if value >= 0 else found
+
+
+def shows(estimate: Estimate, value: float = 0.0) -> bool:
+    """Whether repeated runs show that it is not `value`. Nothing else supports "more", "less" or "differ"."""
+    return estimate.basis == "runs" and excludes(estimate, value)
 
 
 def excludes(estimate: Estimate, value: float = 0.0) -> bool:

@@ -41,10 +41,11 @@ def paired_ratio(
     )
     (top_top, top_bottom), (_, bottom_bottom) = squared
     margin = math.sqrt(max(top_top - 2 * top_bottom + bottom_bottom, 0))
-    difference = Estimate(above - below, above - below - margin, above - below + margin)
+    difference = Estimate(above - below, above - below - margin, above - below + margin, basis="runs")
     firmness = below**2 - bottom_bottom
     if below <= 0 or firmness <= 0:
         return None, difference
     centre = (above * below - top_bottom) / firmness
     half = math.sqrt(max(centre**2 - (above**2 - top_top) / firmness, 0))
-    return Estimate(above / below, centre - half, centre + half, "×"), difference
+    ratio = Estimate(above / below, centre - half, centre + half, "×", "runs")
+    return (fitting.bounded(ratio) if ratio.value >= 0 else None), difference

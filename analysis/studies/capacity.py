@@ -11,9 +11,9 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.core.wording import in_number_order
-from corewatt.analysis.data import wide
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import WHOLE, with_threads_and_qos
+from corewatt.analysis.data.residency import BUSY_PCT, by_core, read_clusters
 from corewatt.analysis.data.runs import finished_loads
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_members
@@ -25,8 +25,6 @@ from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-#: A cluster that was idle for longer reports a blend of its idle and working frequencies.
-_BUSY_PCT = 90
 _MOST_POINTS, _MOST_LOADS = 600, 12
 _LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted by frequency"}
 
@@ -107,17 +105,17 @@ def _samples(recording: Recording) -> pd.DataFrame:
     """For each tier and sample: `cpu_pct`, `weighted_pct` (NaN without frequencies), and the `load`."""
     samples = read_samples(recording)[["sample", "segment", "start_s", "end_s", "elapsed_s"]]
     active, own_mhz = (
-        wide.by_core(recording, column, pd.Index(samples["sample"])) for column in ("active_pct", "freq_mhz")
+        by_core(recording, column, pd.Index(samples["sample"])) for column in ("active_pct", "freq_mhz")
     )
-    reported = recording.read("clusters", ["sample", "cluster", "freq_mhz", "active_pct", "suspect"])
-    reported = reported[(reported.freq_mhz > 0) & ~reported.suspect.eq(True)]
+    reported = read_clusters(recording)
+    reported = reported[reported.freq_mhz > 0]
     sums = {tier: np.zeros((2, len(samples))) for tier in recording.kinds}
-    for cluster in recording.topology:
-        rows = reported[reported.cluster == cluster.name].drop_duplicates("sample").set_index("sample")
+    for place, cluster in enumerate(recording.topology):
+        rows = reported[reported.cluster == place].drop_duplicates("sample").set_index("sample")
         rows = rows.reindex(samples["sample"])
         residency, mhz = (each.reindex(columns=cluster.cpus).to_numpy(float) for each in (active, own_mhz))
         # A core's own figure may be what it asked for; a busy cluster's is what was delivered.
-        delivered = (rows.active_pct >= _BUSY_PCT).to_numpy()[:, None] | ~(mhz > 0)
+        delivered = (rows.active_pct >= BUSY_PCT).to_numpy()[:, None] | ~(mhz > 0)
         mhz = np.where(delivered, rows.freq_mhz.to_numpy(float)[:, None], mhz)
         speed = np.minimum(mhz / max(cluster.steps_mhz, default=np.nan), 1)
         # A core that hardly ran often has no frequency, and adds next to nothing.

@@ -11,7 +11,7 @@ from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.energy import joules
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.samples import read_samples, with_sound_power
+from corewatt.analysis.data.samples import read_samples, with_cpu_power
 from corewatt.analysis.data.split import Split, inseparable, split_power
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.by_kind import draw_stacked_power
@@ -44,7 +44,7 @@ def cluster_power(*inputs: Inputs, estimate: bool = False, where: Where = None, 
 
 
 def _compute(recordings: list[Recording], estimate: bool) -> Result:
-    recordings, unsound = with_sound_power(recordings)
+    recordings, unsound = with_cpu_power(recordings)
     if not recordings:
         return Result([GroupResult("all", warnings=unsound)])
     parts = [read_samples(each) for each in recordings]

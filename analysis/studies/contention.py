@@ -11,6 +11,7 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import with_threads_and_qos
 from corewatt.analysis.data.placements import slow_share_pct
+from corewatt.analysis.data.residency import read_clusters
 from corewatt.analysis.data.runs import BACKGROUND, FINISHED_LOADS, finished_loads
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_means
@@ -128,8 +129,8 @@ def _with_telemetry(runs: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     """Adds the slowest cores' mean frequency during each run, and the run's share of time on them."""
     if len(recording.kinds) < 2:
         return runs.assign(slow_mhz=np.nan, slow_pct=np.nan)
-    clusters = recording.read("clusters", ["sample", "tier", "freq_mhz", "suspect"])
-    sound = (clusters.tier == max(recording.kinds)) & (clusters.freq_mhz > 0) & ~clusters.suspect.eq(True)
+    clusters = read_clusters(recording)
+    sound = (clusters.tier == max(recording.kinds)) & (clusters.freq_mhz > 0)
     samples = read_samples(recording)
     mhz = clusters[sound].groupby("sample").freq_mhz.max().reindex(samples["sample"])
     return runs.assign(
@@ -152,6 +153,7 @@ def _group(
         "beside": first.beside,
         "kernel": first.kernel,
         "threads": int(first["count"]),
+        "fixed_time": bool(first.fixed_time),
         "power_mode": first.power_mode,
         "qos": int(first.qos_class) or None,
         "rival_qos": int(first.rival_qos) or None,
@@ -164,7 +166,7 @@ def _group(
         message = f"{first.load} never ran alone, so its slow-down is unknown. In the plan, set alone = true."
         group.warnings.append(Notice("never-alone", message))
         return group
-    work = alone.work.median()
+    work = together.work.median()
     seconds_alone, seconds = fitting.mean(alone.pace * work, "s"), fitting.mean(together.pace * work, "s")
     group.estimates = {
         "slowdown": fitting.ratio(seconds, seconds_alone, "×"),
@@ -227,7 +229,7 @@ def _findings(groups: list[GroupResult]) -> Iterator[str]:
     for group in sorted(groups, key=lambda each: "boost" not in each.estimates):
         found = group.estimates
         text = (
-            f"{group.details['load']} took {short(found['seconds_alone'])} s alone and "
+            f"For the same work, {group.details['load']} took {short(found['seconds_alone'])} s alone and "
             f"{short(found['seconds_together'])} s beside {group.details['beside']}"
         )
         if "boost" not in found:

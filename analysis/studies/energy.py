@@ -8,20 +8,29 @@ from corewatt.analysis.core import needs
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.cost import Costs, read_costs
+from corewatt.analysis.data.idle import Idle, read_idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import WHOLE, group_names
-from corewatt.analysis.data.rails import scope_note
+from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY, Rail, find_rail, scope_note
 from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG
-from corewatt.analysis.data.samples import power_of, with_sound_power
+from corewatt.analysis.data.samples import with_energy
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _WORK = {"loops": "loops/J", "bytes": "bytes/J"}
-_MOST_BARS = 16
+_MOST_BARS, _MOST_TOLD = 16, 6
+_IDLE_SOURCES = {
+    "given": "as given",
+    "idle runs": "in idle runs",
+    "quiet samples": "in which the machine was at rest",
+    "samples between runs": "between the runs, in which the machine was busy with other work",
+}
 
 
 ANALYSIS = Analysis(
@@ -34,19 +43,32 @@ ANALYSIS = Analysis(
         "idle power for the part outside it; net energy also takes off idle power for the run itself. "
         "Nothing is integrated over a gap. Intervals come from the repeats and the idle baseline."
     ),
+    options={
+        "idle": "The baseline for net energy: an idle log, or a power such as 680mW.",
+        "rail": "What energy_j covers: cpu, gpu, ane, dram or package. Default: CPU + GPU + ANE.",
+    },
 )
 
 
-def energy(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
-    """Gross and net energy and work per joule, for each kind of run, or for a log as a whole."""
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+def energy(
+    *inputs: Inputs,
+    idle: Idle | None = None,
+    rail: str | None = None,
+    where: Where = None,
+    pool: bool = False,
+) -> Result:
+    """Gross and net energy and work per joule, for each kind of run, or for a log as a whole.
+
+    `idle` is the baseline: an idle log, or a power such as `"680mW"`. `rail` is what `energy_j` covers.
+    """
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, idle, find_rail(rail))
 
 
-def _compute(recordings: list[Recording]) -> Result:
-    recordings, unsound = with_sound_power(recordings)
+def _compute(recordings: list[Recording], idle: Idle | None, rail: Rail | None) -> Result:
+    recordings, powerless = with_energy(recordings, rail)
     if not recordings:
-        return Result([GroupResult("all", warnings=unsound)])
-    costs = read_costs(recordings)
+        return Result([GroupResult("all", warnings=powerless)])
+    costs = read_costs(recordings, rail, [] if idle is None else [read_idle(idle)] * len(recordings))
     table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
     table["recording"] = [recordings[index].name for index in table.input]
     whole = table.recording if len(recordings) > 1 else WHOLE
@@ -57,8 +79,8 @@ def _compute(recordings: list[Recording]) -> Result:
     table[list(_WORK)] = table[list(_WORK)].astype(float).mask(table.role == "declared")
     table["group"] = group_names(table)
     chosen, too_many = largest_groups(table, "energy_j")
-    scopes = list(dict.fromkeys(str(power_of(each).scope) for each in recordings))
-    shared = [*unsound, *too_many, *costs.caveats(table)]
+    scopes = list(dict.fromkeys(str(each.scope) for each in costs.powers))
+    shared = [*powerless, *too_many, *costs.caveats(table)]
     if len(scopes) > 1:
         shared.append(Notice("mixed-inputs", f"The pooled inputs mix kinds of power: {', '.join(scopes)}."))
     groups = [_group(name, rows, costs, shared) for name, rows in chosen]
@@ -66,9 +88,14 @@ def _compute(recordings: list[Recording]) -> Result:
         group.details["power_scope"] = " or ".join(scopes)
 
     measured = [group for group in groups if "energy_j" in group.estimates]
-    findings = [*_findings(measured), *scope_note(scopes)]
+    findings = [
+        *_findings(groups, measured, bool(recordings[0].selection)),
+        *_by_package(measured),
+        *scope_note(scopes),
+    ]
     if len(recordings) == 1 and (baseline := costs.baselines[0]):
-        findings.append(f"Idle power is {baseline.power_mw}, from {baseline.source}.")
+        samples = f"from {counted(len(baseline.positions), 'sample')} " if len(baseline.positions) else ""
+        findings.append(f"Idle power is {baseline.power_mw}, {samples}{_IDLE_SOURCES[baseline.source]}.")
     columns = ["group", "label", "repeat", "start_s", "seconds", "mean_power_mw", "energy_j", "net_energy_j"]
     for work in _WORK:
         table[f"{work}_per_j"] = table[work] / table.energy_j.where(table.energy_j > 0)
@@ -92,20 +119,50 @@ def _group(name: str, rows: pd.DataFrame, costs: Costs, shared: list[Notice]) ->
     return GroupResult(name, rows.energy_j.count(), None, estimates, [*warnings, *shared], details)
 
 
-def _findings(measured: list[GroupResult]) -> list[str]:
-    ranked = sorted(measured, key=lambda group: group.estimates["energy_j"].value, reverse=True)
-    if len(ranked) < 2:
-        return [f"{group.group}: {_cost(group)}." for group in ranked]
-    return [
-        f"{ranked[0].group} took the most energy: {_cost(ranked[0])}.",
-        f"{ranked[-1].group} took the least: {_cost(ranked[-1])}.",
-    ]
+def _ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
+    return sorted(groups, key=lambda group: group.estimates[key].value, reverse=True)
+
+
+def _findings(groups: list[GroupResult], measured: list[GroupResult], is_part: bool) -> Iterator[str]:
+    if len(measured) < len(groups):
+        names = listed(group.group for group in groups if "energy_j" not in group.estimates)
+        yield f"The energy of {names} is not measurable here, so it is not ranked. The warnings say why."
+    if len(measured) <= _MOST_TOLD:
+        for group in measured:
+            yield (
+                f"{'The chosen stretch' if is_part and group.group == WHOLE else group.group}: "
+                f"{_cost(group)}."
+            )
+    else:
+        first, *_, last = _ranked(measured, "energy_j")
+        yield f"The largest figure of {len(measured)} is that of {first.group}: {_cost(first)}."
+        yield f"The smallest is that of {last.group}: {_cost(last)}."
+    if len(measured) > 1 and all(group.n == 1 for group in measured):
+        yield "Each ran once, which cannot show whether they would differ again."
 
 
 def _cost(group: GroupResult) -> str:
     gross = f"{group.estimates['energy_j']} in {number(group.estimates['seconds'].value)} s"
-    net = group.estimates.get("net_energy_j")
-    return f"{gross}, or {net} net of idle" if net else gross
+    if (net := group.estimates.get("net_energy_j")) is None:
+        return gross
+    if net.value > 0 and net.low != 0:
+        return f"{gross}, or {net} net of idle"
+    limit = f" (under {number(net.high, 2)} J)" if net.high else ""
+    return f"{gross}; net of idle it is too little to measure here{limit}"
+
+
+def _by_package(measured: list[GroupResult]) -> Iterator[str]:
+    """The package also covers memory and the video engines, and may tell another story."""
+    having = [group for group in measured if PACKAGE.energy in group.estimates]
+    if not any(
+        g.estimates[PACKAGE.energy].value > PACKAGE_STORY * g.estimates["energy_j"].value for g in having
+    ):
+        return
+    by_package = _ranked(having, PACKAGE.energy)
+    shown = by_package if len(having) <= _MOST_TOLD else [by_package[0], by_package[-1]]
+    figures = "; ".join(f"{group.group} {group.estimates[PACKAGE.energy]}" for group in shown)
+    order = "gives another order" if by_package != _ranked(having, "energy_j") else "is larger"
+    yield f"Package energy, which adds memory and the rest of the chip, {order}: {figures}."
 
 
 def _charts(measured: list[GroupResult]) -> Iterator[Chart]:

@@ -11,17 +11,27 @@ from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import group_names
 from corewatt.analysis.data.phases import steady_stretches
-from corewatt.analysis.data.samples import read_samples
+from corewatt.analysis.data.rails import CPU, PACKAGE, PARTS
+from corewatt.analysis.data.samples import power_of, read_samples
 from corewatt.analysis.data.stretches import stretch_means, stretch_members
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 #: Each signal's unit, and its name on an axis.
-_SIGNALS = {"cpu_power_mw": ("mW", "CPU power"), "total_active_pct": ("%", "Total active residency")}
+_SIGNALS = {
+    "cpu_power_mw": ("mW", "CPU power"),
+    "gpu_power_mw": ("mW", "GPU power"),
+    "ane_power_mw": ("mW", "ANE power"),
+    "power_mw": ("mW", "Power"),
+    "total_active_pct": ("%", "Total active residency"),
+}
+#: A rail with less than this share of the power is left to the table.
+_NOTABLE_SHARE = 0.1
 _FEW_SAMPLES = 3
 #: Power wavers where its standard deviation is over this share of its mean, and over an idle Mac's flicker.
 _UNSTEADY, _FLICKER_MW = 0.25, 100.0
@@ -61,7 +71,7 @@ def _compute(recordings: list[Recording]) -> Result:
             "longer, or record with a shorter interval (-i)."
         )
         warnings.append(Notice("few-steady-windows", message))
-    if (wavering := table.cpu_power_sd_mw > np.maximum(_UNSTEADY * table.cpu_power_mw, _FLICKER_MW)).any():
+    if (wavering := table.power_sd_mw > np.maximum(_UNSTEADY * table.power_mw, _FLICKER_MW)).any():
         message = (
             f"Power held no level in {listed(table.group[wavering])}: its standard deviation is over "
             f"{_UNSTEADY:.0%} of its mean."
@@ -77,17 +87,26 @@ def _compute(recordings: list[Recording]) -> Result:
     groups = [_group(name, rows, [*warnings, *too_many]) for name, rows in chosen]
     findings = []
     if groups:
-        findings.append(f"{len(steady):,} steady samples in {(table.windows > 0).sum():,} runs or phases.")
-        longest = max(groups, key=lambda group: group.n)
-        means = [
-            f"{_SIGNALS[key][1].replace('Total', 'total')} {longest.estimates[key]}"
-            for key in _SIGNALS
-            if key in longest.estimates
-        ]
-        findings.append(f"The longest, {longest.group}: {', '.join(means)}.")
+        count = (table.windows > 0).sum()
+        findings.append(_longest(max(groups, key=lambda group: group.n), power_of(recordings[0]).scope))
+        kind = "phase" if (table.role == "detected").all() else "run"
+        findings.append(
+            f"In all there are {counted(len(steady), 'steady sample')}, in {counted(count, kind)}."
+        )
     chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
     table = table.drop(columns=["name", "title", "power_mode"]).reset_index(drop=True)
     return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
+
+
+def _longest(group: GroupResult, scope: str | None) -> str:
+    found, means = group.estimates, []
+    for rail in PARTS:
+        own = found.get(rail.column)
+        if own and (rail == CPU or own.value > _NOTABLE_SHARE * found["power_mw"].value):
+            means.append(f"{PACKAGE.title if scope == PACKAGE.title else rail.title} power {own}")
+    if residency := found.get("total_active_pct"):
+        means.append(f"total active residency {residency}")
+    return f"The longest steady stretch is {group.group}: {', '.join(means)}."
 
 
 def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -105,6 +124,7 @@ def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.Dat
         windows=stretches["stop"] - stretches["first"],
         **{key: stretch_means(samples[key], stretches["first"], stretches["stop"]) for key in _SIGNALS},
         cpu_power_sd_mw=by_stretch.cpu_power_mw.std(),
+        power_sd_mw=by_stretch.power_mw.std(),
     )
     if pooled:
         table.insert(0, "recording", recording.name)
@@ -125,19 +145,23 @@ def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResu
 
 def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
     samples = read_samples(recording)
-    key = "cpu_power_mw" if samples.cpu_power_mw.notna().any() else "total_active_pct"
+    key = "power_mw" if samples.power_mw.notna().any() else "total_active_pct"
     table = pd.DataFrame(
         {
             "time_s": samples.start_s + samples.elapsed_s / 2,
-            key: samples[key],
+            **{
+                name: samples[name]
+                for name in ("cpu_power_mw", key)
+                if name == key or samples[name].notna().any()
+            },
             "steady": samples.index.isin(steady.index),
         }
-    ).dropna()
+    ).dropna(subset=key)
     size = len(table) // _MOST_POINTS + 1
     table = table.loc[np.sort(table.groupby([table.index // size, "steady"])[key].idxmax())]
     unit, name = _SIGNALS[key]
-    if key == "cpu_power_mw" and not needs.CPU_POWER.met(recording):
-        name = "Package power"
+    if key == "power_mw":
+        name = f"Power, {power_of(recording).scope}"
     looks = {True: ("Steady", style.PAIRS[0]), False: ("Quiet or changing", style.LEFT_OUT)}
     series = []
     for is_steady, rows in table.groupby("steady"):

@@ -189,7 +189,7 @@ def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFram
         # The delta method: a/(a+b) moves as (1 − s)a − s·b does.
         spread = amdahl.combination(np.array([1 - serial, -serial]) / one_thread.value)
         estimates["amdahl_serial_pct"] = fitting.scaled(
-            fitting.difference(Estimate(serial, serial, serial), spread), 100, "%"
+            fitting.difference(fitting.exact(serial), spread), 100, "%"
         )
         estimates["amdahl_one_thread"] = one_thread
     if predict:
@@ -223,7 +223,7 @@ def _fit(series: _Series, predict: int | None) -> tuple[GroupResult, pd.DataFram
 
 def _exponential(logarithm: Estimate) -> Estimate:
     value, low, high = (math.exp(min(x or 0, 700)) for x in (logarithm.value, logarithm.low, logarithm.high))
-    return Estimate(value, low, high, "s")
+    return Estimate(value, low, high, "s", logarithm.basis)
 
 
 def _warnings(

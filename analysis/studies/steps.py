@@ -13,6 +13,8 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
 from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.residency import by_cluster, by_core, read_clusters
+from corewatt.analysis.data.samples import samples_of
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.frequency import draw_time_at_steps
@@ -23,11 +25,13 @@ from corewatt.collector.store.recording import Recording
 #: A curve that lies, on average, within this of the diagonal is called straight.
 _STRAIGHT = 0.03
 _MOST_CURVES = 16
-#: It is worth a warning when this share of the active time is in samples less busy than this.
-_MOSTLY, _BUSY_PCT = 0.25, 90
+#: It is worth a warning when this share of the work is known only by steps that read this much too high.
+_MOSTLY, _NOTABLE, _FEWEST_BUSY = 0.25, 0.03, 5
 
 _STEP_TABLES = needs.Need(
-    "tables of frequency steps", lambda recording: any(each.steps_mhz for each in recording.topology)
+    "tables of frequency steps",
+    lambda recording: any(each.steps_mhz for each in recording.topology),
+    needs.RESIDENCY_CAVEATS,
 )
 
 
@@ -39,8 +43,8 @@ ANALYSIS = Analysis(
     method=(
         "Each cluster's steps are those that it reported. The curve is (F − Fmin)/(Fmax − Fmin) against "
         "evenly spaced rank, and its bow is its mean height above the diagonal. Time at a step is the "
-        "cluster's own histogram, weighted by the time that it was active. Nothing is fitted, so there are "
-        "no intervals."
+        "cluster's own histogram where that counts only working time, and else its cores', weighted by the "
+        "time that it was active. Nothing is fitted, so there are no intervals."
     ),
     pools=False,
 )
@@ -100,34 +104,72 @@ def _table(recordings: list[Recording]) -> pd.DataFrame:
 
 def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
     """Partial sums of `active_s` by `cluster` and `freq_mhz`, from one batch of `dvfs` at a time."""
-    names = np.array([cluster.name for cluster in recording.topology])
-    yield pd.DataFrame({"cluster": names[:0], "freq_mhz": np.empty(0), "active_s": np.empty(0)})
-    elapsed_s = recording.read("samples", ["sample", "elapsed_s"]).set_index("sample").elapsed_s
-    clusters = recording.read("clusters", ["sample", "cluster", "active_pct", "suspect"])
-    clusters = clusters[~clusters.suspect.eq(True) & clusters.cluster.isin(names)]
-    active_s = np.zeros((np.append(elapsed_s.index, clusters["sample"]).max(initial=0) + 1, len(names)))
-    active_s[clusters["sample"], pd.Index(names).get_indexer(pd.Index(clusters.cluster))] = (
-        clusters["sample"].map(elapsed_s) * clusters.active_pct / 100
-    ).fillna(0)
+    yield pd.DataFrame({"cluster": np.array([], str), "freq_mhz": np.empty(0), "active_s": np.empty(0)})
+    weights, clusters = _weights(recording)
+    units = pa.array(list(weights.columns), pa.string())
     for batch in recording.batches("dvfs", ["sample", "unit", "freq_mhz", "time_pct"]):
-        unit = pc.index_in(batch["unit"], pa.array(names.tolist(), pa.string()))
-        rows = batch.set_column(1, "unit", unit).filter(unit.is_valid()).to_pandas()
-        rows["active_s"] = rows.time_pct / 100 * active_s[rows["sample"], rows.unit]
-        sums = rows.groupby(["unit", "freq_mhz"], as_index=False).active_s.sum()
-        yield sums.assign(cluster=names[sums.unit])
+        rows = batch.set_column(1, "unit", pc.index_in(batch["unit"], units)).drop_null().to_pandas()
+        rows["position"] = weights.index.get_indexer(rows["sample"])
+        rows = rows[rows.position >= 0]
+        seconds = rows.time_pct / 100 * weights.to_numpy()[rows.position, rows.unit]
+        sums = seconds.groupby([rows.unit, rows.freq_mhz]).sum().reset_index(name="active_s")
+        yield sums.assign(cluster=np.array(clusters)[sums.unit])
+
+
+def _weights(recording: Recording) -> tuple[pd.DataFrame, list[str]]:
+    """By sample, the seconds that each histogram stands for, and the cluster that each belongs to.
+
+    A cluster's own histogram has the steps that it got, but on some chips also its idle time. So in a partly
+    idle sample there, its cores' histograms count instead: they have the steps that the cores asked for.
+    """
+    samples = samples_of(recording)
+    index = pd.Index(samples.number)
+    active, delivered = (by_cluster(recording, column, index) for column in ("active_pct", "delivered"))
+    cores = by_core(recording, "active_pct", index)
+    weights, clusters = {}, []
+    for cluster in recording.topology:
+        own = cores.reindex(columns=cluster.cpus)
+        total = own.sum(axis=1, min_count=1)
+        working = active.reindex(columns=[cluster.name])[cluster.name].fillna(total.clip(upper=100))
+        active_s = working / 100 * samples.elapsed_s
+        by_cores = (delivered.reindex(columns=[cluster.name])[cluster.name] != 1) & (total > 0)
+        weights[cluster.name] = active_s.mask(by_cores)
+        weights |= {f"cpu{cpu}": (active_s * own[cpu] / total).where(by_cores) for cpu in cluster.cpus}
+        clusters += [cluster.name] * (1 + len(cluster.cpus))
+    return pd.DataFrame(weights).fillna(0), clusters
 
 
 def _partly_idle(recordings: list[Recording], prefix: str) -> Iterator[Notice]:
-    clusters = pd.concat(each.read("clusters", ["tier", "active_pct"]) for each in recordings)
-    partly = clusters.active_pct.where(clusters.active_pct < _BUSY_PCT).groupby(clusters.tier).sum()
-    mostly = partly.index[partly > _MOSTLY * clusters.groupby("tier").active_pct.sum()]
-    if kinds := [kind for tier, kind in recordings[0].kinds.items() if tier in mostly]:
-        yield Notice(
-            "partly-idle",
-            f"{prefix}Much of the work on the {' and '.join(kinds)} cores was in partly idle samples. Some "
-            "chips, the M1 among them, count idle time in a cluster's histogram, so the time at each step "
-            "may lean low.",
+    """Only where the cores' histograms had to serve, and cores are seen to ask for more than they get."""
+    for tier, kind in recordings[0].kinds.items():
+        clusters = pd.concat(read_clusters(each) for each in recordings).query(f"tier == {tier}")
+        working = clusters.active_pct.fillna(clusters.total_active_pct.clip(upper=100))
+        share = working[~clusters.delivered].sum() / max(working.sum(), 1)
+        if share > _MOSTLY and (excess := max(_asked_excess(each, tier) for each in recordings)) > _NOTABLE:
+            yield Notice(
+                "partly-idle",
+                f"{prefix}For {share:.0%} of their work, the {kind} cores' steps are those that they asked "
+                f"for. When fully busy they asked for {excess:.0%} more than they got, so these may lean "
+                "high.",
+            )
+
+
+def _asked_excess(recording: Recording, tier: int) -> float:
+    index, excesses = pd.Index(samples_of(recording).number), [0.0]
+    got, active = (by_cluster(recording, column, index) for column in ("freq_mhz", "active_pct"))
+    asked, residency = (by_core(recording, column, index) for column in ("freq_mhz", "active_pct"))
+    for cluster in (
+        each for each in recording.topology if each.tier == tier and each.name in got and each.name in active
+    ):
+        weights = residency.reindex(columns=cluster.cpus)
+        ratio = (
+            (asked.reindex(columns=cluster.cpus) * weights).sum(axis=1)
+            / weights.sum(axis=1)
+            / got[cluster.name]
         )
+        if len(busy := ratio[active[cluster.name] >= 99].dropna()) >= _FEWEST_BUSY:
+            excesses.append(float(busy.median()) - 1)
+    return max(excesses)
 
 
 def _fastest_cluster(table: pd.DataFrame) -> pd.DataFrame:

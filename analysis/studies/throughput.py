@@ -205,7 +205,7 @@ def _less(gross: Estimate, empty: Estimate | None) -> Estimate | None:
     """The rate that is left once the time of an empty loop is taken off each loop's."""
     if empty is None or not 0 < gross.value < _MOST_EMPTY_SHARE * empty.value:
         return None
-    one = Estimate(1, 1, 1)
+    one = fitting.exact(1)
     return fitting.ratio(one, fitting.difference(fitting.ratio(one, gross), fitting.ratio(one, empty)), _UNIT)
 
 

@@ -11,7 +11,8 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data import wide
 from corewatt.analysis.data.energy import total
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.rails import ANE, CPU, PACKAGE, PARTS
+from corewatt.analysis.data.rails import ANE, CPU, PACKAGE, PACKAGE_STORY, PARTS, Rail
+from corewatt.analysis.data.residency import by_cluster, by_core, working_mhz
 from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.history import POWER_COLOURS, History
@@ -30,7 +31,7 @@ _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c"
 ANALYSIS = Analysis(
     "timeline",
     "Timeline",
-    needs=[needs.SAMPLES],
+    needs=[replace(needs.SAMPLES, caveats=needs.RESIDENCY_CAVEATS)],
     record_with="corewatt record -o REC --duration 30",
     method=(
         "Values are drawn as reported, one step for each sample. In a long recording a step is the "
@@ -70,17 +71,20 @@ def _describe(recording: Recording) -> Result:
     samples = samples[samples.elapsed_s > 0].set_index("sample")
     if samples.empty:
         return Result([])
-    reported = _known(samples[measures])
-    cores = wide.by_core(recording, "active_pct", samples.index)
+    # A rail that is stuck at 0 is no reading.
+    sound = [rail.column for rail in power_of(recording).rails]
+    reported = _known(samples[[name for name in measures if name in sound or name not in drawn]])
+    cores = by_core(recording, "active_pct", samples.index)
     if recording.topology:
         pattern = "{0} CPU {1}" if len(recording.topology) > 1 else "CPU {1}"
         names = {
             each.name: {cpu: pattern.format(each.name, cpu) for cpu in each.cpus}
             for each in recording.topology
         }
-        residency = wide.by_cluster(recording, "total_active_pct", samples.index)
-        frequency = wide.by_cluster(recording, "freq_mhz", samples.index)
-        active = wide.by_cluster(recording, "active_pct", samples.index)
+        residency = by_cluster(recording, "total_active_pct", samples.index)
+        frequency = working_mhz(recording, samples.index)
+        # Where the cluster's own figure is wrong, its cores say how long it worked.
+        active = by_cluster(recording, "active_pct", samples.index).combine_first(residency.clip(upper=100))
     else:
         # An Intel Mac has no clusters, and the CPUs of one core share its residency, so one stands for it.
         named = {
@@ -159,9 +163,10 @@ def _machine_totals(
         summed = total(power.rails[rail], samples_of(recording).elapsed_s)
         machine.estimates |= {
             f"mean_{rail.column}": Estimate(summed.mean_mw, unit="mW"),
-            f"peak_{rail.column}": Estimate(summed.peak_mw, unit="mW"),
             rail.energy: Estimate(summed.energy_j, unit="J"),
         }
+        if not power.burst_s:
+            machine.estimates[f"peak_{rail.column}"] = Estimate(summed.peak_mw, unit="mW")
     for name, unit in [("gpu_active_pct", "%"), *((name, "°C") for name in _TEMPERATURES)]:
         machine.estimates |= _mean_and_peak(name, reported.get(name), elapsed_s, unit)
     return machine
@@ -172,12 +177,9 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     span = f"Over {number(value['sampled_s'], 3)} s ({counted(machine.n, 'sample')})"
     rails = PARTS if CPU.energy in value else (PACKAGE, *PARTS)
     energy_j = {rail: value.get(rail.energy, 0) for rail in rails}
-    drew = [
-        f"the {rail.title} drew {number(value[f'mean_{rail.column}'] / 1000, 3)} W on average "
-        f"({number(energy_j[rail], 3)} J), with a peak of {number(value[f'peak_{rail.column}'] / 1000, 3)} W"
-        for rail in rails
-        if energy_j[rail] > _NOTABLE_SHARE * max(energy_j.values())
-    ]
+    drew = [_drawn(rail, value) for rail in rails if energy_j[rail] > _NOTABLE_SHARE * max(energy_j.values())]
+    if PACKAGE not in rails and value.get(PACKAGE.energy, 0) > PACKAGE_STORY * sum(energy_j.values()):
+        drew.append(f"with memory and the rest of the chip, {_drawn(PACKAGE, value)}")
     findings = [f"{span}, {'; '.join(drew)}."] if drew else []
     busy = [_busy_cores(each) for each in clusters if "mean_total_active_pct" in each.estimates]
     if busy:
@@ -189,6 +191,15 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
         if f"mean_{name}" in value
     ]
     return findings or [f"{span}, there is no usable CPU residency, power or temperature."]
+
+
+def _drawn(rail: Rail, value: dict[str, float]) -> str:
+    mean, peak = (value.get(f"{each}_{rail.column}") for each in ("mean", "peak"))
+    text = (
+        f"the {rail.title} drew {number((mean or 0) / 1000, 3)} W on average "
+        f"({number(value[rail.energy], 3)} J)"
+    )
+    return text if peak is None else f"{text}, with a peak of {number(peak / 1000, 3)} W"
 
 
 def _busy_cores(cluster: GroupResult) -> str:

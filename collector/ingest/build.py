@@ -18,7 +18,8 @@ from corewatt.collector.ingest.timeaxis import SampleMarks, StreamClock, TimeAxi
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.events import Event
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
-from corewatt.collector.model.stream import Batch, Columns, Findings, Floats, StreamReader
+from corewatt.collector.model.residency import Wrong, residency_warnings, what_is_wrong
+from corewatt.collector.model.stream import Batch, Coded, Columns, Findings, Floats, StreamReader
 from corewatt.collector.sources.powermetrics.topology import beside_a_missing_cpu
 from corewatt.collector.store.table_writer import TableWriter
 from corewatt.collector.store.tables import Tables
@@ -55,15 +56,24 @@ def build(
                         sample_count += len(samples["sample"])
                     _store(batch, writer, deferred)
         found, axis = reader.findings(), timing.settle()
-        for table, columns in _replay(deferred):
-            if table == "samples":
-                writer.add(table, columns | timing.times(columns))
-            else:
-                writer.add(table, with_topology(columns, found.clusters))
+        verdicts = np.zeros(len(Wrong), int)
+        for batch in _replay(deferred):
+            if samples := batch.get("samples"):
+                writer.add("samples", samples | timing.times(samples))
+            if samples and "clusters" in batch:
+                clusters = _checked(with_topology(batch["clusters"], found.clusters), samples, found.clusters)
+                verdicts += np.bincount(
+                    np.nan_to_num(clusters["wrong"].codes).astype(int), minlength=len(Wrong)
+                )
+                writer.add("clusters", clusters)
         for table, rows in run_tables(events, axis, manifest.id).items():
             writer.add_table(table, rows)
     timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(events, axis)]
-    return _described(manifest, found, [*event_warnings(events), *found.warnings, *timing_warnings])
+    return _described(
+        manifest,
+        found,
+        [*event_warnings(events), *found.warnings, *residency_warnings(verdicts), *timing_warnings],
+    )
 
 
 def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
@@ -78,6 +88,21 @@ def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:
         whole = clusters["core_count"] == core_count
         settled["total_active_pct"] = np.where(whole, clusters["total_active_pct"], np.nan)
     return settled
+
+
+def _checked(clusters: Columns, samples: Columns, topology: Sequence[Cluster]) -> Columns:
+    """With `suspect` and `wrong`."""
+    (codes, names), by_name = clusters["cluster"], {each.name: each for each in topology}
+    rows = {
+        name: clusters.get(name, np.full(len(codes), np.nan))
+        for name in ("sample", "freq_mhz", "active_pct", "down_pct", "total_active_pct")
+    }
+    rows |= {"cluster": codes.astype(np.intp), "suspect": clusters["suspect"]}
+    power_mw = samples.get("cpu_power_mw", np.full(len(samples["sample"]), np.nan))
+    own_sample = np.searchsorted(samples["sample"], rows["sample"])
+    wrong = what_is_wrong(rows, list(map(by_name.get, names)), power_mw[own_sample])
+    named = Coded(np.where(wrong > 0, wrong, np.nan), [each.name.lower() for each in Wrong])
+    return clusters | {"suspect": wrong > 0, "wrong": named}
 
 
 class _ArrivalTimes:
@@ -106,10 +131,9 @@ class _ArrivalTimes:
 
 
 def _store(batch: Batch, writer: TableWriter, deferred: IO[bytes]) -> None:
+    pickle.dump({name: batch[name] for name in _DEFERRED if name in batch}, deferred, pickle.HIGHEST_PROTOCOL)
     for table, columns in batch.items():
-        if table in _DEFERRED:
-            pickle.dump((table, columns), deferred, pickle.HIGHEST_PROTOCOL)
-        else:
+        if table not in _DEFERRED:
             writer.add(table, columns)
 
 
@@ -122,7 +146,7 @@ def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
             yield item
 
 
-def _replay(deferred: IO[bytes]) -> Iterator[tuple[str, Columns]]:
+def _replay(deferred: IO[bytes]) -> Iterator[Batch]:
     end = deferred.tell()
     deferred.seek(0)
     while deferred.tell() < end:

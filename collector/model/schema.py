@@ -113,7 +113,8 @@ COLUMNS: dict[str, list[Column]] = {
             total_active_pct="Sum of `active_pct` over the cluster's cores; null if any is missing",
             power_mw="Cluster power, only where reported",
         ),
-        Column("suspect", pa.bool_(), "The cluster's own figures contradict its cores; fits leave it out"),
+        Column("suspect", pa.bool_(), "The cluster, its cores and the power disagree; fits leave it out"),
+        *_text(wrong="Where `suspect`, whose figures are wrong: `cluster`, `cores` or `both`"),
     ],
     "cores": [
         *_SAMPLE,

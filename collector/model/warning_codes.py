@@ -22,10 +22,12 @@ MEANINGS = {
     "irregular-clusters": "Some samples disagree with the rest about a cluster.",
     "no-steps": "The log lists no frequency steps, so tiers come from the highest frequency reached.",
     "suspect-clusters": "Some cluster rows contradict their cores.",
+    "suspect-cores": "Some cores' residency contradicts their cluster and the power.",
+    "phantom-residency": "Sleeping cores are reported as active.",
     "no-samples": "An imported log holds no whole sample.",
     "no-cpu": "The log has no processor section.",
     "no-power": "No CPU or package power was reported.",
-    "zero-power": "CPU power is 0 mW under load, so it is not fitted.",
+    "zero-power": "CPU power is 0 mW under load, so it is withheld.",
     "bursty-power": "Energy arrives in bursts, so power is not fitted.",
     # Recording
     "recording-failed": "The source or the disk failed; the message says how.",
@@ -111,6 +113,9 @@ MEANINGS = {
     "inferred-time": "An imported log times no threads, so their time comes from residency.",
     # energy
     "no-idle-baseline": "An input has no idle baseline, so it gives no net energy.",
+    "idle-above-runs": "The idle power that was given is above that of a run.",
+    "no-such-rail": "An input lacks the rail that `--rail` names, and is left out.",
+    "below-resolution": "Runs are too short for the sampling, and have no energy.",
     "shared-window": "Other work shares a sample at a run's edge, which is split by time.",
     "energy-gap": "A run spans a gap or a missing reading.",
     "unfinished-runs": "Failed or interrupted runs are left out, unless they are all there is.",
@@ -139,7 +144,7 @@ MEANINGS = {
     "no-top-frequency": "Frequencies or steps were not reported, which leaves only `cpu_pct`.",
     # steps
     "no-active-time": "A cluster reported no active time that can be trusted.",
-    "partly-idle": "Much of the work was in partly idle samples, so the steps may lean low.",
+    "partly-idle": "Many of the steps are those that the cores asked for, and may lean high.",
     # scaling
     "outside-fitted-range": "A prediction lies outside what was measured.",
     "slower-cores-left-out": "Runs that spilt to slower cores were left out of the fit.",

@@ -10,6 +10,8 @@ from corewatt.collector.model.errors import CorewattError, UsageError
 
 Moment = float | str | datetime | time
 
+#: A clock time further than this from the recording is a slip, such as 1:30 for 90 s.
+_FURTHEST = timedelta(minutes=10)
 _UNITS_S = {"h": 3600, "min": 60, "ms": 0.001, "m": 60, "s": 1}
 _PART = re.compile(rf"(\d+\.?\d*|\.\d+) *({'|'.join(_UNITS_S)}) *")
 
@@ -63,8 +65,20 @@ def seconds_on(clock: Clock, moment: Moment) -> float:
     else:
         dated = [moment]
     zones = [moment.tzinfo] if moment.tzinfo else clock.zones
-    readings = [each.replace(tzinfo=zone).astimezone(UTC) for zone in zones for each in dated]
-    meant = min(readings, key=lambda each: max(first - each, each - last, timedelta(0)))
+
+    def distance(reading: datetime) -> timedelta:
+        return max(first - reading, reading - last, timedelta(0))
+
+    # A date centuries away overflows, and is as far off as any.
+    near = [each for each in dated if abs(each.year - first.year) <= 1]
+    readings = [each.replace(tzinfo=zone).astimezone(UTC) for zone in zones for each in near]
+    meant = min(readings, key=distance, default=None)
+    if meant is None or distance(meant) > _FURTHEST:
+        raise CorewattError(
+            f"{clock.name} does not reach the clock time {moment}. It spans 0 to "
+            f"{(last - first).total_seconds():,.0f} s{clock_span(clock)}. For a length of time, write it as "
+            "1m30s."
+        )
     before = clock.samples.iloc[max(int((clock.samples.time <= meant).sum()) - 1, 0)]
     return float(before.start_s + (meant - before.time).total_seconds())
 

@@ -39,6 +39,8 @@ class Recording:
     _whole: "Recording | None" = None
     #: The time that `select` chose, from one edge of a sample to another.
     bounds_s: tuple[float, float] = (-np.inf, np.inf)
+    #: What chose this part, in words.
+    selection: tuple[str, ...] = ()
     #: Warnings about the inputs that were given along with this one, and left out.
     left_out: tuple[Notice, ...] = ()
 
@@ -168,6 +170,11 @@ class Recording:
         batches = self.batches(table, [column or SCHEMAS[table].names[0]])
         return sum(len(batch) - batch[0].null_count for batch in batches)
 
+    def has_values(self, table: str, columns: Sequence[str]) -> bool:
+        """Whether any of those columns has one. It reads no further than it must."""
+        batches = self.batches(table, columns)
+        return any(column.null_count < len(batch) for batch in batches for column in batch.columns)
+
     def select(
         self, start_s: Moment | None = None, end_s: Moment | None = None, label: str | None = None
     ) -> "Recording":
@@ -181,7 +188,7 @@ class Recording:
                 known = ", ".join(map(repr, self.runs.label.dropna().unique()[:20])) or "none"
                 raise CorewattError(f"{self.name} has no run labelled {label!r}. Its labels: {known}.")
             labelled = self.runs.run[self.runs.label == label]
-            chosen = chosen.with_runs(labelled, labelled)
+            chosen = chosen.with_runs(labelled, labelled, f"label={label}")
         if chosen is not self and not chosen.count("samples") and not chosen.count("runs"):
             raise CorewattError(
                 f"{self.name} holds nothing in that selection. "
@@ -189,12 +196,16 @@ class Recording:
             )
         return chosen
 
-    def with_runs(self, kept: Collection[int], sampled: Collection[int]) -> "Recording":
+    def with_runs(self, kept: Collection[int], sampled: Collection[int], why: str) -> "Recording":
         """The runs numbered `kept`, any runs inside those that are marks, and the samples of `sampled`."""
         every, runs = self.whole.runs, self.runs
         marks = every[every.run.isin(kept) & (every.role == "mark")]
-        in_runs = runs.run.isin(kept) | (_covering_run((runs.start_s + runs.end_s) / 2, marks) >= 0)
-        return self._part(_covering_run(self._middles_s, every[every.run.isin(sampled)]) >= 0, in_runs)
+        ordered = marks.sort_values("start_s")
+        reach_s = np.append(-np.inf, ordered.end_s.cummax())[
+            np.searchsorted(ordered.start_s, runs.start_s, "right")
+        ]
+        in_runs = runs.run.isin(kept) | (runs.end_s <= reach_s)
+        return self._part(_covering_run(self._middles_s, every[every.run.isin(sampled)]) >= 0, in_runs, why)
 
     def _between(self, start: Moment | None, end: Moment | None) -> "Recording":
         low = -np.inf if start is None else seconds_on(self._clock, start)
@@ -206,14 +217,17 @@ class Recording:
         # A timed run that is cut in two would pair its whole work with part of its energy.
         whole = (runs.start_s >= low) & (runs.end_s <= high)
         part = self._part(in_samples, overlapping & (whole | runs.role.isin(["declared", "mark"])))
-        return replace(part, bounds_s=part.span_s if in_samples.any() else (low, high))
+        first_s, last_s = part.span_s if in_samples.any() else (low, high)
+        told = (*self.selection, f"{first_s:,.1f} to {last_s:,.1f} s")
+        return replace(part, bounds_s=(first_s, last_s), selection=told)
 
-    def _part(self, in_samples: NDArray[np.bool_], in_runs: "pd.Series[bool]") -> "Recording":
+    def _part(self, in_samples: NDArray[np.bool_], in_runs: "pd.Series[bool]", *why: str) -> "Recording":
         return replace(
             self,
             _kept_samples=self._labels.index[in_samples].to_numpy(),
             _kept_runs=self.runs.run[in_runs].to_numpy(),
             _whole=self.whole,
+            selection=(*self.selection, *why),
         )
 
     @property
@@ -246,6 +260,7 @@ class Recording:
             "Samples": f"{self.count('samples'):,} over {self.duration_s:,.1f} s",
             "Clusters": layout or "none reported",
             "Runs": f"{len(self.runs):,}",
+            **({"Selected": "; ".join(self.selection)} if self.selection else {}),
         }
 
     def __repr__(self) -> str:

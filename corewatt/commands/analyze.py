@@ -107,7 +107,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         if plot and table and plot.resolve() == table.resolve():
             raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
         for output in filter(None, [plot, table]):
-            named = [each for each in chosen.values() if isinstance(each, Path)]
+            named = [Path(each) for each in chosen.values() if isinstance(each, Path | str)]
             protect_inputs(output, with_logs_inside([*inputs, *named]))
             check_file(output, force)
         selection = options.selection_in(chosen)

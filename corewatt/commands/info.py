@@ -85,8 +85,10 @@ def _lines(recording: "Recording", facts: dict[str, Any]) -> list[str]:
         for rail, each in facts["power"].items()
     ]
     problem = power_of(recording).problem
-    if problem and problem.code != "no-power":
-        rails.append(f"withheld as unsound: see the warning {problem.code}")
+    if problem and problem.code == "zero-power":
+        rails.append("CPU: withheld as unsound (see the warning zero-power)")
+    elif problem and problem.code == "bursty-power":
+        rails.append("These totals are good only to one burst (see the warning bursty-power)")
     rows += _listed("Power", rails or ["none reported"])
     rows.append(
         ("Rows", ", ".join(f"{name} {count:,}" for name, count in facts["rows"].items() if count) or "none")

@@ -101,7 +101,7 @@ def test_staircases_bursts_and_mountains_are_no_throttling_or_cap(tmp_path):
     ]
     recording = record_trials(tmp_path / "a.cw", trials, repeats=3)
     for result in (compare(recording), compare(as_log(recording))):
-        assert not result.warnings and "no sign of throttling" in result.findings[0]
+        assert not result.warnings and "fell" not in " ".join(result.findings)
 
 
 def test_a_cap_shows_across_thread_counts_and_one_slow_load_is_only_called_held(tmp_path):

@@ -73,7 +73,7 @@ def test_the_json_has_null_where_there_is_no_number():
     assert printed["inputs"][0]["simulated"] is True
     assert printed["results"][0]["r2"] is None
     assert printed["results"][0]["estimates"] == {
-        "windows": {"value": 3, "low": None, "high": None, "unit": ""}
+        "windows": {"value": 3, "low": None, "high": None, "unit": "", "basis": None}
     }
 
 

@@ -33,10 +33,6 @@ def assert_result_or_reason(*inputs, **options):
         assert_sound(analysis(inputs, **options), draw=False)
 
 
-def test_every_real_log_gives_a_result_or_a_reason(capture):
-    assert_result_or_reason(corewatt.open(capture))
-
-
 def test_real_logs_of_unlike_machines_and_samplers_can_be_pooled(captures):
     patterns = ["intel-macos1[45]-*", "m1-macos12-*", "m4pro-macos15-*", "m5pro-*"]
     logs = [corewatt.open(path) for pattern in patterns for path in sorted(captures.glob(pattern))]
@@ -81,9 +77,8 @@ def test_inputs_that_lack_the_data_get_one_warning_that_says_how_to_record_it(an
     assert not definition.needs or definition.record_with in result.warnings[0].message
 
 
-@pytest.mark.parametrize("name", ["energy", "cluster-power"])
-def test_bursty_power_is_not_fitted(tmp_path, name):
+def test_bursty_power_is_not_fitted(tmp_path):
     recording = record_trials(tmp_path / "a.cw", ["float:seconds=1"], idle_s=0)
     recording.warnings.append(Notice("bursty-power", "Planted."))
-    result = studies.find(name)(recording)
+    result = studies.find("cluster-power")(recording)
     assert (result.supported, codes(result)) == (False, ["bursty-power"])

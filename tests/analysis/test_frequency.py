@@ -164,7 +164,7 @@ def test_windows_left_out_are_counted_by_reason_and_drawn_in_grey():
     }  # fmt: skip
     assert [each["n"] for each in result["P"].details["looser_filters"]] == [123, 123]
     drawn = {line.get_label(): line.get_color() for line in result.chart().figure().axes[0].lines}
-    assert drawn["Left out (7)"] == "#BBBBBB"
+    assert drawn["Left out (6)"] == "#BBBBBB"
     assert {"Kept (n = 120)", "F = 3300 − 1 R (r² = 1.00)"} < set(drawn)
 
 

@@ -58,7 +58,7 @@ def test_runs_of_only_a_few_stays_do_not_bias_the_dwell(shape):
     seconds = np.diff(ends, prepend=0)
     run, place = np.nonzero(seconds)
     stays = find_stays(run, place, (ends - seconds)[run, place], seconds[run, place])
-    dwell = mean_dwell(stays.assign(stretch=run[stays.row]))
+    dwell = mean_dwell(stays.assign(stretch=run[stays.row], origin=run[stays.row]))
     assert dwell.value == pytest.approx(4, rel=0.05)
     assert dwell.high - dwell.low < 0.5
 

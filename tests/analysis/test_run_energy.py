@@ -53,7 +53,7 @@ def test_nothing_is_integrated_over_a_gap(role, expected_j):
     assert [each.code for each in energy.caveats(energy.table)] == ["energy-gap"]
 
 
-@pytest.mark.parametrize("code", ["zero-power", "bursty-power", "no-power"])
+@pytest.mark.parametrize("code", ["zero-power", "no-power"])
 def test_missing_or_unsound_power_is_a_reason_and_never_zero_joules(code):
     tables = square_waves((1, 3))
     if code == "no-power":
@@ -91,6 +91,8 @@ def test_an_uncertain_baseline_widens_net_energy_even_when_repeats_agree():
     windows = tables["samples"]
     windows["cpu_power_mw"] += 150 * (share(windows, 10, 15) - share(windows, 15, 20))
     energy = trial_energy(planted(**tables))
-    found = pd.DataFrame([vars(each) for each in energy.estimates(energy.table, [0]).values()]).iloc[-2:]
+    found = pd.DataFrame(
+        [vars(energy.estimates(energy.table, [0])[key]) for key in ("energy_j", "net_energy_j")]
+    )
     gross_width, net_width = found.high - found.low
     assert net_width > 0.1 > 10 * gross_width

@@ -37,6 +37,8 @@ def groups(result):
         (["kernel=int", "threads=1", "threads=3"], ["int ×1, loops=2e8", "int ×3, loops=2e8"]),
         ({"kernel": "float", "threads": [2]}, ["float ×2, loops=2e8"]),
         ("qos=background", ["slow, cheap"]),
+        ("label=int ×1, loops=2e8", ["int ×1, loops=2e8"]),
+        (["duty=1", "qos=9", "input=a.cw"], ["slow, cheap"]),
         ("loops=2e7", ["slow, cheap"]),
         ("label=slow, cheap", ["slow, cheap"]),
         ("kernel=neon", ["float ×2, loops=2e8 + neon ×1, loops=1e9"]),
@@ -55,6 +57,25 @@ def test_a_label_keeps_its_net_energy(sweep):
     assert values(part["slow, cheap"]) == values(analyze.energy(sweep)["slow, cheap"])
 
 
+def test_a_stretch_within_a_run_has_its_energy_and_says_that_it_is_a_part(sweep):
+    start_s = sweep.runs.query("role == 'load'").start_s.iloc[0]
+    part = sweep.select(start_s + 0.2, start_s + 0.8)
+    result = analyze.energy(part)
+    assert values(result.results[0])["energy_j"] == pytest.approx(
+        (part.samples.combined_power_mw * part.samples.elapsed_s).sum() / 1000
+    )
+    assert result.findings[0].startswith("The chosen stretch") and " s" in result.inputs[0].selection
+
+
+def test_an_inner_mark_does_not_bring_the_outer_one(tmp_path):
+    with corewatt.record(source="simulate:m1") as session, session.mark("outer"):
+        session.wait(1)
+        with session.mark("inner"):
+            session.run("float:seconds=1")
+        session.wait(1)
+    assert groups(analyze.energy(session.recording, where="label=inner")) == ["inner", "float ×1, seconds=1"]
+
+
 def test_a_measured_commands_label_keeps_its_energy(cli):
     commands = ["-n", "A", "-n", "B", "float:loops=2e8", "float:loops=1e8"]
     whole = json.loads(
@@ -67,7 +88,7 @@ def test_a_measured_commands_label_keeps_its_energy(cli):
 
 def test_two_choices_from_one_recording_are_not_the_same_data(sweep):
     first, second = (
-        sweep.with_runs(*[sweep.runs.run[sweep.runs.kernel == each]] * 2) for each in ("int", "float")
+        sweep.with_runs(*[sweep.runs.run[sweep.runs.kernel == each]] * 2, each) for each in ("int", "float")
     )
     assert "duplicate-input" not in codes(analyze.energy(first, second))
 
@@ -154,7 +175,7 @@ def test_a_clock_time_is_read_as_the_log_wrote_it(tmp_path):
 
 def test_a_time_outside_the_log_says_when_the_log_ran(log):
     with pytest.raises(corewatt.CorewattError, match=r"which is \d\d:\d6:\d\d to"):
-        log.select("3:00", "3:01")
+        log.select(None, "3:00")
     with pytest.raises(UsageError, match="'soon' is not a time"):
         log.select("soon")
 

@@ -48,10 +48,9 @@ def test_chips_stand_side_by_side_with_their_own_tables(tmp_path):
     assert_sound(result)
 
 
-def test_work_in_partly_idle_windows_is_warned_of():
-    for active_pct, warned in [(50, True), (95, False)]:
-        tables = {"samples": planted.samples(3), "clusters": planted.cluster([active_pct] * 3, "S")}
-        assert ("partly-idle" in codes(analyze.steps(planted.planted(topology=TOPOLOGY, **tables)))) == warned
+def test_partly_idle_is_said_only_where_cores_are_seen_to_ask_for_more_than_they_get(captures):
+    warned = [log.name for log in captures.glob("m[1-5]*") if "partly-idle" in codes(analyze.steps(log))]
+    assert "m1-macos11-text-1000ms-geekbench.txt" in warned and len(warned) < 8
 
 
 def test_a_real_m1_has_straight_e_steps_and_a_real_m4_pro_bowed_ones(captures):

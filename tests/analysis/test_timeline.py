@@ -47,9 +47,9 @@ def test_a_mean_frequency_follows_active_time_and_ignores_a_cluster_that_is_off(
     assert result.chart("frequency").table.P_freq_mhz.isna().tolist() == [False, False, True]
 
 
-def test_unsound_power_gives_no_energy():
+def test_power_that_comes_in_bursts_has_a_total_but_no_peak():
     result = timeline(planted.planted([Notice("bursty-power", "It comes in bursts.")], **tables(10)))
-    assert "cpu_energy_j" not in result["all"].estimates
+    assert {"cpu_energy_j", "peak_cpu_power_mw"} & result["all"].estimates.keys() == {"cpu_energy_j"}
     assert [each.code for each in result.warnings] == ["bursty-power"]
 
 

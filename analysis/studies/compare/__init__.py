@@ -1,6 +1,5 @@
 """Recordings and power modes side by side, the CPU with the GPU, throttling and power caps."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import cycle
@@ -9,24 +8,18 @@ import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, hardware
-from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import WHOLE
 from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
-from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.compare import together
 from corewatt.analysis.studies.compare.conditions import Condition, read_conditions
-from corewatt.analysis.studies.compare.contrasts import QUANTITIES, UNDER_LOAD, Cell, contrast
-from corewatt.analysis.studies.compare.limits import limits
+from corewatt.analysis.studies.compare.contrasts import QUANTITIES, Cell, contrast
+from corewatt.analysis.studies.compare.limits import all_clear, limits, unsearched
+from corewatt.analysis.studies.compare.sentences import MOST_SENTENCES, contrast_findings
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
-
-_MOST_SENTENCES = 8
-#: A difference of less than this share may be real, but is not worth a sentence.
-_NOTABLE = 0.01
-
 
 ANALYSIS = Analysis(
     "compare",
@@ -36,9 +29,9 @@ ANALYSIS = Analysis(
     method=(
         "Each recording is a condition, or one for each power mode in it. A workload that several ran is "
         "averaged over its repeats and set against the first of them, with intervals on the difference and "
-        "the ratio. Conditions that share no workload are compared as wholes. Each is also searched for "
-        "thermal pressure, a lasting fall in frequency under a constant load, and unlike loads that stop at "
-        "one power."
+        "the ratio. Verdicts need repeats on both sides, and are corrected together. Conditions that share "
+        "no workload are compared as wholes. Each is also searched for thermal pressure, a lasting fall in "
+        "the frequency of the fastest cores or the GPU, and unlike loads that stop at one power."
     ),
     pools=False,
 )
@@ -54,18 +47,22 @@ def _compute(recordings: list[Recording]) -> Result:
     cells = contrast(conditions)
     pairs = [group for condition in conditions for group in together.together(condition)]
     limited = [group for condition in conditions if (group := limits(condition))]
-    groups = [*(cell.result() for cell in cells), *pairs, *limited]
+    groups = [*(cell.result() for cell in cells), *pairs, *(each for each in limited if each.estimates)]
     notices = _caveats(conditions, cells)
     if not groups:
-        return Result([GroupResult("all", warnings=[*notices, _nothing_in_common(conditions)])])
+        return Result(
+            [GroupResult("all", warnings=[*notices, _nothing_in_common(conditions)])],
+            findings=list(unsearched(limited)),
+        )
     groups[0] = replace(groups[0], warnings=[*groups[0].warnings, *notices])
-    contrasted = _contrast_findings(cells)
+    contrasted = contrast_findings(cells)
     findings = [
         *contrasted[:1],
         *(sign.message for group in limited for sign in group.warnings),
         *contrasted[1:],
-        *map(together.describe, pairs[:_MOST_SENTENCES]),
-        *_all_clear(limited),
+        *map(together.describe, pairs[:MOST_SENTENCES]),
+        *all_clear(limited),
+        *unsearched(limited),
     ]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
     return Result(groups, table, _charts(cells, pairs), findings)
@@ -74,7 +71,7 @@ def _compute(recordings: list[Recording]) -> Result:
 def _nothing_in_common(conditions: Sequence[Condition]) -> Notice:
     if len(conditions) == 1:
         return ANALYSIS.lacking(
-            f"{conditions[0].name} has no busy stretch to search for throttling, and nothing to be "
+            f"{conditions[0].name} has no stretch that can be searched for throttling, and nothing to be "
             "compared with: give a second input, or one with several power modes."
         )
     return Notice(
@@ -110,77 +107,6 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
     return notices
 
 
-def _sentence(cell: Cell, reference: Cell) -> str:
-    ratios = list(_clear_changes(cell).items())[:3]
-    bare = all(ratio.low is None for _, ratio in ratios)
-    changes = []
-    for name, ratio in ratios:
-        change = f"{QUANTITIES[name][0]} {number(ratio.value, 3)}×"
-        if ratio.low is not None and ratio.high is not None:
-            change += f" (95%: {number(ratio.low, 3)} to {number(ratio.high, 3)})"
-        elif not bare:
-            change += " (no interval)"
-        changes.append(change)
-    return (
-        f"{cell.condition.name} against {reference.condition.name}, {cell.workload}"
-        f"{' (the work may differ)' if cell.whole else ''}: {', '.join(changes)}"
-        f"{', with no interval' if bare else ''}."
-    )
-
-
-def _telling_ratios(cell: Cell) -> dict[str, Estimate]:
-    """Time and rate say the same thing, and a load that runs for a set time says it only by its rate."""
-    return {
-        name: each for name, each in cell.ratios.items() if name != "seconds" or "rate" not in cell.ratios
-    }
-
-
-def _clear_changes(cell: Cell) -> dict[str, Estimate]:
-    return {
-        name: ratio
-        for name, ratio in _telling_ratios(cell).items()
-        if abs(ratio.value - 1) >= _NOTABLE
-        and (ratio.low is None or fitting.excludes(cell.differences[name]))
-    }
-
-
-def _contrast_findings(cells: Sequence[Cell]) -> list[str]:
-    def size(cell: Cell) -> float:
-        return max(abs(math.log(max(each.value, 1e-9))) for each in _clear_changes(cell).values())
-
-    compared = [cell for cell in cells if cell.ratios]
-    if not compared:
-        return [
-            f"{cell.condition.name}, {cell.workload}: {QUANTITIES[name][0]} {mean}."
-            for cell in cells[:_MOST_SENTENCES]
-            for name, mean in list(cell.means.items())[:1]
-        ]
-    # A mean over a whole recording says mostly how long it lay idle.
-    loaded = {cell.condition for cell in compared if cell.whole and cell.workload == UNDER_LOAD}
-    telling = [cell for cell in compared if not (cell.workload == WHOLE and cell.condition in loaded)]
-    changed = sorted(filter(_clear_changes, telling), key=lambda cell: (cell.whole, -size(cell)))
-    findings = [_sentence(cell, cell.reference) for cell in changed[:_MOST_SENTENCES] if cell.reference]
-    judged = [each for cell in telling for each in _telling_ratios(cell).values() if each.low is not None]
-    if not judged:
-        return [*findings, "No ratio has an interval, so none can be called a real difference."]
-    clear = sum(fitting.excludes(ratio, 1.0) for ratio in judged)
-    return [
-        *findings,
-        f"{clear} of the {len(judged)} ratios with an interval differ from 1 by more than it, and about 1 in "
-        "20 would by chance.",
-    ]
-
-
-def _all_clear(limited: Sequence[GroupResult]) -> list[str]:
-    if not (clear := [group for group in limited if not group.warnings]):
-        return []
-    names = [group.details["side"] for group in clear]
-    where = " and ".join(names) if len(names) <= 3 else f"{len(names)} conditions"
-    searched = sum(group.n for group in clear)
-    stretches = "the one busy stretch" if searched == 1 else f"the {searched} busy stretches"
-    return [f"There is no sign of throttling or of a power cap in {stretches} of {where}."]
-
-
 def _table(cells: Sequence[Cell]) -> pd.DataFrame:
     def columns(prefix: str, estimate: Estimate | None) -> dict[str, float | None]:
         names = {"value": prefix, "low": f"{prefix}_low", "high": f"{prefix}_high"}
@@ -192,9 +118,11 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
             "side": cell.condition.name,
             "quantity": name,
             "n": cell.n,
-            **asdict(mean),
+            **{key: value for key, value in asdict(mean).items() if key != "basis"},
             **columns("difference", cell.differences.get(name)),
             **columns("ratio", cell.ratios.get(name)),
+            "basis": mean.basis,
+            "verdict": cell.verdicts.get(name),
         }
         for cell in cells
         for name, mean in cell.means.items()

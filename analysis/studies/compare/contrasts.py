@@ -11,9 +11,10 @@ from corewatt.analysis.core.result import Estimate, GroupResult
 from corewatt.analysis.core.wording import in_number_order
 from corewatt.analysis.data.load import Load
 from corewatt.analysis.data.names import WHOLE, load_title
+from corewatt.analysis.data.rails import ANE, CPU, GPU, PACKAGE
 from corewatt.analysis.data.steady import STEADY
 from corewatt.analysis.data.topology import cores_by_tier
-from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats import fitting, verdicts
 from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.collector.model.errors import Notice
 
@@ -25,6 +26,8 @@ QUANTITIES = {
     "energy_j": ("energy", "J"),
     "cpu_power_mw": ("CPU power", "mW"),
     "gpu_power_mw": ("GPU power", "mW"),
+    "ane_power_mw": ("ANE power", "mW"),
+    "package_power_mw": ("package power", "mW"),
     "freq_mhz": ("fast-core frequency", "MHz"),
     "total_active_pct": ("total active residency", "%"),
 }
@@ -36,7 +39,7 @@ _GPU_AT_REST_MW = 50.0
 
 _ONE_RUN = Notice(
     "one-run",
-    "A workload that ran only once on a condition has no interval there, and nor has its difference. "
+    "A workload that ran only once in a condition has no interval there, and nor has its difference. "
     "Record with repeats.",
 )
 _WITHIN_A_LOG = Notice(
@@ -61,6 +64,9 @@ class Cell:
     warnings: list[Notice] = field(default_factory=list)
     #: What this condition ran, where `workload` counts threads by its cores.
     ran: str | None = None
+    #: How many runs lie behind each mean.
+    runs: dict[str, int] = field(default_factory=dict)
+    verdicts: dict[str, str] = field(default_factory=dict)
 
     @property
     def whole(self) -> bool:
@@ -77,6 +83,7 @@ class Cell:
             "input": self.condition.recording.name,
             "workload": self.workload,
             "reference": self.reference.condition.name if self.reference else None,
+            **({"verdicts": self.verdicts} if self.reference else {}),
         }
         return GroupResult(
             f"{self.condition.name}: {self.workload}", self.n, None, estimates, self.warnings, details
@@ -116,10 +123,27 @@ def contrast(conditions: Sequence[Condition]) -> list[Cell]:
         for cell in known[1:]:
             _set_against(cell, known[0])
         cells += known if len(known) > 1 else []
-    # No mean can be negative. The differences above have used the whole margin.
-    for mean in (mean for cell in cells for mean in cell.means.values()):
-        mean.low = mean.low and max(mean.low, 0.0)
+    _judge(cells)
+    # The differences above have used the whole margin.
+    for cell in cells:
+        steps = [mhz for cluster in cell.condition.recording.topology for mhz in cluster.steps_mhz]
+        for name, mean in cell.means.items():
+            cell.means[name] = fitting.bounded(mean, max(steps) if steps and name == "freq_mhz" else np.inf)
     return cells
+
+
+def _judge(cells: Sequence[Cell]) -> None:
+    """All the comparisons of one quantity are corrected together."""
+    for name in QUANTITIES:
+        pairs = [(cell, cell.reference) for cell in cells if cell.reference and name in cell.differences]
+        comparisons = [
+            verdicts.independent(
+                cell.means[name], cell.runs.get(name, 1), base.means[name], base.runs.get(name, 1)
+            )
+            for cell, base in pairs
+        ]
+        for (cell, _), verdict in zip(pairs, verdicts.verdicts(comparisons), strict=True):
+            cell.verdicts[name] = verdict
 
 
 def _with_full_loads(conditions: Sequence[Condition], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
@@ -152,7 +176,11 @@ def _filling(loads: tuple[Load, ...], cores: int, name: str) -> str:
 
 def _samples_of(condition: Condition, workload: str) -> pd.DataFrame:
     samples = condition.samples
-    return samples if workload == WHOLE else samples[~samples.quiet & samples.total_active_pct.notna()]
+    return (
+        samples
+        if workload == WHOLE
+        else samples[~samples.quiet & (samples.total_active_pct.notna() | samples.power_mw.notna())]
+    )
 
 
 def _from_trials(workload: str, condition: Condition, rows: pd.DataFrame) -> Cell:
@@ -168,13 +196,21 @@ def _from_trials(workload: str, condition: Condition, rows: pd.DataFrame) -> Cel
     known = {name: rows[name].dropna() for name in _FOR_TRIALS}
     means = {name: fitting.mean(values, units[name]) for name, values in known.items() if len(values)}
     warnings = [_ONE_RUN] if len(rows) == 1 else []
-    return Cell(workload, condition, len(rows), means, warnings=warnings, ran=rows.ran.iloc[0])
+    return Cell(
+        workload,
+        condition,
+        len(rows),
+        means,
+        warnings=warnings,
+        ran=rows.ran.iloc[0],
+        runs={name: len(values) for name, values in known.items()},
+    )
 
 
 def _from_samples(workload: str, condition: Condition, samples: pd.DataFrame, warnings: list[Notice]) -> Cell:
     names = [name for name in STEADY if name in QUANTITIES and samples[name].notna().any()]
-    if condition.power_scope == "package" and "cpu_power_mw" in names:
-        names.remove("cpu_power_mw")
+    if condition.power_scope == PACKAGE.title:
+        names = [name for name in names if name not in (CPU.column, PACKAGE.column)]
     means = {name: sample_mean(samples[name], QUANTITIES[name][1]) for name in names}
     return Cell(workload, condition, len(samples), means, warnings=list(warnings))
 
@@ -203,6 +239,6 @@ def _set_against(cell: Cell, reference: Cell) -> None:
     for name in names:
         mean, base = cell.means[name], reference.means[name]
         cell.differences[name] = fitting.difference(mean, base)
-        at_rest = name == "gpu_power_mw" and min(mean.value, base.value) < _GPU_AT_REST_MW
+        at_rest = name in (GPU.column, ANE.column) and min(mean.value, base.value) < _GPU_AT_REST_MW
         if base.value > 0 and not at_rest:
             cell.ratios[name] = fitting.ratio(mean, base, "×")

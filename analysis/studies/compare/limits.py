@@ -1,21 +1,21 @@
-"""Signs that heat or a power cap held the fastest cores back."""
+"""Signs that heat or a power cap held the fastest cores or the GPU back."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core.result import Estimate, GroupResult, number
-from corewatt.analysis.data.steady import BUSY_PCT
+from corewatt.analysis.data.residency import BUSY_PCT
 from corewatt.analysis.data.stretches import covered
 from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.compare import throttling
 from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.analysis.studies.compare.contrasts import sample_mean
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 
-_FEWEST_SAMPLES = 5
-#: A fall in frequency counts from this share, if residency stayed within the next.
-_FALL, _SAME_LOAD = 0.05, 0.05
 #: Every core busy leaves a chip above this share of its top step: 85% on the M4 Pro, 94% on the M1.
 _HELD = 0.8
 #: Loads this close to the highest power are at it. A cap is two of them this far apart in frequency.
@@ -30,22 +30,65 @@ class Limits:
 
 
 def limits(condition: Condition) -> GroupResult | None:
-    """None where the condition has neither a busy stretch nor raised thermal pressure to judge by."""
-    stretches = condition.trials[
-        condition.trials.freq_mhz.notna()
-        & (condition.trials["stop"] - condition.trials["first"] >= _FEWEST_SAMPLES)
+    """None where nothing was busy, and thermal pressure was not raised."""
+    trials = condition.trials
+    stretches = trials[
+        trials.freq_mhz.notna() & (trials["stop"] - trials["first"] >= throttling.FEWEST_SAMPLES)
     ]
-    found = Limits()
+    found, searches = Limits(), throttling.searches(condition)
     _thermal_pressure(condition, found)
+    _falls(condition, searches, found)
     if len(stretches):
-        _falls(condition, stretches, found)
         _ceiling(condition, stretches, found)
-    if stretches.empty and not found.signs:
+    if stretches.empty and not searches and not found.signs:
         return None
-    details = {"side": condition.name}
-    return GroupResult(
-        f"{condition.name}: limits", len(stretches), None, found.estimates, found.signs, details
-    )
+    details = {
+        "side": condition.name,
+        "searched": {each.unit: each.stretches for each in searches if each.stretches},
+        "not_searched": {each.unit: each.unsearched for each in searches if each.unsearched},
+        "dipped": [each.unit for each in searches if each.dips],
+    }
+    if not searches:
+        details["not_searched"] = {"its cores": "their load did not hold for long enough"}
+    count = len(stretches) + sum(each.stretches for each in searches if each.prefix)
+    return GroupResult(f"{condition.name}: limits", count, None, found.estimates, found.signs, details)
+
+
+def unsearched(limited: Sequence[GroupResult]) -> Iterator[str]:
+    partly = [each.details for each in limited if each.details["not_searched"]]
+    for details in partly[:3]:
+        reasons = "; ".join(f"{unit} ({why})" for unit, why in details["not_searched"].items())
+        yield f"{details['side']} could not be searched for throttling throughout: {reasons}."
+    if len(partly) > 3:
+        yield f"Nor could {len(partly) - 3:,} more."
+
+
+def all_clear(limited: Sequence[GroupResult]) -> Iterator[str]:
+    """Only for conditions in which everything that was busy could be searched, and held its frequency."""
+    limited = [each for each in limited if each.details["dipped"] or not each.details["not_searched"]]
+    for dipped in (False, True):
+        clear = [each for each in limited if not each.warnings and bool(each.details["dipped"]) == dipped]
+        if not clear:
+            continue
+        where = (
+            " and ".join(each.details["side"] for each in clear)
+            if len(clear) <= 3
+            else f"{len(clear)} inputs"
+        )
+        key = "dipped" if dipped else "searched"
+        units = " and ".join(dict.fromkeys(unit for each in clear for unit in each.details[key]))
+        if dipped:
+            yield (
+                f"In {where}, the frequency of {units} dipped under load, but made no lasting fall. The work "
+                "itself, or brief throttling, can do that."
+            )
+        else:
+            count = sum(sum(each.details["searched"].values()) for each in clear)
+            yield (
+                f"In {where}, {units} showed no fall in frequency through {counted(count, 'busy stretch')}: "
+                "no sign "
+                "of throttling there. Nothing else was searched."
+            )
 
 
 def _thermal_pressure(condition: Condition, found: Limits) -> None:
@@ -70,44 +113,27 @@ def _thermal_pressure(condition: Condition, found: Limits) -> None:
         )
 
 
-def _falls(condition: Condition, stretches: pd.DataFrame, found: Limits) -> None:
-    busy = condition.samples[["start_s", "freq_mhz", "busy_pct"]].to_numpy()
-    falls = []
-    for first, stop in zip(stretches["first"], stretches["stop"], strict=True):
-        samples = busy[first:stop]
-        samples = samples[np.isfinite(samples[:, 1])]
-        if (split := _lasting_fall(samples[:, 1], samples[:, 2])) is not None:
-            before, after = (sample_mean(pd.Series(part), "MHz") for part in np.split(samples[:, 1], [split]))
-            falls.append((fitting.difference(before, after), before, after, samples[split, 0]))
-    found.estimates["throttled_stretches"] = Estimate(len(falls))
-    if not falls:
-        return
-    fall, before, after, onset_s = max(falls, key=lambda each: each[0].value)
-    found.estimates |= {"frequency_fall_mhz": fall, "fall_at_s": Estimate(onset_s, unit="s")}
-    found.signs.append(
-        Notice(
-            "throttling",
-            f"Frequency fell under a constant load in {len(falls)} of {len(stretches)} busy stretches of "
-            f"{condition.name}, as it does in throttling: at most from {before.value:.0f} to "
-            f"{after.value:.0f} MHz, at {onset_s:.1f} s.",
+def _falls(condition: Condition, searches: Sequence[throttling.Search], found: Limits) -> None:
+    if any(each.stretches for each in searches):
+        found.estimates["throttled_stretches"] = Estimate(sum(len(each.falls) for each in searches))
+    for search in (each for each in searches if each.falls):
+        fall = max(search.falls, key=lambda each: each.size_mhz)
+        before, after = (sample_mean(pd.Series(part), "MHz") for part in (fall.before_mhz, fall.after_mhz))
+        found.estimates |= {
+            f"{search.prefix}frequency_fall_mhz": fitting.difference(before, after),
+            f"{search.prefix}fall_at_s": Estimate(fall.onset_s, unit="s"),
+        }
+        among = (
+            ""
+            if search.stretches == 1
+            else f" That is the largest fall in {len(search.falls)} of {search.stretches} busy stretches."
         )
-    )
-
-
-def _lasting_fall(mhz: fitting.Floats, busy_pct: fitting.Floats) -> int | None:
-    """The split that best explains the frequencies as a high level and then a low one, if it is clear."""
-    count = len(mhz)
-    splits = np.arange(_FEWEST_SAMPLES, count - _FEWEST_SAMPLES + 1)
-    if not len(splits):
-        return None
-    excess = np.cumsum(mhz - mhz.mean())[splits - 1]
-    split = int(splits[np.argmax(excess / np.sqrt(splits * (count - splits)))])
-    before, after = mhz[:split], mhz[split:]
-    fall = np.median(before) - np.median(after)
-    # Bursty work swings by more than `_FALL` from sample to sample, and that is no throttling.
-    scatter = max(np.median(np.abs(part - np.median(part))) for part in (before, after))
-    same_load = abs(busy_pct[split:].mean() / busy_pct[:split].mean() - 1) <= _SAME_LOAD
-    return split if same_load and fall >= max(_FALL * before.mean(), 4 * scatter) else None
+        message = (
+            f"In {condition.name}, {search.unit} fell from {np.median(fall.before_mhz):.0f} to "
+            f"{np.median(fall.after_mhz):.0f} MHz under a constant load, from about {fall.onset_s:.0f} s on, "
+            f"as happens in throttling.{among}"
+        )
+        found.signs.append(Notice("throttling", message))
 
 
 def _ceiling(condition: Condition, stretches: pd.DataFrame, found: Limits) -> None:

@@ -7,10 +7,10 @@ from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.compare.conditions import Condition
 from corewatt.analysis.studies.compare.contrasts import sample_mean
+from corewatt.analysis.studies.compare.throttling import GPU_BUSY_MW
 
 GROUP = "CPU and GPU together"
-#: Drawing the screen can keep a GPU active for most of the time, at its lowest step and well under a watt.
-_GPU_BUSY_PCT, _GPU_BUSY_MW = 50.0, 1000.0
+_GPU_BUSY_PCT = 50.0
 _FEWEST_SAMPLES = 5
 _UNITS = {
     "power_mw": "mW",
@@ -36,11 +36,12 @@ def together(condition: Condition) -> list[GroupResult]:
         ]
         return [each for each in found if each.estimates]
     samples = condition.samples
-    gpu_busy = (samples.gpu_active_pct >= _GPU_BUSY_PCT) & ~(samples.gpu_power_mw < _GPU_BUSY_MW)
+    gpu_busy = (samples.gpu_active_pct >= _GPU_BUSY_PCT) & ~(samples.gpu_power_mw < GPU_BUSY_MW)
     both = samples[samples.freq_mhz.notna() & gpu_busy]
     if not condition.whole or len(both) < _FEWEST_SAMPLES:
         return []
     means = {name: sample_mean(both[name], unit) for name, unit in _UNITS.items() if both[name].notna().any()}
+    means = {name: fitting.bounded(mean, both[name].max()) for name, mean in means.items()}
     means["seconds"] = Estimate(both.elapsed_s.sum(), unit="s")
     return [
         GroupResult(

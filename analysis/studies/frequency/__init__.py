@@ -38,6 +38,10 @@ class _Group:
     def kept(self) -> pd.DataFrame:
         return self.points[self.points.verdict == KEPT]
 
+    @property
+    def is_staircase(self) -> bool:
+        return any(each.code == "staircase" for each in self.result.warnings)
+
 
 ANALYSIS = Analysis(
     "frequency",
@@ -119,16 +123,20 @@ def _compute(
     sloping = [group for group in groups if group.fit]
     drawn = sloping or [max(groups, key=lambda group: group.result.n)]
     main, *others = [
-        charts.fit_chart(group.cores, group.points, group.fit, main=group is drawn[0]) for group in drawn[:3]
+        charts.fit_chart(group.cores, group.points, group.fit, group is drawn[0], group.is_staircase)
+        for group in drawn[:3]
     ]
     by_name = {group.cores.name: group.cores for group in whole}
     figures = [main, *_level_charts(table, by_name)]
-    findings = [_finding(group) for group in groups if group.result.n and not group.mixed_qos]
-    findings += _staircase_findings(table, by_name)
+    findings = []
+    for group in (each for each in groups if each.result.n):
+        fitted = [] if group.mixed_qos else [_finding(group)]
+        by_cores = list(_level_findings(table[table.group == group.cores.name], group.cores))
+        findings += [*by_cores, *fitted] if group.is_staircase else [*fitted, *by_cores]
     if len(pairs := levels.up_and_down(groups[0].kept)):
         first = groups[0].result
         lag = first.estimates["hysteresis"] = levels.hysteresis(pairs)
-        verdict = "hysteresis" if fitting.excludes(lag) else "no evidence of hysteresis"
+        verdict = "hysteresis" if fitting.shows(lag) else "no evidence of hysteresis"
         findings.append(
             f"{first.group} cores: frequency on the way down less the way up is {lag}: {verdict}."
         )
@@ -235,13 +243,20 @@ def _finding(group: _Group) -> str:
             f"{cores} {level} {kept.freq_mhz.median():.0f} MHz "
             f"at a total active residency of {_span(kept)} ({count})."
         )
-    low, high = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
     quality = "" if result.r2 is None else f", r² = {result.r2:.2f}"
+    equation = f"{result.details['equation']} ({count}{quality})"
+    if group.is_staircase:
+        return (
+            f"For {cores}, a curve through those steps is {equation}, with R the total active residency. It "
+            "misses them, so quote the levels."
+        )
+    ends = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
+    low, high = ends.clip(kept.freq_mhz.min(), kept.freq_mhz.max())
     terms = [result.estimates[name] for name in ("slope", "curvature") if name in result.estimates]
     doubt = all(each.interval and not fitting.excludes(each) for each in terms)
     return (
-        f"{cores} go from {low:.0f} to {high:.0f} MHz along the fit as total active residency R rises from "
-        f"{_span(kept)}: {result.details['equation']} ({count}{quality})."
+        f"{cores} go from about {low:.0f} to {high:.0f} MHz as total active residency R rises from "
+        f"{_span(kept)}: {equation}."
         + (" The trend could be chance: its 95% interval includes zero." if doubt else "")
     )
 
@@ -249,19 +264,20 @@ def _finding(group: _Group) -> str:
 def _left_out(group: _Group) -> str:
     counts = group.result.details["left_out"]
     reasons = ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items() if count)
-    return f"{group.result.group} samples left out: {reasons or 'none'}."
+    return f"Left out for {group.cores}, of their clusters' samples: {reasons or 'none'}."
 
 
-def _staircase_findings(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[str]:
-    for group, rows in table[table.by == "busy cores"].groupby("group", sort=False):
-        workload = rows.groupby("workload").windows.sum().idxmax()
-        if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
-            work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
-            yield (
-                f"{cores[str(group)]}{work}: "
-                f"{', '.join(f'{each:.0f}' for each in steps.freq_mhz)} MHz with "
-                f"{', '.join(map(str, steps['count']))} busy in a cluster."
-            )
+def _level_findings(table: pd.DataFrame, cores: Cores) -> Iterator[str]:
+    if (rows := table[table.by == "busy cores"]).empty:
+        return
+    workload = rows.groupby("workload").windows.sum().idxmax()
+    if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
+        work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
+        (first_mhz, first_count), *others = zip(steps.freq_mhz, steps["count"], strict=True)
+        further = "".join(f", {mhz:.0f} with {count}" for mhz, count in others)
+        slowing = steps.freq_mhz.round(-1).is_monotonic_decreasing
+        lead = f"{cores}{work} slow down as more of them work:" if slowing else f"{cores}{work} run at"
+        yield f"{lead} {first_mhz:.0f} MHz with {first_count} busy in a cluster{further}."
 
 
 def _level_charts(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[Chart]:
@@ -269,5 +285,5 @@ def _level_charts(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[Char
         ("busy cores", "busy-cores", "Frequency by busy cores and workload", "Busy cores in the cluster"),
         ("threads", "threads", "Frequency by thread count and workload", "Threads"),
     ]:
-        if len(rows := table[table.by == by]) > 1:
+        if len(rows := table[(table.by == "busy cores") == (by == "busy cores")]) > 1:
             yield charts.levels_chart(name, rows, cores, title, xlabel)

@@ -15,29 +15,38 @@ from corewatt.analysis.figures.frequency import draw_fit
 from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.fitting import Fit
-from corewatt.analysis.studies.frequency.levels import UNKNOWN_WORKLOAD, Cores
+from corewatt.analysis.studies.frequency.levels import OTHER_CLUSTER, UNKNOWN_WORKLOAD, Cores
 
 _MOST_POINTS = 1500
 _MOST_WORKLOADS = 4
 _FREQUENCY = "Cluster frequency (MHz)"
 
 
-def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool) -> Chart:
+def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool, staircase: bool) -> Chart:
     name = "-".join(["fit", *([] if main else re.findall("[a-z0-9]+", cores.name.lower()))])
-    running = points.loc[(points.freq_mhz > 0), ["total_active_pct", "freq_mhz", "verdict"]].dropna()
+    running = points.loc[
+        (points.freq_mhz > 0) & ~points.suspect, ["total_active_pct", "freq_mhz", "verdict"]
+    ].dropna()
     kept = running[running.verdict == KEPT]
     parts = [
         each.iloc[:: len(each) // _MOST_POINTS + 1] for _, each in running.groupby("verdict", observed=True)
     ]
     table = pd.concat(parts) if parts else running
     table = table.reset_index(drop=True).astype({"verdict": str})
+    # The curve may pass the top step, where the chip cannot follow.
+    steps = points.lowest_mhz.min(), points.top_mhz.max()
     if fit:
         fitted = np.polynomial.polynomial.polyval(table.total_active_pct, fit.coefficients)
-        table["fitted_mhz"] = pd.Series(fitted).where(table.verdict == KEPT)
+        table["fitted_mhz"] = pd.Series(fitted).clip(*steps).where(table.verdict == KEPT)
     used, unused = table[table.verdict == KEPT], table[table.verdict != KEPT]
     line, equation = None, ""
     if fit:
         line = fit.band(np.linspace(kept.total_active_pct.min(), kept.total_active_pct.max(), 60))
+        line = line.assign(
+            value=line.value.where(line.value.between(*steps)),
+            low=line.low.clip(*steps),
+            high=line.high.clip(*steps),
+        )
         equation = fit.equation("F", "R") + ("" if fit.r2 is None else f" (r² = {fit.r2:.2f})")
     draw = partial(
         draw_fit,
@@ -45,6 +54,7 @@ def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool) -
         _points(f"Left out ({len(running) - len(kept):,})", unused, style.LEFT_OUT),
         line,
         equation,
+        kept.groupby((kept.total_active_pct / 100).round()).freq_mhz.median().to_dict() if staircase else {},
     )
     thinned = f"{len(table):,} of {len(running):,} samples are drawn." if len(table) < len(running) else ""
     return DrawnChart(name, f"{cores}: frequency against total active residency", table, draw, thinned)
@@ -61,21 +71,22 @@ def levels_chart(
     note = f" {_MOST_WORKLOADS} of {len(rich)} workloads." if len(rich) > _MOST_WORKLOADS else ""
     levels = levels[levels.workload.isin(rich.nlargest(_MOST_WORKLOADS, ["levels", "samples"]).index)]
     workloads, series = list(levels.workload.unique()), []
-    for (group, workload), rows in levels.groupby(["group", "workload"], sort=False):
+    for (group, workload, by), rows in levels.groupby(["group", "workload", "by"], sort=False):
         number, own = workloads.index(workload), cores[str(group)]
+        label = own.name if workload == UNKNOWN_WORKLOAD else f"{own.name}: {workload}"
         series.append(
             Series(
-                own.name if workload == UNKNOWN_WORKLOAD else f"{own.name}: {workload}",
+                f"{label}, less busy cluster" if by == OTHER_CLUSTER else label,
                 rows["count"],
                 rows.freq_mhz,
                 style.kind_colour(own.kind, number),
                 style.MARKERS[number],
                 intervals=rows[["low_mhz", "high_mhz"]],
                 joined=["-", "--", ":", "-."][number],
-                hollow=bool(own.mode),
+                hollow=bool(own.mode) or by == OTHER_CLUSTER,
             )
         )
-    caption = f"Means with 95% intervals.{note}"
+    caption = f"Each point is the mean of one cluster, with its 95% interval.{note}"
     return series_chart(
         name, title, levels, series, caption, counts_on_x=True, xlabel=xlabel, ylabel=_FREQUENCY
     )

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from corewatt.analysis.core.result import Estimate
-from corewatt.analysis.data.frequency_points import WHOLE_CORES_PCT, units
+from corewatt.analysis.data.frequency_points import WHOLE_CORES_PCT, units, within_steps
 from corewatt.analysis.stats import fitting
 
 COLUMNS = ["group", "workload", "by", "count", "windows", "freq_mhz", "low_mhz", "high_mhz"]
+#: With threads in two clusters, each runs at its own frequency, and their mean at neither's.
+OTHER_CLUSTER = "threads, in the less busy cluster"
 UNKNOWN_WORKLOAD = "unlabelled"
 _MOST_WORKLOADS = 16
 _FEWEST_SAMPLES = 2
@@ -44,23 +46,18 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
         kept = kept[kept.workload.isin(sizes.index[:_MOST_WORKLOADS])]
     else:
         kept = kept.assign(workload=UNKNOWN_WORKLOAD)
+    busiest = kept.total_active_pct == kept.groupby(["input", "sample"]).total_active_pct.transform("max")
+    ways = [
+        ("busy cores", "busy_cores", kept),
+        ("threads", "threads", kept[busiest]),
+        (OTHER_CLUSTER, "threads", kept[~busiest]),
+    ]
     rows = []
-    for by in ["busy_cores", "threads"]:
-        for (workload, count), level in kept.groupby(["workload", by], observed=True):
+    for by, column, points in ways:
+        for (workload, count), level in points.groupby(["workload", column], observed=True):
             if len(level) >= _FEWEST_SAMPLES:
-                mean = fitting.mean(level.freq_mhz, units=units(level))
-                rows.append(
-                    [
-                        group,
-                        workload,
-                        by.replace("_", " "),
-                        count,
-                        len(level),
-                        mean.value,
-                        mean.low,
-                        mean.high,
-                    ]
-                )
+                mean = within_steps(fitting.mean(level.freq_mhz, units=units(level)), level)
+                rows.append([group, workload, by, count, len(level), mean.value, mean.low, mean.high])
     return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
 
 

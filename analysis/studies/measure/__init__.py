@@ -20,7 +20,7 @@ from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.data.split import TrialSplit, inseparable, trial_split
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
-from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats import verdicts
 from corewatt.analysis.stats.rounds import block_means, paired_ratio
 from corewatt.analysis.studies.measure import checks
 from corewatt.collector.model.errors import Notice
@@ -86,9 +86,15 @@ def _measurement(recording: Recording, prefix: str) -> Result:
         # A command that never worked did not do the job, so it is no yardstick and no rival.
         if not rows.failed.any():
             rivals.append((group, rows))
-    for group, rows in rivals[1:]:
-        group.details["reference"] = rivals[0][0].group
-        _compare(group, rows, rivals[0][1], costs)
+    compared = [_compare(group, rows, rivals[0][1], costs) for group, rows in rivals[1:]]
+    for group, _ in rivals[1:]:
+        group.details |= {"reference": rivals[0][0].group, "verdicts": {}}
+    for key in COMPARED:
+        having = [
+            (group, each[key]) for (group, _), each in zip(rivals[1:], compared, strict=True) if key in each
+        ]
+        for (group, _), verdict in zip(having, verdicts.verdicts([each for _, each in having]), strict=True):
+            group.details["verdicts"][key] = verdict
     findings = [_comparison(group) for group, _ in rivals[1:]] or [_summary(group) for group in groups]
     columns = ["command", "repeat", "start_s", *_MEASURED, "exit_code", "counted"]
     return Result(
@@ -153,13 +159,15 @@ def _explained(notice: Notice, recording: Recording) -> Notice:
     return notice
 
 
-def _compare(group: GroupResult, rows: pd.DataFrame, reference: pd.DataFrame, costs: Costs) -> None:
-    """Add the ratios to the reference command, and a verdict on each."""
+def _compare(
+    group: GroupResult, rows: pd.DataFrame, reference: pd.DataFrame, costs: Costs
+) -> dict[str, verdicts.Comparison]:
+    """Add the ratios to the reference command, and return the differences."""
     paired = rows.drop_duplicates("repeat").merge(
         reference.drop_duplicates("repeat"), on="repeat", suffixes=("", "_first")
     )
     own_j, first_j = joules(costs.idle_margin_mw([0]), [rows.seconds.mean(), reference.seconds.mean()])
-    verdicts = group.details["verdicts"] = {}
+    differences = {}
     for key, (_, ratio_name) in COMPARED.items():
         if (pairs := paired[[key, f"{key}_first"]].dropna()).empty:
             continue
@@ -168,15 +176,9 @@ def _compare(group: GroupResult, rows: pd.DataFrame, reference: pd.DataFrame, co
             blocks[key], blocks[f"{key}_first"], (own_j, first_j) if key == "net_energy_j" else (0, 0)
         )
         if ratio:
-            if ratio.low is not None and key != "net_energy_j":
-                ratio.low = max(ratio.low, 0)
             group.estimates[ratio_name] = ratio
-        if difference.low is None:
-            verdicts[key] = "too few runs"
-        elif fitting.excludes(difference):
-            verdicts[key] = "more" if difference.value > 0 else "less"
-        else:
-            verdicts[key] = "no clear difference"
+        differences[key] = verdicts.paired(difference, len(blocks))
+    return differences
 
 
 def ratio_text(ratio: Estimate) -> str:

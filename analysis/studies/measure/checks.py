@@ -8,6 +8,7 @@ import pandas as pd
 from corewatt.analysis.core.result import number
 from corewatt.analysis.data.idle import Baseline, idle_baseline
 from corewatt.analysis.data.rails import PACKAGE
+from corewatt.analysis.data.rest import RESTING_TOTAL_PCT
 from corewatt.analysis.data.samples import samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
@@ -31,7 +32,7 @@ def machine_warnings(recording: Recording, baseline: Baseline | None) -> Iterato
     if baseline and baseline.power_mw.value > _NOISY_IDLE_MW and samples.power.scope != PACKAGE.title:
         drawn = f"between runs it drew {baseline.power_mw.value:,.0f} mW"
         yield Notice("not-quiet", f"The machine was not quiet: {drawn}. {remedy}")
-    elif activity and samples.quiet[activity.positions].mean() < 0.5:
+    elif activity and activity.power_mw.value > RESTING_TOTAL_PCT:
         busy = f"between runs its total active residency was {activity.power_mw.value:.0f}%"
         yield Notice("not-quiet", f"The machine was not quiet: {busy}. {remedy}")
     pressure = recording.read("samples", ["thermal_pressure"]).thermal_pressure.dropna()

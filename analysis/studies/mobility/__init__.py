@@ -30,6 +30,8 @@ _MEASURES = {
 }
 #: Residency must show a thread for this many samples in all, and a stay for this many on average.
 _FEWEST_SAMPLES, _FEWEST_SAMPLES_IN_A_STAY = 10, 2.5
+#: Drift within a run can set neighbouring stays this far apart.
+_NOTABLE = 0.02
 
 _FOLLOWABLE = needs.Need(
     "residency for each core of a cluster, nor threads that noted their cores",
@@ -37,6 +39,7 @@ _FOLLOWABLE = needs.Need(
         recording.count("placements") > 0
         or (bool(recording.topology) and needs.CORE_RESIDENCY.met(recording))
     ),
+    needs.RESIDENCY_CAVEATS,
 )
 
 
@@ -62,8 +65,11 @@ def mobility(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result
 def _compute(recordings: list[Recording]) -> Result:
     found = [stays for index, each in enumerate(recordings) for stays in _stays(each, index) if len(stays)]
     stays = (
-        pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=[*GROUP, "input", "stretch"])
+        pd.concat(found, ignore_index=True)
+        if found
+        else pd.DataFrame(columns=[*GROUP, "input", "run", "stretch"])
     )
+    stays["origin"] = stays.groupby(["input", "run"]).ngroup()
     stays["stretch"] = stays.groupby(["input", "stretch"]).ngroup()
     stays["low_power"] = stays["mode"] == "low"
     stays["mode"] = other_power_modes(stays["mode"])
@@ -159,14 +165,15 @@ def _add_power(group: GroupResult, stays: pd.DataFrame) -> None:
     group.details |= {"power_clusters": names, "power_workload": workload or None}
     for name in names:
         own = stays[stays.cluster == name]
-        units = {"stretches": own.stretch, "stays": np.arange(len(own))}
+        units = {"runs": own.origin, "stretches": own.stretch, "stays": np.arange(len(own))}
         group.estimates[f"power_{name}"] = fitting.bounded(fitting.mean(own.power_mw, "mW", units))
     # Neighbouring stays share the run's drift, which their difference cancels. No stay is used twice.
     pairs = stays.assign(pair=stays.groupby("stretch").cumcount() // 2)
-    paired = pairs.pivot_table("power_mw", ["stretch", "pair"], "cluster")
+    paired = pairs.pivot_table("power_mw", ["origin", "stretch", "pair"], "cluster")
     for name in names[1:]:
         if len(gaps := (paired[name] - paired[names[0]]).dropna()):
-            group.estimates[f"power_{name}_less_{names[0]}"] = fitting.mean(gaps, "mW")
+            units = {"runs": gaps.index.get_level_values("origin"), "pairs": np.arange(len(gaps))}
+            group.estimates[f"power_{name}_less_{names[0]}"] = fitting.mean(gaps, "mW", units)
 
 
 def _power_bars(groups: list[GroupResult]) -> Iterator[Bar]:
@@ -197,8 +204,10 @@ def _finding(group: GroupResult) -> str:
     if names := group.details.get("power_clusters"):
         levels = " and ".join(f"{found[f'power_{name}'].value:.0f} mW on {name}" for name in names)
         less = (found.get(f"power_{name}_less_{names[0]}") for name in names[1:])
-        gaps = [each for each in less if each and each.interval]
-        verdict = "which differ" if any(map(fitting.excludes, gaps)) else "with no clear difference"
+        gaps = [each for each in less if each and each.basis == "runs"]
+        notable = _NOTABLE * found[f"power_{names[0]}"].value
+        differ = any(fitting.shows(each) and abs(each.value) > notable for each in gaps)
+        verdict = "which differ" if differ else f"with no clear difference of over {_NOTABLE:.0%}"
         work = f" for {workload}" if (workload := group.details["power_workload"]) else ""
-        text += f" CPU power{work} was {levels}, {verdict if gaps else 'in too few stays to compare'}."
+        text += f" CPU power{work} was {levels}, {verdict if gaps else 'in too few runs to compare'}."
     return text

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.data import wide
 from corewatt.analysis.data.placements import read_placements
+from corewatt.analysis.data.residency import by_cluster, by_core
 from corewatt.analysis.data.runs import BACKGROUND
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_means, stretch_members
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.analysis.studies.mobility.stays import find_stays
 from corewatt.collector.model.manifest import Cluster
+from corewatt.collector.model.residency import Wrong
 from corewatt.collector.store.recording import Recording
 
 #: `mode` is the power mode, or `unknown`. `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
@@ -35,7 +36,18 @@ _WHOLLY_IN_CLUSTER = 0.9
 def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """In the samples of these runs or, with none, in all. Cluster stays have `power_mw` and `workload`."""
     samples = read_samples(recording)
-    active = wide.by_core(recording, "active_pct", pd.Index(samples["sample"]))
+    index = pd.Index(samples["sample"])
+    active = by_core(recording, "active_pct", index)
+    totals = pd.DataFrame(
+        {
+            each.name: active.reindex(columns=each.cpus).sum(axis=1, skipna=False)
+            for each in recording.topology
+        },
+        index,
+    )
+    # Cores' counters come late just when a load leaves their cluster. The cluster's own still show the move.
+    late = by_cluster(recording, "wrong", index) == Wrong.CORES
+    totals = totals.fillna(by_cluster(recording, "active_pct", index).where(late))
     if runs.empty:
         samples = samples.assign(
             run=-1, background=False, workload="", mode=recording.machine.power_mode or "unknown"
@@ -49,14 +61,16 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
             workload=own.workload.to_numpy(),
             mode=own.power_mode.to_numpy(),
         )
-        samples, active = samples.reset_index(drop=True), active.iloc[position]
+        samples, active, totals = samples.reset_index(drop=True), active.iloc[position], totals.iloc[position]
     for tier in recording.kinds:
         clusters = [cluster for cluster in recording.topology if cluster.tier == tier and cluster.cpus]
         grid = active.reindex(columns=[cpu for cluster in clusters for cpu in cluster.cpus]).to_numpy(float)
-        loaded, grid = _loaded(samples.assign(tier=tier), grid)
-        yield from _core_stays(loaded, grid)
+        by_clusters = totals.reindex(columns=[cluster.name for cluster in clusters]).to_numpy(float)
+        loaded = _loaded(samples.assign(tier=tier), grid)
+        yield from _core_stays(loaded, grid[loaded.index])
         if len(clusters) > 1:
-            yield _cluster_stays(loaded, grid, clusters)
+            loaded = _loaded(samples.assign(tier=tier), by_clusters)
+            yield _cluster_stays(loaded, by_clusters[loaded.index], clusters)
 
 
 def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -82,19 +96,19 @@ def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFr
 
 
 def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
-    carried = {name: rows[name].to_numpy()[stays.row] for name in [*GROUP[:-1], "stretch"]}
+    carried = {name: rows[name].to_numpy()[stays.row] for name in [*GROUP[:-1], "run", "stretch"]}
     return stays.assign(**carried, measure=measure)
 
 
-def _loaded(samples: pd.DataFrame, grid: Floats) -> tuple[pd.DataFrame, Floats]:
-    """The samples in stretches of a constant number of cores' worth of load, and their residency."""
+def _loaded(samples: pd.DataFrame, grid: Floats) -> pd.DataFrame:
+    """The samples in stretches of a constant number of cores' worth of load."""
     load = pd.Series(np.rint(np.nan_to_num(grid.sum(axis=1)) / 100), samples.index)
     # One sample of other activity does not end a stretch.
     threads = load.rolling(3, center=True).median().fillna(load).where(load > 0, 0).astype(int)
     labels = samples[["segment", "run"]].assign(threads=threads)
     stretch = np.cumsum(((labels.diff() != 0).any(axis=1) | (samples["sample"].diff() != 1)).to_numpy())
     kept = (threads.to_numpy() > 0) & (np.bincount(stretch)[stretch] >= _SHORTEST_STRETCH)
-    return samples.assign(threads=threads, stretch=stretch)[kept], grid[kept]
+    return samples.assign(threads=threads, stretch=stretch)[kept]
 
 
 def _core_stays(samples: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
@@ -111,14 +125,15 @@ def _core_stays(samples: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
         yield _described(stays[stays.place].assign(place=0), samples, "core")
 
 
-def _cluster_stays(samples: pd.DataFrame, grid: Floats, clusters: list[Cluster]) -> pd.DataFrame:
+def _cluster_stays(samples: pd.DataFrame, totals: Floats, clusters: list[Cluster]) -> pd.DataFrame:
     sizes = [len(cluster.cpus) for cluster in clusters]
-    totals = np.add.reduceat(grid, np.cumsum([0, *sizes[:-1]]), axis=1)
     samples = samples.assign(leader=totals.argmax(axis=1), share=totals.max(axis=1) / totals.sum(axis=1))
     gathered = samples.groupby("stretch").share.transform("mean") >= _GATHERED_IN_CLUSTER
     samples = samples[gathered & (samples.threads <= min(sizes))]
     stays = find_stays(samples.stretch, samples.leader, samples.start_s, samples.elapsed_s)
-    power = samples.cpu_power_mw.where(samples.share >= _WHOLLY_IN_CLUSTER)
+    # A sample at either end of a stretch may hold only part of the load.
+    inner = (samples.stretch == samples.stretch.shift(1)) & (samples.stretch == samples.stretch.shift(-1))
+    power = samples.cpu_power_mw.where((samples.share >= _WHOLLY_IN_CLUSTER) & (inner | (samples.run >= 0)))
     return _described(stays, samples, "cluster").assign(
         cluster=np.array([cluster.name for cluster in clusters])[stays.place],
         workload=samples.workload.to_numpy()[stays.row],

@@ -1,6 +1,7 @@
 """Stays on a core or in a cluster, and how long they last.
 
-A table of stays has `stretch` (the unbroken observation that holds it), `start_s`, `seconds`, `moved`
+A table of stays has `origin` (its run), `stretch` (the unbroken observation that holds it),
+`start_s`, `seconds`, `moved`
 (a move ended it, not the end of the stretch) and `arrived` (a move began it).
 """
 
@@ -69,9 +70,10 @@ def mean_dwell(stays: pd.DataFrame) -> Estimate | None:
 
 
 def _jackknife(stays: pd.DataFrame, statistic: Callable[[NDArray[np.bool_]], float], unit: str) -> Estimate:
-    """Leaves out whole stretches or, with under three, blocks of time: threads often move together."""
+    """Leaves out runs, or with under three, stretches or blocks of time: threads often move together."""
     value = statistic(np.ones(len(stays), bool))
-    units = pd.factorize(stays.stretch)[0] % _MOST_UNITS
+    between_runs = stays.origin.nunique() >= _FEWEST_UNITS
+    units = pd.factorize(stays.origin if between_runs else stays.stretch)[0] % _MOST_UNITS
     if units.max() + 1 < _FEWEST_UNITS:
         units = fitting.blocks(len(stays))[stays.start_s.rank(method="min").to_numpy().astype(np.int64) - 1]
     labels = np.unique(units)
@@ -79,4 +81,4 @@ def _jackknife(stays: pd.DataFrame, statistic: Callable[[NDArray[np.bool_]], flo
         return Estimate(value, unit=unit)
     partial = np.array([statistic(units != label) for label in labels])
     half = fitting.t_quantile(len(labels) - 1) * np.sqrt(len(labels) - 1) * partial.std()
-    return Estimate(value, max(value - half, 0), value + half, unit)
+    return Estimate(value, max(value - half, 0), value + half, unit, "runs" if between_runs else "within-run")

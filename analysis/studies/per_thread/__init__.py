@@ -1,14 +1,15 @@
 """Power, time and energy for each added thread."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from corewatt.analysis.core import needs
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.samples import with_sound_power
+from corewatt.analysis.data.samples import with_cpu_power
 from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.per_thread.charts import charts
@@ -19,7 +20,7 @@ from corewatt.collector.store.recording import Recording
 
 RECORD_WITH = "corewatt sweep threads -o REC"
 _FEW_COUNTS = 3
-_SAID = {"power_per_thread": "power", "time_per_thread": "time", "energy_per_thread": "energy"}
+_COMPARED = ["power_per_thread", "time_per_thread", "energy_per_thread", "integrated_energy_per_thread"]
 
 
 ANALYSIS = Analysis(
@@ -47,7 +48,7 @@ def per_thread(*inputs: Inputs, where: Where = None, pool: bool = False) -> Resu
 def _compute(recordings: list[Recording]) -> Result:
     rows = observations(recordings)
     cores = _cores(recordings)
-    shared = with_sound_power(recordings)[1]
+    shared = with_cpu_power(recordings)[1]
     if not cores:
         cores = {"all cores": int(rows.threads.max()) if len(rows) else 0}
         message = "The kinds of core are not known without telemetry, so one line serves all thread counts."
@@ -82,7 +83,7 @@ def _compute(recordings: list[Recording]) -> Result:
         ratios = [each for each in ratios if each.estimates]
         groups += own + ratios
         findings += map(_finding, series, own)
-        findings += map(_ratio_finding, ratios)
+        findings += filter(None, map(_ratio_finding, ratios))
     if passed_over:
         findings.append(
             f"{len(passed_over)} series of a set time and at most {_FEW_COUNTS} thread counts are passed "
@@ -174,32 +175,55 @@ def _warnings(section: Section) -> Iterator[Notice]:
 def _ratios(section: Section, fastest: Section, slow: GroupResult, fast: GroupResult) -> GroupResult:
     estimates = {
         name.replace("per_thread", "ratio"): fitting.ratio(slow.estimates[name], fast.estimates[name])
-        for name in [*_SAID, "integrated_energy_per_thread"]
-        if name in slow.estimates and name in fast.estimates and fast.estimates[name].value > 0
+        for name in _COMPARED
+        if name in slow.estimates
+        and name in fast.estimates
+        and fast.estimates[name].value > 0
+        and slow.estimates[name].value > 0
     }
     return GroupResult(f"{section.series} {section.kind}/{fastest.kind}", slow.n + fast.n, None, estimates)
 
 
+def _is_measurable(cost: Estimate) -> bool:
+    """A thread cannot cost less than nothing, so such a slope is noise or another effect."""
+    return cost.value > 0 and (cost.low is None or cost.low > 0)
+
+
 def _finding(section: Section, group: GroupResult) -> str:
-    slopes = {
-        name: f"{number(each.value, 3)} {each.unit.partition('/')[0]}"
-        for name, each in group.estimates.items()
-    }
-    if (power := group.estimates.get("power_per_thread")) and power.interval:
-        slopes["power_per_thread"] += f" (95%: {power.interval})"
-    if "energy_per_thread" in slopes and "integrated_energy_per_thread" in slopes:
-        slopes["energy_per_thread"] += f" ({slopes['integrated_energy_per_thread']} integrated)"
-    costs = ", ".join(slopes[name] for name in _SAID if name in slopes)
-    return f"{section.name}: each added thread costs {costs}."
+    def size(estimate: Estimate) -> Estimate:
+        return replace(estimate, unit=estimate.unit.partition("/")[0])
+
+    found, first = {name: size(each) for name, each in group.estimates.items()}, section.rows.iloc[0]
+    clauses = []
+    if (power := found.get("power_per_thread")) and _is_measurable(power):
+        clauses.append(f"draws {power}")
+    elif power:
+        limit = (
+            f" (under {Estimate(float(number(power.high, 2)), unit='mW')})"
+            if (power.high or 0) > 0 and power.high
+            else ""
+        )
+        clauses.append(f"adds too little power to measure here{limit}")
+    # For a set time, or a shared input, an added thread brings no work of its own.
+    if not first.fixed_time and first.kernel != "compress":
+        for name, wording in [
+            ("time_per_thread", "adds {} s of thread time"),
+            ("integrated_energy_per_thread", "takes {} J of CPU energy"),
+        ]:
+            if name in found and _is_measurable(found[name]):
+                clauses.append(wording.format(number(found[name].value, 3)))
+    said = ", ".join(clauses) or "has no cost that can be measured here"
+    return f"{section.name}: each extra thread {said}."
 
 
-def _ratio_finding(group: GroupResult) -> str:
+def _ratio_finding(group: GroupResult) -> str | None:
+    names = {"power_ratio": "power", "time_ratio": "time", "integrated_energy_ratio": "CPU energy"}
     ratios = [
         f"{said} {ratio.value:.0%}" + ("" if ratio.low is None else f" ({ratio.low:.0%} to {ratio.high:.0%})")
-        for said in _SAID.values()
-        if (ratio := group.estimates.get(f"{said}_ratio"))
+        for name, said in names.items()
+        if (ratio := group.estimates.get(name)) and _is_measurable(ratio)
     ]
-    return f"{group.group} for each added thread: {', '.join(ratios)}."
+    return f"{group.group}, for each extra thread: {', '.join(ratios)}." if ratios else None
 
 
 def _table(fitted: Sequence[Section]) -> pd.DataFrame:

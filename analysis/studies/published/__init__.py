@@ -75,7 +75,7 @@ def _beside(figure: Figure, found: Found) -> GroupResult:
     estimates = {
         "recorded": own,
         "published": Estimate(theirs, unit=figure.unit),
-        "difference": fitting.difference(own, Estimate(theirs, theirs, theirs)),
+        "difference": fitting.difference(own, fitting.exact(theirs)),
         "ratio": fitting.scaled(own, 1 / theirs, "×"),
     }
     details = {"credit": CREDIT, "published_range": figure.value if isinstance(figure.value, list) else None}

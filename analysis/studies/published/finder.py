@@ -115,14 +115,19 @@ class Finder:
         ]
         if len(rows) < _FEWEST_SAMPLES:
             return None
-        return fitting.mean(rows.freq_mhz, figure.unit, frequency_points.units(rows)), len(rows)
+        mean = fitting.mean(rows.freq_mhz, figure.unit, frequency_points.units(rows))
+        return frequency_points.within_steps(mean, rows), len(rows)
 
     def _on_curve(self, figure: Figure) -> Found | None:
         """By the published method: compression, from 150 to 500%, with no other filter."""
         rows = self._points[self._points.workload == "compress"]
         rows = rows[frequency_points.Filter(150, 500, 0).verdicts(rows) == frequency_points.KEPT]
         at = figure.where["residency_pct"]
-        if not rows.total_active_pct.min() <= at <= rows.total_active_pct.max():
+        near = (rows.total_active_pct - at).abs() <= frequency_curve.LEAST_SPAN_PCT
+        if (
+            near.sum() < _FEWEST_SAMPLES
+            or not rows.total_active_pct.min() <= at <= rows.total_active_pct.max()
+        ):
             return None
         if (fit := frequency_curve.fit_curve(rows, 2)) is None:
             return None

@@ -42,7 +42,7 @@ def over_repeats(files: pd.DataFrame, estimate: Callable[[pd.DataFrame], Estimat
     for name, whole in pooled.items():
         spread = fitting.mean([each[name].value for each in repeats])
         half = (spread.high or 0) - spread.value
-        pooled[name] = Estimate(whole.value, whole.value - half, whole.value + half, whole.unit)
+        pooled[name] = Estimate(whole.value, whole.value - half, whole.value + half, whole.unit, "runs")
     return pooled, "repeats"
 
 
@@ -107,4 +107,4 @@ def write_cache(stretches: pd.DataFrame) -> WriteCache | None:
 def _as_rate(seconds_per_gb: Estimate) -> Estimate:
     low, high = seconds_per_gb.low, seconds_per_gb.high
     slow, fast = (1 / high, 1 / low) if low and high and low > 0 else (None, None)
-    return Estimate(1 / seconds_per_gb.value, slow, fast, "GB/s")
+    return Estimate(1 / seconds_per_gb.value, slow, fast, "GB/s", seconds_per_gb.basis)

@@ -65,13 +65,11 @@ class Quality:
         self._rows: Counter[str] = Counter()
         self._flagged: Counter[Flag] = Counter()
         self._first_flagged: dict[Flag, int] = {}
-        self._suspect = self._busy = self._busy_at_zero = 0
+        self._busy = self._busy_at_zero = 0
         self._has_cpu_power = self._has_other_power = False
 
     def add(self, batch: Batch) -> None:
         self._rows.update({table: len(columns["sample"]) for table, columns in batch.items()})
-        if "clusters" in batch:
-            self._suspect += int(batch["clusters"]["suspect"].sum())
         if not (samples := batch.get("samples")):
             return
         flags = samples["flags"].astype(np.int32)
@@ -143,13 +141,6 @@ class Quality:
             yield Notice("no-power", message)
 
     def _doubts(self) -> Iterator[Notice]:
-        if self._suspect:
-            message = (
-                f"In {self._suspect:,} of {self._rows['clusters']:,} cluster rows, the cluster's residency "
-                "or frequency contradicts its cores. They are stored as reported, marked suspect and kept "
-                "out of fits; totals come from the cores."
-            )
-            yield Notice("suspect-clusters", message)
         zeros = f"CPU power is 0 mW in {self._busy_at_zero:,} of the {self._busy:,} samples with busy cores"
         if self._busy and self._busy_at_zero == self._busy:
             message = (
