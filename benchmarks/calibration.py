@@ -1,6 +1,6 @@
 """How often do the 95% intervals cover the truth, over simulated recordings with correlated noise and drift?
 
-Usage: python benchmarks/calibration.py [--seeds 200] [--first-seed 0]
+Usage: python benchmarks/calibration.py [--seeds 200] [--first-seed 0] [--case mild|rough]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from corewatt.analysis.stats import fitting
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.recorder.recorder import Recorder
-from corewatt.collector.sources.simulator.chip import load_chip
+from corewatt.collector.sources.simulator.chip import Chip, load_chip
 from corewatt.collector.sources.simulator.machine import simulated_machine
 from corewatt.collector.sources.simulator.prediction import predict
 from corewatt.collector.store.recording import Recording
@@ -44,10 +44,16 @@ CHIP = replace(
     speed_drift=0.01,
     frequency_drift_mhz=25,
 )
+#: `rough` has the spread, skew and spikes that real_repeats.py finds. Only spikes over 10% count there:
+#: these figures put 12% of samples over that line, by 30% on average.
+CASES = {
+    "mild": CHIP,
+    "rough": replace(CHIP, power_drift=0.14, power_drift_skew=3, spike_share=0.19, spike_size=0.2),
+}
 
 
-def sweep(path: Path, seed: int, repeats: int) -> Recording:
-    with Recorder(path, simulated_machine(CHIP, seed), force=True) as recorder:
+def sweep(path: Path, chip: Chip, seed: int, repeats: int) -> Recording:
+    with Recorder(path, simulated_machine(chip, seed), force=True) as recorder:
         for repeat in range(repeats):
             for threads in range(1, 6):
                 recorder.wait(0.3)
@@ -56,9 +62,9 @@ def sweep(path: Path, seed: int, repeats: int) -> Recording:
     return corewatt.open(path)
 
 
-def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
+def intervals(folder: Path, chip: Chip, seed: int) -> Iterator[tuple[str, Estimate, float]]:
     """For one seed: each estimate's name, the estimate, and the truth."""
-    recording = sweep(folder / "sweep.cw", seed, repeats=4)
+    recording = sweep(folder / "sweep.cw", chip, seed, repeats=4)
     first_end_s = recording.runs.query("repeat == 0").end_s.max()
     for design, data in [("4 repeats", recording), ("1 repeat", recording.select(end_s=first_end_s + 0.1))]:
         result = corewatt.analyze.frequency(data, degree=1)
@@ -68,9 +74,9 @@ def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
         power = corewatt.analyze.per_thread(data)["float on P"].estimates["power_per_thread"]
         yield f"power per thread, {design}", power, POWER_PER_THREAD_MW
 
-    record_measurement([COMMAND], folder / "measure.cw", simulated_machine(CHIP, seed), force=True)
+    record_measurement([COMMAND], folder / "measure.cw", simulated_machine(chip, seed), force=True)
     (measured,) = corewatt.analyze.measure(folder / "measure.cw").results
-    truth = predict(CHIP, [parse_spec(COMMAND)])
+    truth = predict(chip, [parse_spec(COMMAND)])
     yield "measure: energy, 10 runs", measured.estimates["energy_j"], truth.energy_j
     yield "measure: net energy, 10 runs", measured.estimates["net_energy_j"], truth.net_energy_j
 
@@ -78,12 +84,12 @@ def intervals(folder: Path, seed: int) -> Iterator[tuple[str, Estimate, float]]:
     yield CONTROL, plain, SLOPE_MHZ_PER_PCT
 
 
-def coverage(seeds: range) -> dict[str, tuple[float, float, float]]:
+def coverage(seeds: range, chip: Chip = CHIP) -> dict[str, tuple[float, float, float]]:
     """For each estimate, in %: how often it covers the truth, its mean error and its mean half-width."""
     found = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for seed in seeds:
-            for name, estimate, truth in intervals(Path(folder), seed):
+            for name, estimate, truth in intervals(Path(folder), chip, seed):
                 assert estimate.low is not None and estimate.high is not None, f"{name} has no interval"
                 covers = estimate.low <= truth <= estimate.high
                 found[name].append(
@@ -99,10 +105,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--case", choices=CASES, default="mild")
     arguments = parser.parse_args()
-    found = coverage(range(arguments.first_seed, arguments.first_seed + arguments.seeds))
+    found = coverage(
+        range(arguments.first_seed, arguments.first_seed + arguments.seeds), CASES[arguments.case]
+    )
     print(
-        f"SIMULATED: {arguments.seeds} seeds\n\n"
+        f"SIMULATED: {arguments.seeds} seeds, {arguments.case} noise\n\n"
         "| Estimate | Coverage | Mean error | Half-width |\n|---|---|---|---|"
     )
     for name, (covered, error, half_width) in found.items():

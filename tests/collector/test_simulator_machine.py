@@ -2,14 +2,17 @@
 
 import plistlib
 from itertools import pairwise
+from random import Random
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import corewatt
 from corewatt.collector.model.errors import UsageError
 from corewatt.collector.sources.simulator.chip import chip_names
 from corewatt.collector.sources.simulator.machine import simulated_machine
+from corewatt.collector.sources.simulator.scheduler import Trial
 from corewatt.collector.store import raw
 from tests.support.simulated import NOISELESS, plant, record_trials, specs_of, truth
 
@@ -102,6 +105,30 @@ def test_power_noise_has_the_planted_size_and_correlation():
     assert power.mean() == pytest.approx(truth("float:threads=4", chip).peak_power_mw, rel=0.01)
     assert power.std() / power.mean() == pytest.approx(0.05, rel=0.1)
     assert np.corrcoef(power[1:], power[:-1])[0, 1] == pytest.approx(0.8, abs=0.04)
+
+
+def test_spikes_have_the_planted_share_and_size_and_keep_the_mean(tmp_path):
+    chip = plant("m1", **NOISELESS, idle_mw=0, spike_share=0.2, spike_size=0.5)
+    recording = record_trials(tmp_path / "rec", ["float:seconds=150"], chip, idle_s=0, gap_s=0)
+    power = recording.samples.cpu_power_mw.iloc[2:-2]
+    rise = power / power.median() - 1
+    assert (rise > 1e-3).mean() == pytest.approx(0.2, abs=0.03)
+    assert rise[rise > 1e-3].mean() == pytest.approx(0.5, rel=0.15)
+    assert power.mean() == pytest.approx(truth("float", chip).peak_power_mw, rel=0.02)
+
+
+def test_skewed_drift_has_the_planted_spread_and_skew_and_keeps_the_mean():
+    chip = plant("m1", power_drift=0.14, power_drift_skew=3)
+    specs, random = specs_of("float:seconds=1"), Random(0)
+    power = np.array([sum(next(iter(Trial(chip, specs, "automatic", random))).point.mw) for _ in range(3000)])
+    assert power.mean() == pytest.approx(truth(specs, chip).peak_power_mw - chip.idle_mw, rel=0.01)
+    assert power.std() / power.mean() == pytest.approx(0.14, rel=0.1)
+    assert stats.skew(power) == pytest.approx(3, rel=0.2)
+
+
+def test_a_skew_that_could_make_power_negative_is_refused():
+    with pytest.raises(UsageError, match="twice power_drift"):
+        plant(power_drift=0.5, power_drift_skew=0.5)
 
 
 def test_runs_drift_about_the_truth():

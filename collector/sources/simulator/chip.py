@@ -89,7 +89,10 @@ class Chip:
     background_pct: float
     background_noise: float
     correlation: float
+    spike_share: float
+    spike_size: float
     power_drift: float
+    power_drift_skew: float
     speed_drift: float
     frequency_drift_mhz: float
 
@@ -100,6 +103,10 @@ class Chip:
         for name, steps in [("staircase_mhz", self.p_steps_mhz), ("background_mhz", self.e_steps_mhz)]:
             if not all(steps[0] <= mhz <= steps[-1] for mhz in getattr(self, name).values()):
                 raise UsageError(f"{name} must lie within the chip's steps, {steps[0]} to {steps[-1]} MHz.")
+        if self.power_drift_skew and self.power_drift_skew < 2 * self.power_drift:
+            raise UsageError(
+                "power_drift_skew must be 0 or at least twice power_drift, to keep power positive."
+            )
 
     @property
     def cluster_names(self) -> list[str]:

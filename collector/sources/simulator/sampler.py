@@ -144,7 +144,8 @@ class Sampler:
             cores += [Residency(used[:, core + 1], down) for core in range(len(cpus))]
 
         power_mw = [
-            mean(cpu_mw) * _around_one(cpu_noise, chip.power_noise) + chip.idle_mw * background,
+            mean(cpu_mw) * _around_one(cpu_noise, chip.power_noise) * self._spikes(len(ends))
+            + chip.idle_mw * background,
             mean(gpu_mw) * _around_one(gpu_noise, chip.power_noise),
         ]
         cpu_mj, gpu_mj = self._counted(np.column_stack(power_mw) * elapsed_ns[:, None] / 1e9).T
@@ -153,6 +154,14 @@ class Sampler:
         return Readings(
             ends, elapsed_ns, clusters, cores, gpu, cpu_mj, gpu_mj, throttled[np.searchsorted(cuts, ends)]
         )
+
+    def _spikes(self, count: int) -> Floats:
+        """A factor for each sample's CPU power, with a mean of one."""
+        share, size = self._chip.spike_share, self._chip.spike_size
+        if not share:
+            return np.ones(count)
+        rises = (self._random.random(count) < share) * self._random.exponential(size, count)
+        return (1 + rises) / (1 + share * size)
 
     def _background_shares(self, level: Floats) -> Floats:
         """The share of their spare time that the E cluster, then each of its cores, spends on other work."""

@@ -47,7 +47,7 @@ class Trial:
             self._speed = _around_one(random, chip.speed_drift)
             self._conditions = self._conditions._replace(
                 drift_mhz=random.gauss(0, chip.frequency_drift_mhz),
-                power_scale=_around_one(random, chip.power_drift),
+                power_scale=_around_one(random, chip.power_drift, chip.power_drift_skew),
             )
         changes = [(when_s, load, qos) for load in self.loads for when_s, qos in load.changes()]
         self._changes = deque(sorted(changes, key=lambda change: change[0]))
@@ -213,6 +213,9 @@ class Trial:
         return bool(ended) or self._waiting
 
 
-def _around_one(random: Random, spread: float) -> float:
-    """Always positive, with a mean of exactly one."""
+def _around_one(random: Random, spread: float, skew: float = 0.0) -> float:
+    """Always positive, with a mean of exactly one. With `skew`, most lie near a floor and a few far above."""
+    if skew:
+        shape = 4 / skew**2
+        return 1 + spread * (random.gammavariate(shape, 1) - shape) / math.sqrt(shape)
     return random.lognormvariate(-(spread**2) / 2, spread)
