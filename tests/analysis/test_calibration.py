@@ -1,6 +1,6 @@
 from statistics import mean
 
-from benchmarks.calibration import CONTROL, coverage
+from benchmarks.calibration import CASES, CONTROL, coverage
 
 
 def test_intervals_cover_the_truth_where_plain_ones_do_not():
@@ -12,3 +12,9 @@ def test_intervals_cover_the_truth_where_plain_ones_do_not():
         assert covered_pct > 65, name
         assert abs(error_pct) < 5, name
         assert half_width_pct < 30, name
+
+
+def test_runs_as_uneven_as_real_ones_widen_the_intervals_of_power():
+    mild, rough = (coverage(range(2), CASES[case]) for case in ("mild", "rough"))
+    for name in ("power per thread, 4 repeats", "measure: energy, 10 runs"):
+        assert rough[name][2] > 2 * mild[name][2], name
