@@ -16,7 +16,11 @@ RESTING_TOTAL_PCT, _MOST_FASTEST_PCT = 80.0, 50.0
 #: This much power and residency together are a light load.
 _LIGHT_LOAD_MW, _LIGHT_LOAD_PCT = 300.0, 120.0
 #: Where a log never leaves one level, only this little power shows that it is not a light load.
-_SURELY_IDLE_MW = 100.0
+_SURELY_IDLE_MW, _SURELY_IDLE_PACKAGE_MW = 100.0, 150.0
+#: A higher level may be a video between bursts of other work, unless that work draws this many times more.
+_FAR_ABOVE = 4.0
+#: A GPU at rest flickers up to 20 mW. One that holds more than this is drawing something.
+_RESTING_GPU_OR_ANE_MW = 50.0
 #: A level lasts for at least this many samples, and this long.
 _FEWEST_SAMPLES, _SHORTEST_S = 3, 0.3
 #: Two levels are distinct if the higher is past both this multiple and this margin.
@@ -48,20 +52,34 @@ def judge_rest(power: Power, elapsed_s: Floats, by_tier_pct: Floats, total_pct: 
         possible &= ~((power.total_mw > _LIGHT_LOAD_MW) & (total_pct > _LIGHT_LOAD_PCT))
         for rail in power.rails.keys() & {GPU, ANE}:
             possible &= ~(power.rails[rail] > _MOST_GPU_OR_ANE_MW)
-    lowest, has_contrast = _lowest_level(power.total_mw, elapsed_s, possible)
+    # An Intel package is never under a watt, and its residency has vouched for it.
+    sure_mw = _MOST_PACKAGE_MW if power.scope == PACKAGE.title else _SURELY_IDLE_MW
+    lowest, has_contrast = _lowest_level(power.total_mw, elapsed_s, possible, sure_mw)
+    limits_mw = dict.fromkeys([GPU, ANE], _RESTING_GPU_OR_ANE_MW)
     if PACKAGE in power.rails and power.scope != PACKAGE.title:
         # A video decoder's work shows in the package, and hardly at all in its parts.
-        by_package, package_contrast = _lowest_level(power.rails[PACKAGE], elapsed_s, possible, above=2.0)
+        by_package, package_contrast = _lowest_level(
+            power.rails[PACKAGE], elapsed_s, possible, _SURELY_IDLE_PACKAGE_MW, above=2.0
+        )
         lowest, has_contrast = lowest & by_package, has_contrast or package_contrast
     if not has_contrast:
         lowest &= resting & (power.total_mw <= _SURELY_IDLE_MW)
+        limits_mw[PACKAGE] = _SURELY_IDLE_PACKAGE_MW
+    working = [power.rails[rail] > limits_mw[rail] for rail in power.rails.keys() & limits_mw.keys()]
+    working.append((power.total_mw > sure_mw) & (total_pct > _LIGHT_LOAD_PCT))
+    # The level is judged as a whole, or the dips of a light load would pass for rest.
+    if any(2 * each[lowest].sum() > lowest.sum() for each in working):
+        return Rest(possible, np.zeros_like(lowest))
     return Rest(possible, lowest)
 
 
 def _lowest_level(
-    power_mw: Floats, elapsed_s: Floats, possible: Flags, above: float = _ABOVE
+    power_mw: Floats, elapsed_s: Floats, possible: Flags, sure_mw: float, above: float = _ABOVE
 ) -> tuple[Flags, bool]:
-    """The samples at the lowest lasting level, and whether the log also has one clearly above it."""
+    """The samples at the lowest lasting level, and whether the log also has one clearly above it.
+
+    Above a level of over `sure_mw`, only one that is far above counts.
+    """
     known = np.flatnonzero(np.isfinite(power_mw))
     readings, lowest = np.maximum(power_mw[known], 0), np.zeros(len(power_mw), bool)
     if possible.sum() < _FEWEST_SAMPLES:
@@ -74,8 +92,12 @@ def _lowest_level(
     if not (lasting & mostly_possible).any():
         return lowest, False
     level = levels[lasting].min()
+    # The machine was seen to draw far less, however briefly. 0 mW is what a broken rail reports.
+    if level > sure_mw and level > _FAR_ABOVE * readings[readings > 0].min():
+        return lowest, False
     low = levels <= above * level + _MARGIN_MW
     lowest[known] = covered(len(known), [first[low], stop[low]]) & (readings <= _SPIKE * level + _SPIKE_MW)
     # Work that comes in bursts makes no level, but most of the energy.
     bursts = readings.mean() > _SPIKE * level + _SPIKE_MW and lowest.mean() > 0.5
-    return lowest & possible, bool((lasting & ~low).any() or bursts)
+    high = ~low if level <= sure_mw else levels >= _FAR_ABOVE * level
+    return lowest & possible, bool((lasting & high).any() or bursts)

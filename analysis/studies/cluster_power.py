@@ -19,6 +19,7 @@ from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _MOST_BINS = 600
@@ -88,10 +89,16 @@ def _compute(recordings: list[Recording], estimate: bool) -> Result:
     )
     said = [
         f"{kind} cores {share.value:.1f}%"
-        + ("" if share.low is None else f" ({share.low:.1f} to {share.high:.1f})")
+        + ("" if share.low is None else f" (plausibly {share.low:.1f} to {share.high:.1f})")
         for kind, share in zip(split.kinds, shares, strict=True)
     ]
-    finding = f"Of {number(energy_j[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."
+    findings = [f"Of {number(energy_j[:, 1].sum())} J of CPU energy, as {source}: {', '.join(said)}."]
+    left_out = samples[~known]
+    if (left_out_j := np.nansum(joules(left_out.cpu_power_mw.to_numpy(), left_out.elapsed_s.to_numpy()))) > 0:
+        findings.append(
+            f"The CPU took {number(left_out_j, 3)} J more in {counted(len(left_out), 'sample')} that "
+            "cannot be divided, because some core's figures are missing or wrong."
+        )
     charts = bar_chart(
         "shares",
         f"CPU energy by kind of core, as {source}",
@@ -100,7 +107,7 @@ def _compute(recordings: list[Recording], estimate: bool) -> Result:
         colours={f"{kind} cores": style.kind_colour(kind) for kind in split.kinds},
     )
     charts.append(_power_chart(split, samples, source, len(recordings) > 1))
-    return Result(groups, table, charts, [finding])
+    return Result(groups, table, charts, findings)
 
 
 def _power_chart(split: Split, samples: pd.DataFrame, source: str, pooled: bool) -> Chart:

@@ -7,7 +7,7 @@ from corewatt.analysis.core import needs
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import GroupResult, Result
-from corewatt.analysis.core.wording import listed
+from corewatt.analysis.core.wording import listed, told_apart
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import group_names
 from corewatt.analysis.data.phases import steady_stretches
@@ -57,7 +57,11 @@ def phases(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
 
 
 def _compute(recordings: list[Recording]) -> Result:
-    parts = [_stretches(each, len(recordings) > 1) for each in recordings]
+    # Two files of one name are two inputs, and their phases are no repeats of each other.
+    names = told_apart([each.name for each in recordings])
+    parts = [
+        _stretches(each, name, len(recordings) > 1) for each, name in zip(recordings, names, strict=True)
+    ]
     table = pd.concat([stretches for stretches, _ in parts], keys=range(len(parts)))
     steady = pd.concat([samples for _, samples in parts], keys=range(len(parts)), names=["input", "row"])
     # Named over all the inputs, so that one label for unlike work in two of them is told apart.
@@ -88,17 +92,17 @@ def _compute(recordings: list[Recording]) -> Result:
     findings = []
     if groups:
         count = (table.windows > 0).sum()
-        findings.append(_longest(max(groups, key=lambda group: group.n), power_of(recordings[0]).scope))
+        longest = max(groups, key=lambda group: group.n)
+        wavers = longest.group in set(table.group[wavering])
+        findings.append(_longest(longest, power_of(recordings[0]).scope, wavers))
         kind = "phase" if (table.role == "detected").all() else "run"
-        findings.append(
-            f"In all there are {counted(len(steady), 'steady sample')}, in {counted(count, kind)}."
-        )
+        findings.append(f"In all: {counted(len(steady), 'steady sample')}, in {counted(count, kind)}.")
     chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
     table = table.drop(columns=["name", "title", "power_mode"]).reset_index(drop=True)
     return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
 
 
-def _longest(group: GroupResult, scope: str | None) -> str:
+def _longest(group: GroupResult, scope: str | None, wavers: bool) -> str:
     found, means = group.estimates, []
     for rail in PARTS:
         own = found.get(rail.column)
@@ -106,15 +110,19 @@ def _longest(group: GroupResult, scope: str | None) -> str:
             means.append(f"{PACKAGE.title if scope == PACKAGE.title else rail.title} power {own}")
     if residency := found.get("total_active_pct"):
         means.append(f"total active residency {residency}")
+    if wavers:
+        return (
+            f"The longest stretch is {group.group}, in which power wavered. On average: {', '.join(means)}."
+        )
     return f"The longest steady stretch is {group.group}: {', '.join(means)}."
 
 
-def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _stretches(recording: Recording, name: str, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each stretch, and one for each steady sample."""
     samples = read_samples(recording)
     stretches = steady_stretches(recording, samples)
     if pooled and (stretches.role == "detected").any():
-        stretches["name"] = stretches["label"] = [f"{recording.name}, {label}" for label in stretches.label]
+        stretches["name"] = stretches["label"] = [f"{name}, {label}" for label in stretches.label]
     owner, position = stretch_members(stretches["first"], stretches["stop"])
     steady = samples.iloc[position].assign(stretch=owner)
     by_stretch = steady.groupby(owner)
@@ -127,7 +135,7 @@ def _stretches(recording: Recording, pooled: bool) -> tuple[pd.DataFrame, pd.Dat
         power_sd_mw=by_stretch.power_mw.std(),
     )
     if pooled:
-        table.insert(0, "recording", recording.name)
+        table.insert(0, "recording", name)
     return table, steady
 
 

@@ -193,6 +193,7 @@ def _group(table: pd.DataFrame) -> GroupResult:
         "summed_top_freq": Estimate((tops.mhz * tops.cores).sum(), unit="MHz"),
     }
     if (total_s := table.active_s.sum()) > 0:
+        group.details["commonest_pct"] = float(100 * table.groupby("freq_mhz").active_s.sum().max() / total_s)
         at_top = table.freq_mhz == table.cluster.map(tops.mhz)
         group.estimates |= {
             "mean_freq": Estimate(np.average(table.freq_mhz, weights=table.active_s), unit="MHz"),
@@ -220,9 +221,16 @@ def _finding(group: GroupResult) -> str:
     span = f"{value['lowest_freq']:.0f} to {value['top_freq']:.0f} MHz"
     text = f"{group.group} has {value['steps']:.0f} steps from {span}, {shape}."
     if "mean_freq" in value:
+        # The commonest of twenty steps may hold a tenth of the time, so it never goes without its share.
+        commonest_mhz = value["commonest_freq"]
+        top = (
+            ", the top step"
+            if commonest_mhz == value["top_freq"]
+            else f", and {value['top_step_pct']:.0f}% at the top"
+        )
         text += (
-            f" While active it was most often at {value['commonest_freq']:.0f} MHz, and "
-            f"{value['top_step_pct']:.0f}% of the time at the top."
+            f" While active it averaged {value['mean_freq']:.0f} MHz. It spent the most time, "
+            f"{group.details['commonest_pct']:.0f}%, at {commonest_mhz:.0f} MHz{top}."
         )
     return text
 

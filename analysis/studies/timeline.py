@@ -205,5 +205,6 @@ def _drawn(rail: Rail, value: dict[str, float]) -> str:
 def _busy_cores(cluster: GroupResult) -> str:
     cores = "cores" if cluster.group == _NO_CLUSTER else f"{cluster.group} cores"
     frequency = cluster.estimates.get("mean_freq_mhz")
-    pace = f" at {frequency.value:.0f} MHz" if frequency else ""
-    return f"{cluster.estimates['mean_total_active_pct'].value / 100:.2f} {cores}{pace}"
+    busy = round(cluster.estimates["mean_total_active_pct"].value / 100, 2)
+    pace = f" at {frequency.value:.0f} MHz" if frequency and busy else ""
+    return f"{busy:.2f} {cores}{pace}"

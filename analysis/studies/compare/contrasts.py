@@ -67,6 +67,8 @@ class Cell:
     #: How many runs lie behind each mean.
     runs: dict[str, int] = field(default_factory=dict)
     verdicts: dict[str, str] = field(default_factory=dict)
+    #: Quantities that under half its samples have, as frequency does where the fast cores are seldom busy.
+    sparse: set[str] = field(default_factory=set)
 
     @property
     def whole(self) -> bool:
@@ -212,7 +214,8 @@ def _from_samples(workload: str, condition: Condition, samples: pd.DataFrame, wa
     if condition.power_scope == PACKAGE.title:
         names = [name for name in names if name not in (CPU.column, PACKAGE.column)]
     means = {name: sample_mean(samples[name], QUANTITIES[name][1]) for name in names}
-    return Cell(workload, condition, len(samples), means, warnings=list(warnings))
+    sparse = {name for name in names if 2 * samples[name].count() < len(samples)}
+    return Cell(workload, condition, len(samples), means, warnings=list(warnings), sparse=sparse)
 
 
 def sample_mean(values: "pd.Series[float]", unit: str) -> Estimate:

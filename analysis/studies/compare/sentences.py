@@ -69,6 +69,7 @@ def _change(cell: Cell, reference: Cell) -> str:
 def _figures(cell: Cell, reference: Cell) -> str:
     """Only what each side's run showed."""
     names = [name for name in cell.differences if name in ("seconds", "power_mw", "energy_j", "freq_mhz")]
+    names = [name for name in names if name != "freq_mhz" or name not in cell.sparse | reference.sparse]
     figures = [
         f"{QUANTITIES[name][0]} {_plain(cell.means[name])} against {_plain(reference.means[name])}"
         for name in names or list(cell.differences)[:2]

@@ -17,6 +17,8 @@ _GPU_BUSY_PCT = 90.0
 #: A fall counts from this share. A busy GPU holds one step exactly, and cores move between steps.
 _CORES_FALL, _GPU_FALL = 0.05, 0.02
 _SAME_LOAD = 0.05
+#: A sample whose load is further than this from its stretch's usual one rightly has another frequency.
+_OTHER_LOAD = 0.2
 #: A unit counts as searched if its stretches hold this share of the samples in which it was busy.
 _ENOUGH = 0.7
 
@@ -119,6 +121,7 @@ def _search(
     series = samples[["start_s", *columns]].to_numpy(float)
     usable = np.isfinite(series[:, 1]) & (worked if usable is None else usable)
     parts = [series[first:stop][usable[first:stop]] for first, stop in stretches]
+    parts = [_at_usual_load(each, _OTHER_LOAD) for each in parts if len(each)]
     parts = [each for each in parts if len(each) >= 2 * FEWEST_SAMPLES]
     judged = [(_lasting_fall(each, least_fall), _dips(each, least_fall)) for each in parts]
     falls = [fall for fall, _ in judged if fall]
@@ -126,6 +129,12 @@ def _search(
     missed = worked.sum() >= FEWEST_SAMPLES and sum(map(len, parts)) < _ENOUGH * worked.sum()
     reason = "its load did not hold for long enough" if prefix else "their load did not hold for long enough"
     return Search(unit, prefix, len(parts), falls, dips, reason if missed else None)
+
+
+def _at_usual_load(stretch: Floats, within: float) -> Floats:
+    load = stretch[:, 2]
+    usual: Floats = stretch[np.abs(load / np.median(load) - 1) <= within]
+    return usual
 
 
 def _lasting_fall(stretch: Floats, least_fall: float) -> Fall | None:
@@ -146,7 +155,5 @@ def _lasting_fall(stretch: Floats, least_fall: float) -> Fall | None:
 
 
 def _dips(stretch: Floats, least_fall: float) -> bool:
-    """Among the samples at its usual load: another load rightly has another frequency."""
-    _, mhz, load = stretch.T
-    level = pd.Series(mhz[np.abs(load / np.median(load) - 1) <= _SAME_LOAD]).rolling(3).median()
+    level = pd.Series(_at_usual_load(stretch, _SAME_LOAD)[:, 1]).rolling(3).median()
     return bool((level < (1 - least_fall) * level.cummax()).any())

@@ -252,6 +252,8 @@ def _finding(group: _Group) -> str:
         )
     ends = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
     low, high = ends.clip(kept.freq_mhz.min(), kept.freq_mhz.max())
+    if round(low) == round(high):
+        return f"{cores} run at about {low:.0f} MHz at a total active residency of {_span(kept)}: {equation}."
     terms = [result.estimates[name] for name in ("slope", "curvature") if name in result.estimates]
     doubt = all(each.interval and not fitting.excludes(each) for each in terms)
     return (
@@ -275,8 +277,11 @@ def _level_findings(table: pd.DataFrame, cores: Cores) -> Iterator[str]:
         work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
         (first_mhz, first_count), *others = zip(steps.freq_mhz, steps["count"], strict=True)
         further = "".join(f", {mhz:.0f} with {count}" for mhz, count in others)
-        slowing = steps.freq_mhz.round(-1).is_monotonic_decreasing
-        lead = f"{cores}{work} slow down as more of them work:" if slowing else f"{cores}{work} run at"
+        # One log's levels may be its phases of unlike work. Only separate runs show a rule.
+        repeated = steps[steps.basis == "runs"]
+        shown = len(repeated) > 1 and repeated.low_mhz.iloc[0] > repeated.high_mhz.iloc[1:].min()
+        slowing = shown and steps.freq_mhz.round(-1).is_monotonic_decreasing
+        lead = f"{cores}{work} slow down as more of them work:" if slowing else f"{cores}{work} ran at"
         yield f"{lead} {first_mhz:.0f} MHz with {first_count} busy in a cluster{further}."
 
 

@@ -69,7 +69,7 @@ def misleading(group: str, kept: pd.DataFrame, fit: Fit, names: Sequence[str]) -
             )
             yield Notice(
                 "inputs-disagree" if column == "input" else "workloads-differ",
-                f"{group}: {low} lies {offsets.max() - offsets.min():.0f} MHz below {high}, after allowing "
+                f"{group}: {low} lies below {high}, after allowing "
                 f"for residency. One curve through such {column}s may show a slope that none has: {remedy}.",
             )
 

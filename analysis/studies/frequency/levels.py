@@ -8,7 +8,7 @@ from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.data.frequency_points import WHOLE_CORES_PCT, units, within_steps
 from corewatt.analysis.stats import fitting
 
-COLUMNS = ["group", "workload", "by", "count", "windows", "freq_mhz", "low_mhz", "high_mhz"]
+COLUMNS = ["group", "workload", "by", "count", "windows", "freq_mhz", "low_mhz", "high_mhz", "basis"]
 #: With threads in two clusters, each runs at its own frequency, and their mean at neither's.
 OTHER_CLUSTER = "threads, in the less busy cluster"
 UNKNOWN_WORKLOAD = "unlabelled"
@@ -57,7 +57,9 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
         for (workload, count), level in points.groupby(["workload", column], observed=True):
             if len(level) >= _FEWEST_SAMPLES:
                 mean = within_steps(fitting.mean(level.freq_mhz, units=units(level)), level)
-                rows.append([group, workload, by, count, len(level), mean.value, mean.low, mean.high])
+                rows.append(
+                    [group, workload, by, count, len(level), mean.value, mean.low, mean.high, mean.basis]
+                )
     return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
 
 

@@ -15,7 +15,7 @@ from corewatt.analysis.data.runs import finished_loads, steady_kernels
 from corewatt.analysis.data.topology import pooled_kinds
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
-from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats import fitting, verdicts
 from corewatt.analysis.studies.mobility.movement import GROUP, residency_stays, thread_stays
 from corewatt.analysis.studies.mobility.stays import mean_dwell, moves_per_s
 from corewatt.collector.model.errors import Notice
@@ -110,7 +110,8 @@ def _compute(recordings: list[Recording]) -> Result:
     leading = sorted(
         groups, key=lambda group: not {"cluster_dwell", "thread_cluster_dwell"} & group.estimates.keys()
     )
-    return Result(groups, table, charts, [_finding(group) for group in leading])
+    differing = _differing(groups)
+    return Result(groups, table, charts, [_finding(group, group.group in differing) for group in leading])
 
 
 def _stays(recording: Recording, index: int) -> Iterator[pd.DataFrame]:
@@ -172,8 +173,10 @@ def _add_power(group: GroupResult, stays: pd.DataFrame) -> None:
     paired = pairs.pivot_table("power_mw", ["origin", "stretch", "pair"], "cluster")
     for name in names[1:]:
         if len(gaps := (paired[name] - paired[names[0]]).dropna()):
-            units = {"runs": gaps.index.get_level_values("origin"), "pairs": np.arange(len(gaps))}
+            origins = gaps.index.get_level_values("origin")
+            units = {"runs": origins, "pairs": np.arange(len(gaps))}
             group.estimates[f"power_{name}_less_{names[0]}"] = fitting.mean(gaps, "mW", units)
+            group.details.setdefault("paired_runs", {})[name] = origins.nunique()
 
 
 def _power_bars(groups: list[GroupResult]) -> Iterator[Bar]:
@@ -187,7 +190,23 @@ def _power_bars(groups: list[GroupResult]) -> Iterator[Bar]:
             )
 
 
-def _finding(group: GroupResult) -> str:
+def _differing(groups: list[GroupResult]) -> set[str]:
+    """The groups whose clusters draw notably unlike power. All are corrected together."""
+    gaps = [
+        (group, group.estimates[f"power_{name}_less_{group.details['power_clusters'][0]}"], runs)
+        for group in groups
+        for name, runs in group.details.get("paired_runs", {}).items()
+    ]
+    judged = verdicts.verdicts([verdicts.paired(gap, runs) for _, gap, runs in gaps])
+    return {
+        group.group
+        for (group, gap, _), verdict in zip(gaps, judged, strict=True)
+        if verdict in (verdicts.MORE, verdicts.LESS)
+        and abs(gap.value) > _NOTABLE * group.estimates[f"power_{group.details['power_clusters'][0]}"].value
+    }
+
+
+def _finding(group: GroupResult, differ: bool) -> str:
     found, parts = group.estimates, []
     for place in ("core", "cluster"):
         measure = next((each for each in (f"thread_{place}", place) if f"{each}_moves" in found), None)
@@ -205,8 +224,6 @@ def _finding(group: GroupResult) -> str:
         levels = " and ".join(f"{found[f'power_{name}'].value:.0f} mW on {name}" for name in names)
         less = (found.get(f"power_{name}_less_{names[0]}") for name in names[1:])
         gaps = [each for each in less if each and each.basis == "runs"]
-        notable = _NOTABLE * found[f"power_{names[0]}"].value
-        differ = any(fitting.shows(each) and abs(each.value) > notable for each in gaps)
         verdict = "which differ" if differ else f"with no clear difference of over {_NOTABLE:.0%}"
         work = f" for {workload}" if (workload := group.details["power_workload"]) else ""
         text += f" CPU power{work} was {levels}, {verdict if gaps else 'in too few runs to compare'}."

@@ -1,11 +1,13 @@
 """A recording's figures beside those that Howard Oakley published for its chip."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.figures.grouped_bars import bar_chart
@@ -72,6 +74,10 @@ def _compute(recordings: list[Recording], done: Sequence[Result] = ()) -> Result
 def _beside(figure: Figure, found: Found) -> GroupResult:
     own, count = found
     theirs = figure.middle
+    # No published figure can be negative, though a slope through noise can be.
+    if theirs > 0:
+        high = own.high and max(own.high, 0)
+        own = fitting.bounded(replace(own, value=max(own.value, 0), high=high))
     estimates = {
         "recorded": own,
         "published": Estimate(theirs, unit=figure.unit),
@@ -124,16 +130,20 @@ def _findings(groups: Sequence[GroupResult], simulated: bool) -> Iterator[str]:
     def distance(group: GroupResult) -> float:
         return abs(group.estimates["ratio"].value - 1)
 
-    close = sum(distance(group) <= _CLOSE for group in groups)
+    # An interval that reaches zero neither agrees with a figure nor departs from it.
+    measured = [group for group in groups if group.estimates["recorded"].low != 0]
+    close = sum(distance(group) <= _CLOSE for group in measured)
     yield (
         f"Of {counted(len(groups), 'figure')} set beside those of {CREDIT}, {close} "
         f"{'is' if close == 1 else 'are'} within {_CLOSE:.0%}."
         + (" The data is simulated, so agreement proves nothing." if simulated else "")
     )
-    for group in sorted(groups, key=distance, reverse=True)[:5]:
+    for group in sorted(measured, key=distance, reverse=True)[:5]:
         own, theirs = group.estimates["recorded"], group.estimates["published"]
         span = " to ".join(map(number, group.details["published_range"] or [theirs.value]))
-        yield f"{group.group}: {own} here against {span} published, {own.value / theirs.value - 1:+.1%}."
+        yield f"{group.group}: {own} here against {span} published, {own.value / theirs.value - 1:+z.1%}."
+    if unsure := [group.group for group in groups if group not in measured]:
+        yield f"Too uncertain here to agree or disagree: {listed(unsure)}."
 
 
 def _table(groups: Sequence[GroupResult]) -> pd.DataFrame:
