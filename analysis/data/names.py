@@ -6,9 +6,12 @@ Results are looked up by these names, so each form stays as it was released.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
+from pathlib import PurePath
 
 import pandas as pd
 
+from corewatt.analysis.core.wording import told_apart
 from corewatt.analysis.data.load import Load
 from corewatt.collector.loads.spec import KERNELS, spell
 from corewatt.collector.store.recording import Recording
@@ -114,5 +117,22 @@ def input_names(recordings: Sequence[Recording]) -> list[str]:
             names.append(f"simulated {chip}" if mixed and recording.simulated else chip)
         else:
             names.append(recording.name)
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names, 1)]
+    return told_apart(names)
+
+
+def file_names(recordings: Sequence[Recording]) -> list[str]:
+    """With as many of its folders as tell a file from others of its name: `q4/trial-1.txt`."""
+    names = [each.name for each in recordings]
+    places: dict[str, set[tuple[str, ...]]] = {}
+    for name, recording in zip(names, recordings, strict=True):
+        places.setdefault(name, set()).add(recording.path.absolute().parent.parts)
+    depths = {name: _depth_apart(folders) for name, folders in places.items() if len(folders) > 1}
+    for index, (name, recording) in enumerate(zip(names, recordings, strict=True)):
+        if name in depths:
+            folders = recording.path.absolute().parent.parts[-depths[name] :]
+            names[index] = PurePath(*folders, name).as_posix().encode(errors="replace").decode()
+    return told_apart(names)
+
+
+def _depth_apart(folders: set[tuple[str, ...]]) -> int:
+    return next(depth for depth in count(1) if len({each[-depth:] for each in folders}) == len(folders))

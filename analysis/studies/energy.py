@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
@@ -12,7 +13,7 @@ from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.cost import Costs, read_costs
 from corewatt.analysis.data.idle import Idle, read_idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import WHOLE, group_names
+from corewatt.analysis.data.names import WHOLE, file_names, group_names
 from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY, Rail, find_rail, scope_note
 from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG
 from corewatt.analysis.data.samples import with_energy
@@ -25,6 +26,8 @@ from corewatt.collector.store.recording import Recording
 
 _WORK = {"loops": "loops/J", "bytes": "bytes/J"}
 _MOST_BARS, _MOST_TOLD = 16, 6
+#: Net energy below this share of the gross is what remains of a baseline taken from the same samples.
+_LEAST_NET = 0.001
 _IDLE_SOURCES = {
     "given": "as given",
     "idle runs": "in idle runs",
@@ -70,7 +73,7 @@ def _compute(recordings: list[Recording], idle: Idle | None, rail: Rail | None) 
         return Result([GroupResult("all", warnings=powerless)])
     costs = read_costs(recordings, rail, [] if idle is None else [read_idle(idle)] * len(recordings))
     table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
-    table["recording"] = [recordings[index].name for index in table.input]
+    table["recording"] = np.array(file_names(recordings), object)[table.input]
     whole = table.recording if len(recordings) > 1 else WHOLE
     table["label"], table["name"] = (
         table[key].astype(object).mask(table.role == LOG, whole) for key in ("label", "name")
@@ -145,7 +148,7 @@ def _cost(group: GroupResult) -> str:
     gross = f"{group.estimates['energy_j']} in {number(group.estimates['seconds'].value)} s"
     if (net := group.estimates.get("net_energy_j")) is None:
         return gross
-    if net.value > 0 and net.low != 0:
+    if net.value > _LEAST_NET * group.estimates["energy_j"].value and net.low != 0:
         return f"{gross}, or {net} net of idle"
     limit = f" (under {number(net.high, 2)} J)" if net.high else ""
     return f"{gross}; net of idle it is too little to measure here{limit}"

@@ -140,3 +140,16 @@ def test_a_gap_between_clusters_is_corrected_for_the_number_of_groups():
     assert mobility._differing([group("narrow", 100), group("wide", 500), *[group("none", 0)] * 5]) == {
         "wide"
     }
+
+
+def test_logs_of_one_name_in_several_folders_are_no_repeats_of_each_other(studies):
+    result = analyze.energy(sorted(studies.glob("language-models/q?/trial-2.power.txt")))
+    found = {group.group: values(group)["energy_j"] for group in result.results}
+    assert found == pytest.approx(
+        {"q4/trial-2.power.txt": 1108.07, "q6/trial-2.power.txt": 1444.47}, abs=0.01
+    )
+
+
+def test_a_log_of_rest_alone_costs_nothing_net(studies, tmp_path):
+    result = analyze.energy(cut(studies / "video-m1" / "FHD-H264.mp4.txt", -18, None, tmp_path))
+    assert "net of idle it is too little to measure" in said(result)
