@@ -6,7 +6,8 @@ if(SKBUILD_STATE STREQUAL "editable")
     if(NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/corewatt/${folder}")
       message(FATAL_ERROR
         "This checkout has lost its symbolic links, which an editable install needs. Restore them with:\n"
-        "  ln -sfn ../analysis corewatt/analysis && ln -sfn ../collector corewatt/collector")
+        "  ln -sfn ../analysis corewatt/analysis\n"
+        "  ln -sfn ../collector corewatt/collector")
     endif()
   endforeach()
 endif()

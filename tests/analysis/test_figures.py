@@ -22,7 +22,7 @@ LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"
 
 
 def chart(draw, title="A title", caption="SIMULATED, not a measurement. A machine."):
-    return DrawnChart("test", title, pd.DataFrame(), draw, caption)
+    return DrawnChart("test", title, pd.DataFrame(), draw, caption, simulated=caption.startswith("SIMULATED"))
 
 
 def lines(labels):

@@ -184,7 +184,7 @@ def test_under_sudo_loads_belong_to_the_user_who_typed_it(lowered, native_files_
     user = pwd.getpwnam("nobody")
     code = (
         "import os, pathlib\n"
-        "from corewatt.collector import installation\n"
+        "from corewatt.collector.model import installation\n"
         "from corewatt.collector.loads import runner, spec\n"
         f"installation.native_file = pathlib.Path({native_files_for_all!r}).joinpath\n"
         "kernel = spec.parse_spec('int:loops=1')\n"

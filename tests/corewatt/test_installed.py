@@ -100,8 +100,8 @@ def test_a_checkout_without_symlinks_builds_a_whole_wheel(tmp_path, flags):
 
 def test_without_symlinks_make_stops_with_a_remedy_that_works(tmp_path):
     clone(tmp_path, "--config", "core.symlinks=false")
-    remedy = re.search(r"ln -sfn .*", run("make", "install", cwd=tmp_path, fails=True))
-    run("sh", "-c", remedy[0], cwd=tmp_path)
+    remedy = re.findall(r"ln -sfn .*", run("make", "install", cwd=tmp_path, fails=True))
+    run("sh", "-ec", "\n".join(remedy), cwd=tmp_path)
     run("make", "install", cwd=tmp_path)
     assert "float" in run("venv/bin/corewatt", "load", "float:loops=1000", cwd=tmp_path)
 
