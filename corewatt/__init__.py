@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from corewatt import analyze
     from corewatt.analysis.core.chart import Chart
     from corewatt.analysis.core.result import Estimate, GroupResult, Result
-    from corewatt.collector.ingest.inputs import open_all
+    from corewatt.analysis.data.inputs import open_all
     from corewatt.collector.ingest.inputs import open_recording as open
     from corewatt.collector.model.errors import CorewattError
     from corewatt.collector.store.recording import Recording
@@ -43,7 +43,8 @@ else:
     _HOMES = {
         "analysis.core.chart": ["Chart"],
         "analysis.core.result": ["Estimate", "GroupResult", "Result"],
-        "collector.ingest.inputs": ["open", "open_all"],
+        "analysis.data.inputs": ["open_all"],
+        "collector.ingest.inputs": ["open"],
         "collector.model.errors": ["CorewattError"],
         "collector.store.recording": ["Recording"],
         "import_api": ["import_log"],

@@ -1,7 +1,7 @@
 """What every analysis does before and after its own work: check the inputs, and label the result."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Concatenate, ParamSpec
 
@@ -51,7 +51,7 @@ class Analysis:
         notices += _passed_on(recordings, {code for need in self.needs for code in need.caveats})
         if self.pools:
             recordings, doubled = without_duplicates(recordings)
-            notices += [*doubled, *_pooled(recordings, pool)]
+            notices += [*doubled, *mixtures(recordings, pool)]
         by_lack: dict[str, list[Recording]] = {}
         for recording in recordings:
             missing = " and no ".join(need.description for need in self.needs if not need.met(recording))
@@ -92,6 +92,15 @@ def hardware(recording: Recording) -> str:
     layout = "+".join(f"{len(cluster.cpus)}{cluster.kind}" for cluster in recording.topology)
     chip = recording.machine.chip or recording.machine.model or "an unknown machine"
     return f"{'simulated ' if recording.simulated else ''}{chip}{f' ({layout})' if layout else ''}"
+
+
+def between_machines(recordings: Iterable[Recording]) -> list[Notice]:
+    """The caveat for setting their power side by side."""
+    machines = dict.fromkeys(map(hardware, recordings))
+    message = (
+        f"Apple calls its power figures estimates, not meant for comparing devices: {'; '.join(machines)}."
+    )
+    return [Notice("unlike-machines", message)] if len(machines) > 1 else []
 
 
 def without_duplicates(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:
@@ -143,7 +152,8 @@ def _passed_on(recordings: list[Recording], caveats: set[str]) -> list[Notice]:
     return [*damage, UNCHECKED] if any(UNCHECKED in each.warnings for each in recordings) else damage
 
 
-def _pooled(recordings: list[Recording], allow_unlike: bool) -> list[Notice]:
+def mixtures(recordings: list[Recording], allow_unlike: bool) -> list[Notice]:
+    """The ways in which recordings that are pooled differ."""
     notices = []
     if len(kinds := dict.fromkeys(map(hardware, recordings))) > 1:
         unlike = f"The inputs come from unlike machines: {'; '.join(kinds)}."

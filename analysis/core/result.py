@@ -57,6 +57,16 @@ class Estimate:
     def interval(self) -> str:
         return "" if self.low is None or self.high is None else f"{number(self.low)} to {number(self.high)}"
 
+    def as_ratio(self) -> str:
+        """`1.25× (1.20 to 1.31)`: three significant figures, or more if the interval is narrower."""
+        width = self.high - self.low if self.high is not None and self.low is not None else 0
+        finest = min(abs(self.value) / 100, width / 2 or math.inf) or 0.01
+        value, low, high = (
+            None if each is None else f"{each:.{min(max(-math.floor(math.log10(finest)), 0), 5)}f}"
+            for each in (self.value, self.low, self.high)
+        )
+        return f"{value}×" if low is None else f"{value}× ({low} to {high})"
+
     def __str__(self) -> str:
         """In the reader's units: `1.27 W (95%: 1.25 to 1.29)`."""
         scale, unit = (1e-3, "W") if self.unit == "mW" and abs(self.value) >= 1000 else (1, self.unit)
@@ -65,6 +75,20 @@ class Estimate:
             return value
         within = " within this run" if self.basis == "within-run" else ""
         return f"{value} (95%{within}: {number(self.low * scale)} to {number(self.high * scale)})"
+
+
+def as_columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    """For a row of a table: `name`, `name_low` and `name_high`."""
+    columns = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
+    return {column: getattr(estimate, key, None) for key, column in columns.items()}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A short table for people, as text."""
+
+    headings: list[str]
+    rows: list[list[str]]
 
 
 @dataclass
@@ -128,7 +152,7 @@ def caption(inputs: Sequence[InputInfo]) -> str:
 class Result:
     """An analysis's estimates, the numbers behind them, and its figures.
 
-    An analysis fills in the first four fields; `Analysis.run` adds the rest.
+    An analysis fills in the first four fields, and perhaps `summary`; `Analysis.run` adds the rest.
     """
 
     results: list[GroupResult]
@@ -140,6 +164,8 @@ class Result:
     title: str = ""
     method: str = ""
     inputs: list[InputInfo] = field(default_factory=list)
+    #: Shown in place of the list of every estimate, where the analysis has a final table.
+    summary: Summary | None = None
 
     @property
     def simulated(self) -> bool:
@@ -211,12 +237,16 @@ class Result:
                 shared = ["", "", ""]
         return rows
 
+    @property
+    def shown(self) -> Summary:
+        return self.summary or Summary(ROW_HEADINGS, self.rows())
+
     def __repr__(self) -> str:
         warnings = [f"Warning ({each.code}): {each.message}" for each in self.warnings]
         return "\n".join([f"{self.title} ({caption(self.inputs)})", *self.findings, *warnings])
 
     def _repr_html_(self) -> str:
-        return _notebook_template().render(result=self, caption=caption(self.inputs), headings=ROW_HEADINGS)
+        return _notebook_template().render(result=self, caption=caption(self.inputs), shown=self.shown)
 
 
 ROW_HEADINGS = ["group", "estimate", "value", "95% interval", "unit", "n", "R²"]
@@ -229,8 +259,8 @@ def _notebook_template() -> jinja2.Template:
         """<div class="tex2jax_ignore mathjax_ignore"><strong>{{ result.title }}</strong><br>
 <small>{{ caption }}</small>
 {% for finding in result.findings %}<p>{{ finding }}</p>{% endfor %}
-{% if result.supported %}<table><tr>{% for heading in headings %}<th>{{ heading }}</th>{% endfor %}</tr>
-{% for row in result.rows() %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>{% endfor %}
+{% if result.supported %}<table><tr>{% for heading in shown.headings %}<th>{{ heading }}</th>{% endfor %}</tr>
+{% for row in shown.rows %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>{% endfor %}
 </table>{% endif %}
 {% for each in result.warnings %}<p><em>Warning ({{ each.code }}):</em> {{ each.message }}</p>{% endfor %}
 </div>""",

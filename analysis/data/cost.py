@@ -18,12 +18,22 @@ from corewatt.analysis.data.rails import COMBINED, RAILS, Power, Rail
 from corewatt.analysis.data.samples import Samples, power_of, samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
+from corewatt.analysis.data.work import PER_UNIT, count_name, uncounted, with_units
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _ENERGIES = ["energy_j", "net_energy_j", *(rail.energy for rail in RAILS.values())]
+_NET = {"net_energy_j", "net_energy_per_unit_j"}
+_UNITS = {
+    "seconds": "s",
+    "mean_power_mw": "mW",
+    **{key: "J" for key in _ENERGIES if key != COMBINED.energy},
+    "loops_per_j": "loops/J",
+    "bytes_per_j": "bytes/J",
+    **PER_UNIT,
+}
 #: With more of its time than this in samples that are split by time, a run's energy is mostly a guess.
 _MOST_SPLIT = 0.5
 _FEWEST_BURSTS = 2
@@ -39,29 +49,31 @@ class Costs:
     #: One for each input.
     baselines: list[Baseline | None]
     powers: list[Power]
+    #: The count of work that the columns of `with_units` are for, if the table has them.
+    per: str | None = None
 
     def estimates(self, rows: pd.DataFrame, inputs: Sequence[int]) -> dict[str, Estimate]:
-        """Means over `rows`, which are repeats of one thing from those inputs. The unknown are left out."""
-        found = {"seconds": fitting.bounded(fitting.mean(rows.seconds, "s"))}
-        known = rows.dropna(subset="energy_j")
-        if len(known):
-            found["mean_power_mw"] = fitting.bounded(fitting.mean(known.mean_power_mw, "mW"))
-            found["energy_j"] = fitting.bounded(fitting.mean(known.energy_j, "J"))
-        if len(net := known.dropna(subset="net_energy_j")):
-            found["net_energy_j"] = self._net(net, inputs, found["energy_j"])
-        for rail in RAILS.values():
-            if rail != COMBINED and rail.energy in rows and len(values := rows[rail.energy].dropna()):
-                found[rail.energy] = fitting.bounded(fitting.mean(values, "J"))
+        """`means`, cut back to what is possible."""
+        found = {key: fitting.bounded(mean) for key, mean in self.means(rows, inputs).items()}
+        for key in found.keys() & _NET:
+            # Work that costs less than the baseline wavers reads below zero, which no work costs.
+            net, gross = found[key], found[key.removeprefix("net_")]
+            raised = replace(net, value=max(net.value, 0), high=net.high and max(net.high, 0))
+            found[key] = fitting.bounded(raised, gross.high or math.inf)
         return found
 
-    def _net(self, rows: pd.DataFrame, inputs: Sequence[int], gross: Estimate) -> Estimate:
-        # The baseline's error is common to all the repeats, so their scatter does not show it.
-        margin_j = float(joules(self.idle_margin_mw(inputs), rows.seconds.mean()))
-        baseline = Estimate(0, -margin_j, margin_j, basis="runs")
-        net = fitting.difference(fitting.mean(rows.net_energy_j, "J"), baseline)
-        # Work that costs less than the baseline wavers reads below zero, which no work costs.
-        high = net.high and max(net.high, 0)
-        return fitting.bounded(replace(net, value=max(net.value, 0), high=high), gross.high or math.inf)
+    def means(self, rows: pd.DataFrame, inputs: Sequence[int]) -> dict[str, Estimate]:
+        """Means over `rows`, which are repeats of one thing from those inputs. The unknown are left out."""
+        found = {}
+        for key, unit in _UNITS.items():
+            if key in rows and len(values := rows[key].dropna()):
+                found[key] = fitting.mean(values, unit.format(self.per))
+        for key in found.keys() & _NET:
+            # The baseline's error is common to all the repeats, so their scatter does not show it.
+            seconds = rows.seconds if key == "net_energy_j" else 1 / rows.units_per_s
+            margin_j = float(joules(self.idle_margin_mw(inputs), seconds[rows[key].notna()].mean()))
+            found[key] = fitting.difference(found[key], Estimate(0, -margin_j, margin_j, basis="runs"))
+        return found
 
     def idle_margin_mw(self, inputs: Sequence[int]) -> float:
         """The least certain baseline stands for them all."""
@@ -72,6 +84,7 @@ class Costs:
         """Why these rows have no energy, no net energy, or less certain energy."""
         powers = {index: self.powers[index] for index in rows.input.unique().tolist()}
         found = [power.problem for power in powers.values() if power.problem]
+        found += uncounted(rows, self.per) if self.per else []
         # The other caveats concern inputs that have a power for each sample.
         inputs = [index for index, power in powers.items() if power.scope and not power.burst_s]
         rows = rows[rows.input.isin(inputs)]
@@ -114,11 +127,15 @@ class Costs:
 
 
 def read_costs(
-    recordings: Sequence[Recording], rail: Rail | None = None, idles: Sequence[Recording | float | None] = ()
+    recordings: Sequence[Recording],
+    rail: Rail | None = None,
+    idles: Sequence[Recording | float | None] = (),
+    per: str | None = None,
 ) -> Costs:
     """A selection chooses trials. Their edge samples and idle baseline come from the whole recording.
 
     `rail` is what `energy_j` covers, in place of the usual total. `idles` has each input's given baseline.
+    `per` names a count of work.
     """
     trials = every_trial(recordings)
     spans, starts = Spans.of(trials), np.searchsorted(trials.input, np.arange(len(recordings) + 1))
@@ -138,7 +155,15 @@ def read_costs(
     table["unresolved"] = alike.split_s.transform("sum") > _MOST_SPLIT * alike.seconds.transform("sum")
     table.loc[table.unresolved, _ENERGIES] = np.nan
     table["mean_power_mw"] = 1000 * table.energy_j / table.seconds
-    return Costs(recordings, table[table.chosen].reset_index(drop=True), baselines, powers)
+    for work in ("loops", "bytes"):
+        # A declared count is the user's word for the load, and the log may hold more or less than that.
+        done = table[work].astype(float).where((table[work] > 0) & (table.role != "declared"))
+        table[f"{work}_per_j"] = done / table.energy_j.where(table.energy_j > 0)
+    table = table[table.chosen].reset_index(drop=True)
+    if per is not None:
+        per = count_name(recordings, table, per)
+        table = with_units(recordings, table, per)
+    return Costs(recordings, table, baselines, powers, per)
 
 
 def _cost(samples: Samples, power: Power, spans: Spans, baseline: Baseline | None) -> dict[str, NDArray[Any]]:

@@ -2,10 +2,11 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from corewatt.collector.model.errors import CorewattError
 SUFFIXES = (".csv", ".tsv")
 NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<between>[.,'\u2019\s])\d{3}((?P=between)\d{3})*([.,]\d+)?")
 _MOST_LINES_ABOVE_THE_HEADER = 1000
 
 
@@ -33,17 +35,40 @@ class Table:
 
     def decimal_mark(self, cells: Sequence[Cell]) -> str:
         """`1,234` is read only where another value, or the separator, shows what its mark means."""
-        marked = [cell for cell in cells if NUMBER.fullmatch(cell.text) and re.search("[.,]", cell.text)]
-        for cell in marked:
-            if not _MAYBE_THOUSANDS.fullmatch(cell.text):
-                return "," if "," in cell.text else "."
-        for place, text in marked:
-            if "," in text or self.separator == ";":
-                raise CorewattError(
-                    f"{place}: the mark in {text} could set off decimals or thousands. "
-                    f"Write {text}0 or {re.sub('[.,]', '', text)}."
-                )
+        if mark := self.shown_mark(cells):
+            return mark
+        for place, text in cells:
+            if self._is_ambiguous(text):
+                raise CorewattError(f"{place}: {why_no_count(text)}")
         return "."
+
+    @staticmethod
+    def shown_mark(cells: Sequence[Cell]) -> str | None:
+        """The decimal mark of the first value in which it can be nothing else."""
+        for _, text in cells:
+            if re.search("[.,]", text) and NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text):
+                return "," if "," in text else "."
+        return None
+
+    def count_in(self, text: str, mark: str | None) -> float | None:
+        """A number from 0 up, perhaps with its thousands set off. `mark` is the decimal mark, if known."""
+        if mark is None and self._is_ambiguous(text):
+            return None
+        mark = mark or ("," if text.count(".") > 1 else ".")
+        if (grouped := _GROUPED.fullmatch(text)) and grouped["between"] != mark:
+            text = text.replace(grouped["between"], "")
+        count = number_in(text, mark)
+        return count if count is not None and math.isfinite(count) else None
+
+    def _is_ambiguous(self, text: str) -> bool:
+        return bool(_MAYBE_THOUSANDS.fullmatch(text)) and ("," in text or self.separator == ";")
+
+
+def why_no_count(text: str) -> str:
+    if _MAYBE_THOUSANDS.fullmatch(text):
+        plain = re.sub("[.,]", "", text)
+        return f"the mark in {text} could set off decimals or thousands. Write {text}0 or {plain}."
+    return f"{text[:40]!r} is not a number from 0 up, written like the others. Correct the row or remove it."
 
 
 def number_in(text: str, mark: str) -> float | None:
@@ -52,7 +77,11 @@ def number_in(text: str, mark: str) -> float | None:
 
 
 def read_table(
-    path: Path, most_bytes: int, is_header: Callable[[list[str], list[str]], bool], wanted: str
+    path: Path,
+    most_bytes: int,
+    is_header: Callable[[list[str], list[str]], bool],
+    wanted: str,
+    most_rows: int | None = None,
 ) -> Table:
     """`is_header` is given a row and the one below it. `wanted` completes "has no header row"."""
     with path.open("rb") as file:
@@ -69,7 +98,7 @@ def read_table(
             # The commonest mark comes first: a header of one column has none, and a name may hold a comma.
             for separator in sorted(",;\t|", key=line.count, reverse=True):
                 if is_header(_cells(line, separator), _cells(below, separator)):
-                    return _table(path, lines, number, separator)
+                    return _table(path, lines, number, separator, most_rows)
     except csv.Error as error:
         raise CorewattError(f"{path} is not valid CSV ({error}). Check its quotation marks.") from error
     raise CorewattError(f"{path} has no header row {wanted}. Add one, and save the file as CSV in UTF-8.")
@@ -79,7 +108,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _table(path: Path, lines: list[str], header_line: int, separator: str) -> Table:
+def _table(path: Path, lines: list[str], header_line: int, separator: str, most_rows: int | None) -> Table:
     stripped = (re.sub(f" +(?=[{separator}\\n]|$)", "", line) for line in lines[header_line:])
     # Without `strict`, a quotation mark that is never closed would swallow the rows below it.
     reader = csv.reader(stripped, delimiter=separator, skipinitialspace=True, strict=True)
@@ -92,10 +121,12 @@ def _table(path: Path, lines: list[str], header_line: int, separator: str) -> Ta
             yield f"{path}, line {last_line + 1}", [cell.strip() for cell in cells]
             last_line = header_line + reader.line_num
 
+    of_runs = (each for each in numbered() if _is_a_run(*each, header))
+    runs = list(islice(of_runs, most_rows))
+    if next(of_runs, None):
+        raise CorewattError(f"{path} has more rows than the limit of {most_rows:,}. Split it.")
     rows = [
-        [Cell(place, text) for text in [*cells, *[""] * len(header)][: len(header)]]
-        for place, cells in numbered()
-        if _is_a_run(place, cells, header)
+        [Cell(place, text) for text in [*cells, *[""] * len(header)][: len(header)]] for place, cells in runs
     ]
     return Table(f"{path}, line {header_line + 1}", header, rows, separator)
 

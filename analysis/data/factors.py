@@ -1,13 +1,16 @@
-"""What was varied, by the names that `--where` takes."""
+"""What was varied, by the names that `--where` and `--by` take."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
+from corewatt.analysis.data.names import file_names
 from corewatt.collector.loads.spec import read_settings, spell
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.given import FactorValue
 from corewatt.collector.store.recording import Recording
 
 _COLUMNS = [
@@ -34,15 +37,40 @@ def factor_names(runs: pd.DataFrame) -> list[str]:
 def factor(recordings: Sequence[Recording], runs: pd.DataFrame, key: str) -> "pd.Series[Any]":
     """Each run's value, or None. A user's own factor comes before a column of the same name."""
     known = factor_names(runs)
-    name = spelt_among(key.strip(), known) or spelt_among(key.strip().replace("-", "_"), known)
-    if name is None:
-        raise UsageError(f"The runs have no factor {key!r}. They have: {listing(known)}.")
+    if (name := name_among(key, known)) is None:
+        raise UsageError(
+            f"{header_of(recordings)}The runs have no factor {key!r}. They have: {listing(known)}."
+        )
     if name == "input":
-        usual = [recordings[index].name for index in runs.input]
+        files = file_names(recordings)
+        usual = [files[index] for index in runs.input]
     else:
         usual = runs[name].tolist() if name in _COLUMNS else [None] * len(runs)
-    values = [_plain(own.get(name, value)) for own, value in zip(runs.factors, usual, strict=True)]
+    values = [_plain(value_in(own, name, value)) for own, value in zip(runs.factors, usual, strict=True)]
     return pd.Series(values, runs.index, dtype=object, name=name)
+
+
+def header_of(recordings: Sequence[Recording]) -> str:
+    """The place of a run sheet's header, to begin a message about its columns."""
+    return next((f"{each.given.header_place}: " for each in recordings if each.given.header_place), "")
+
+
+def name_among(typed: str, known: Sequence[str]) -> str | None:
+    return spelt_among(typed.strip(), known) or spelt_among(typed.strip().replace("-", "_"), known)
+
+
+def value_in(own: Mapping[str, Any], name: str, default: Any = None) -> Any:
+    """Two inputs may spell one name in different letter cases."""
+    if name in own:
+        return own[name]
+    return next((value for key, value in own.items() if key.casefold() == name.casefold()), default)
+
+
+def typed_value(text: str) -> FactorValue:
+    """A number only if it prints as it was written: Python 3.10 is not 3.1, and run 007 keeps its name."""
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[0-9.]+", text) and repr(as_number(text)) == text else text
 
 
 def spelt_among(typed: str, known: Sequence[str]) -> str | None:
@@ -60,11 +88,11 @@ def matching(values: "pd.Series[Any]", wanted: object) -> list[Any]:
             _plain(read_settings(f"load:{values.name}={spell(typed)}")[1].get(str(values.name), typed))
         )
     exact = [each for each in known if str(each) == typed]
-    number = _number(typed)
+    number = as_number(typed)
     return exact or [
         each
         for each in known
-        if str(each).casefold() == typed.casefold() or (number is not None and _number(str(each)) == number)
+        if str(each).casefold() == typed.casefold() or (number is not None and as_number(str(each)) == number)
     ]
 
 
@@ -88,7 +116,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
     try:
         return float(text)
     except ValueError:

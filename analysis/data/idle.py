@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.data.csv_input import why_no_count
 from corewatt.analysis.data.energy import total
 from corewatt.analysis.data.rails import Rail
 from corewatt.analysis.data.runs import LOG
@@ -20,9 +21,10 @@ from corewatt.collector.ingest.inputs import open_recording
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.store.recording import Recording
 
-#: An idle log, or a power with its unit, such as `"680mW"`.
+#: An idle log, a pattern such as `"{model}/idle.txt"`, or a power with its unit, such as `"680mW"`.
 Idle = str | os.PathLike[str] | Recording
 
+_POWER = re.compile(r"\s*(\d+[.,]?\d*|\.\d+)\s*(m?w)?\s*", re.IGNORECASE)
 _FEWEST_SAMPLES = 2
 _NOWHERE = np.array([], np.int64)
 #: Where nothing says what ran, a shorter lull may be only a pause in the work.
@@ -48,14 +50,20 @@ class Baseline:
         return self.rails_mw.get(rail) if rail else None
 
 
+def is_power(text: str) -> bool:
+    return bool(_POWER.fullmatch(text))
+
+
 def read_idle(idle: Idle) -> Recording | float:
     """A power in mW, or the idle log."""
     if isinstance(idle, Recording):
         return idle
-    if power := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(m?w)?\s*", str(idle), re.IGNORECASE):
+    if power := _POWER.fullmatch(str(idle)):
         if not power[2]:
             raise UsageError(f"The idle power {idle} needs a unit: write {idle}mW or {idle}W.")
-        return float(power[1]) * (1 if power[2].lower() == "mw" else 1000)
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", power[1]):
+            raise UsageError(f"In the idle power {idle}, {why_no_count(power[1])}")
+        return float(power[1].replace(",", ".")) * (1 if power[2].lower() == "mw" else 1000)
     return open_recording(idle)
 
 

@@ -1,24 +1,28 @@
 """Opening an analysis's inputs, and choosing among their runs."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from corewatt.analysis.core.definition import without_empty
-from corewatt.analysis.data import csv_input
+from corewatt.analysis.data import csv_input, patterns, sheets
 from corewatt.analysis.data.factors import factor, matching, unknown_value
+from corewatt.analysis.data.names import file_names
 from corewatt.analysis.data.runs import every_run
+from corewatt.analysis.data.study_inputs import open_pattern, open_rows
 from corewatt.analysis.data.timings import read_timings
 from corewatt.analysis.data.trials import in_chosen_trial
-from corewatt.collector.ingest.inputs import Input, flattened, noting, open_all
-from corewatt.collector.model.errors import CorewattError, UsageError
+from corewatt.collector.ingest.inputs import Input, noting, open_each, with_logs_inside, without_those
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.store.moments import Moment
 from corewatt.collector.store.recording import Recording
 
-#: A recording, a path, or a list of those.
-Inputs = Input | Iterable[Input]
+#: A recording; the path of a recording, log, folder or run sheet; a pattern; a DataFrame that serves as a
+#: run sheet; or a list of those.
+Inputs = Input | pd.DataFrame | Iterable[Input | pd.DataFrame]
 #: `{"kernel": "float", "threads": [1, 2]}`, `"threads=1,2"`, or a list of such texts.
 Where = Mapping[str, object] | str | Iterable[str] | None
 
@@ -43,13 +47,56 @@ class Selection:
 
 def open_inputs(inputs: Iterable[Inputs], where: Where = None, *, timings: bool = False) -> list[Recording]:
     """With `timings`, a file that ends in .csv or .tsv holds `threads,seconds`."""
-    given: list[Input] = []
-    for each in flattened(inputs):
-        if timings and not isinstance(each, Recording) and Path(each).suffix.lower() in csv_input.SUFFIXES:
-            given.append(read_timings(Path(each).expanduser()))
+    return _meeting(noting(*without_empty(_opened(inputs, timings))), _conditions(where))
+
+
+def open_all(*inputs: Inputs) -> list[Recording]:
+    """Open recordings, raw logs, folders of either, run sheets, patterns, and lists of those.
+
+    An empty log among others is left out, as is a file in a folder that cannot be read as a log.
+    Each recording's `left_out` has the warnings that name them.
+    """
+    return _opened(inputs, timings=False)
+
+
+def files_read(inputs: Iterable[Path], recordings: Iterable[Recording]) -> list[Path]:
+    """What an output must not replace: also the logs that a folder, a run sheet or a pattern names."""
+    named = (path for each in recordings for path in (each.path, each.given.idle) if path)
+    paths = [*inputs, *map(Path, dict.fromkeys(named))]
+    paths += [
+        found
+        for each in paths
+        if patterns.is_pattern(each)
+        for found in patterns.candidates(each.expanduser())
+    ]
+    return list(with_logs_inside(paths))
+
+
+def _opened(inputs: Iterable[Inputs], timings: bool) -> list[Recording]:
+    opened: list[Recording] = []
+    left_out: list[Notice] = []
+    for each in _flattened(inputs):
+        if isinstance(each, Recording):
+            opened.append(each)
+        elif isinstance(each, pd.DataFrame):
+            opened += open_rows(sheets.read_frame(each), left_out)
+        elif patterns.is_pattern(path := Path(each).expanduser()):
+            opened += open_pattern(path, left_out)
+        elif timings and path.suffix.lower() in csv_input.SUFFIXES:
+            opened.append(read_timings(path))
+        elif sheets.is_sheet(path):
+            opened += open_rows(sheets.read_sheet(path), left_out)
         else:
-            given.append(each)
-    return _meeting(noting(*without_empty(open_all(given))), _conditions(where))
+            opened += open_each(path, left_out)
+    return without_those(opened, left_out)
+
+
+def _flattened(inputs: Iterable[Inputs]) -> Iterator[Input | pd.DataFrame]:
+    for each in inputs:
+        if isinstance(each, Recording | pd.DataFrame | str | os.PathLike):
+            yield each
+        else:
+            yield from _flattened(each)
 
 
 def _meeting(recordings: list[Recording], conditions: list[tuple[str, object]]) -> list[Recording]:
@@ -98,7 +145,7 @@ def _other_spellings(
 ) -> dict[str, object]:
     """An input also goes by its path, and a load without a label by the name that results give it."""
     if values.name == "input":
-        return {str(each.path): each.name for each in recordings}
+        return dict(zip((str(each.path) for each in recordings), file_names(recordings), strict=True))
     return dict(zip(runs["name"], values, strict=True)) if values.name == "label" else {}
 
 

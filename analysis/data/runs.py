@@ -6,7 +6,7 @@ Besides the stored columns of `runs`:
 |---|---|
 | Identity | `input` (the recording's position), `trial_runs` (how many began together), `alone`, `chosen` |
 | Factors | `load`, `chip`, `duty`, `delay_s`, `demote_s`, `restore_s`, `fixed_time`, `factors` |
-| Work | `work` in `work_unit`: bytes, loops, or 1 run |
+| Work | `work` in `work_unit`: bytes, loops, or 1 run; and `counts`, the user's own |
 | State | `timed`, `finished`, `failed`, `seconds`, `slept_s`, `details` (as a dict) |
 | Names | `title` (of its load), and `name`: the user's label, or else that title |
 
@@ -28,6 +28,7 @@ from corewatt.analysis.data import names
 from corewatt.analysis.data.load import Load, read_load
 from corewatt.analysis.data.samples import samples_of
 from corewatt.collector.loads.spec import IN_CORE, KERNELS, QOS_CLASSES
+from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import spec_as_held
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
@@ -121,7 +122,8 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
         "demote_s": np.array(setting("demote"), float),
         "restore_s": np.array(setting("restore"), float),
         "fixed_time": np.array([bool(load and load.get("seconds")) for load in loads], bool),
-        "factors": objects(list(map(_factors, loads, details))),
+        "factors": objects(list(map(_factors, [recordings[i].given for i in runs.input], loads, details))),
+        "counts": objects([each.get("counts", {}) for each in details]),
         "work": np.select([in_bytes, in_loops], [runs["bytes"], runs.loops], 1.0),
         "work_unit": np.select([in_bytes, in_loops], ["bytes", "loops"], "runs"),
         "timed": timed,
@@ -137,11 +139,17 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     return pd.concat([runs.drop(columns=runs.columns.intersection(list(added))), pd.DataFrame(added)], axis=1)
 
 
-def _factors(load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
-    """Those that have no column: the SPEC's other settings, and a scan's parameters."""
+def _factors(given: Given, load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
+    """Those that have no column: the SPEC's other settings, a scan's parameters, and the user's own."""
     settings = load.changed(threads=None, qos=None, label=None, run=None).settings if load else ()
     usual = {"duty": 1, "dispatch": "pthread"} if load and load.kernel in IN_CORE else {}
-    return {**usual, **dict(settings), **details.get("parameters", {})}
+    return {
+        **usual,
+        **dict(settings),
+        **details.get("parameters", {}),
+        **details.get("factors", {}),
+        **given.factors,
+    }
 
 
 def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The table of runs with a row for each trial: runs that began together, and share the machine's power."""
 
 from collections.abc import Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -71,7 +72,9 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     latest = ["end_s", "whole_end_s", "all_start_s", "slowest_s", "slept_s"]
     grouped = runs.groupby(["input", "trial"])
     trials = grouped.agg(
-        **{name: (name, "first") for name in [*shared, *_JOINED, "factors", "details", "exit_code"]},
+        **{
+            name: (name, "first") for name in [*shared, *_JOINED, "factors", "counts", "details", "exit_code"]
+        },
         **{name: (name, "min") for name in ["start_s", "whole_start_s", "all_end_s", "finished", "duty"]},
         **{name: (name, "max") for name in [*latest, "interrupted", "failed", "demoted", "fixed_time"]},
     )
@@ -88,7 +91,22 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     return trials.assign(loads=pd.Series(loads, trials.index, dtype=object)).reset_index()
 
 
-def largest_groups(rows: pd.DataFrame, size: str) -> tuple[list[tuple[str, pd.DataFrame]], list[Notice]]:
+def outermost(trials: pd.DataFrame, groups: "pd.Series[Any]") -> "pd.Series[bool]":
+    """Whether each trial lies within no other of its input and group. Marks of one name may run at once."""
+    ordered = trials.assign(within=groups, is_mark=trials.role == "mark").sort_values(
+        ["start_s", "end_s", "is_mark"], ascending=[True, False, True]
+    )
+    alike = ordered.groupby(["input", "within"])
+    reach_s = alike.end_s.cummax()
+    furthest = ordered["name"].astype(object).where(ordered.end_s == reach_s).groupby(alike.ngroup()).ffill()
+    earlier = pd.DataFrame({"reach_s": reach_s, "label": furthest}).groupby(alike.ngroup()).shift()
+    is_inside = ordered.is_mark & (ordered.end_s <= earlier.reach_s) & (ordered["name"] != earlier.label)
+    return ~is_inside.reindex(trials.index)
+
+
+def largest_groups(
+    rows: pd.DataFrame, size: str, *, as_they_come: bool = False
+) -> tuple[list[tuple[str, pd.DataFrame]], list[Notice]]:
     """The rows by `group`. Past a limit, only those with the most `size`.
 
     Marks and phases come in order of time. Loads follow by name, since a sweep shuffles them.
@@ -99,7 +117,8 @@ def largest_groups(rows: pd.DataFrame, size: str) -> tuple[list[tuple[str, pd.Da
         f"Only the {_MOST_GROUPS} largest of {len(sizes):,} groups have estimates. The table has them all."
     )
     groups = [(str(name), own) for name, own in chosen.groupby("group", sort=False)]
-    groups.sort(
-        key=lambda each: in_number_order(each[0]) if each[1].role.iloc[0] in ("load", "declared") else ""
-    )
+    if not as_they_come:
+        groups.sort(
+            key=lambda each: in_number_order(each[0]) if each[1].role.iloc[0] in ("load", "declared") else ""
+        )
     return groups, [Notice("many-groups", message)] if len(sizes) > _MOST_GROUPS else []

@@ -1,33 +1,32 @@
 """The energy of each run, gross and net of idle, and the work done for each joule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import GroupResult, Result, number
-from corewatt.analysis.core.wording import listed
-from corewatt.analysis.data.cost import Costs, read_costs
-from corewatt.analysis.data.idle import Idle, read_idle
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data import study_words
+from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import WHOLE, file_names, group_names
-from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY, Rail, find_rail, scope_note
-from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG
-from corewatt.analysis.data.samples import with_energy
-from corewatt.analysis.data.trials import largest_groups
+from corewatt.analysis.data.names import WHOLE
+from corewatt.analysis.data.quantities import one_of
+from corewatt.analysis.data.rails import COMBINED, RAILS, scope_note
+from corewatt.analysis.data.study import OPTIONS, By, Question, Study, read_study
+from corewatt.analysis.data.work import PER_UNIT
 from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.study import study_charts
 from corewatt.analysis.stats import fitting
-from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
-_WORK = {"loops": "loops/J", "bytes": "bytes/J"}
-_MOST_BARS, _MOST_TOLD = 16, 6
+_MOST_BARS = 16
 #: Net energy below this share of the gross is what remains of a baseline taken from the same samples.
 _LEAST_NET = 0.001
+_PLAIN_NET = 0.5
 _IDLE_SOURCES = {
     "given": "as given",
     "idle runs": "in idle runs",
@@ -46,15 +45,14 @@ ANALYSIS = Analysis(
         "idle power for the part outside it; net energy also takes off idle power for the run itself. "
         "Nothing is integrated over a gap. Intervals come from the repeats and the idle baseline."
     ),
-    options={
-        "idle": "The baseline for net energy: an idle log, or a power such as 680mW.",
-        "rail": "What energy_j covers: cpu, gpu, ane, dram or package. Default: CPU + GPU + ANE.",
-    },
+    options=OPTIONS,
 )
 
 
 def energy(
     *inputs: Inputs,
+    by: By = None,
+    per: str | None = None,
     idle: Idle | None = None,
     rail: str | None = None,
     where: Where = None,
@@ -62,113 +60,87 @@ def energy(
 ) -> Result:
     """Gross and net energy and work per joule, for each kind of run, or for a log as a whole.
 
-    `idle` is the baseline: an idle log, or a power such as `"680mW"`. `rail` is what `energy_j` covers.
+    `by` makes a group for each value of a factor, and `per` adds the cost of one unit of a count of work.
+    `idle` is the baseline: an idle log, a pattern of them, or a power such as `"680mW"`. `rail` is what
+    `energy_j` covers.
     """
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, idle, find_rail(rail))
+    question = Question.of(by, per, idle, rail)
+    # With groups, it is each group that must come from one kind of machine.
+    analysis = replace(ANALYSIS, pools=not question.by)
+    return analysis.run(_compute, open_inputs(inputs, where), pool, question, pool)
 
 
-def _compute(recordings: list[Recording], idle: Idle | None, rail: Rail | None) -> Result:
-    recordings, powerless = with_energy(recordings, rail)
-    if not recordings:
-        return Result([GroupResult("all", warnings=powerless)])
-    costs = read_costs(recordings, rail, [] if idle is None else [read_idle(idle)] * len(recordings))
-    table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
-    table["recording"] = np.array(file_names(recordings), object)[table.input]
-    whole = table.recording if len(recordings) > 1 else WHOLE
-    table["label"], table["name"] = (
-        table[key].astype(object).mask(table.role == LOG, whole) for key in ("label", "name")
-    )
-    # A declared count of loops is the user's word for the load, and the log may hold more or less than that.
-    table[list(_WORK)] = table[list(_WORK)].astype(float).mask(table.role == "declared")
-    table["group"] = group_names(table)
-    chosen, too_many = largest_groups(table, "energy_j")
-    scopes = list(dict.fromkeys(str(each.scope) for each in costs.powers))
-    shared = [*powerless, *too_many, *costs.caveats(table)]
-    if len(scopes) > 1:
-        shared.append(Notice("mixed-inputs", f"The pooled inputs mix kinds of power: {', '.join(scopes)}."))
-    groups = [_group(name, rows, costs, shared) for name, rows in chosen]
-    for group in groups:
-        group.details["power_scope"] = " or ".join(scopes)
-
-    measured = [group for group in groups if "energy_j" in group.estimates]
+def _compute(recordings: list[Recording], question: Question, pool: bool) -> Result:
+    study, reasons = read_study(recordings, question, pool)
+    if study is None:
+        return Result([GroupResult("all", warnings=reasons)])
+    groups, key = study.results, study.quantity.key
     findings = [
-        *_findings(groups, measured, bool(recordings[0].selection)),
-        *_by_package(measured),
-        *scope_note(scopes),
+        *_findings(study, [group for group in groups if key in group.estimates]),
+        *study_words.by_package(groups),
+        *scope_note(study.scopes),
     ]
-    if len(recordings) == 1 and (baseline := costs.baselines[0]):
+    if len(study.costs.baselines) == 1 and (baseline := study.costs.baselines[0]):
         samples = f"from {counted(len(baseline.positions), 'sample')} " if len(baseline.positions) else ""
         findings.append(f"Idle power is {baseline.power_mw}, {samples}{_IDLE_SOURCES[baseline.source]}.")
+    charts = list(_charts(study))
+    if not question.by:
+        return Result(groups, _table(study), charts, findings)
+    summary = study_words.summary(study)
+    return Result(groups, _table(study), [*study_charts(study), *charts], findings, summary=summary)
+
+
+def _table(study: Study) -> pd.DataFrame:
+    """A row for each run."""
     columns = ["group", "label", "repeat", "start_s", "seconds", "mean_power_mw", "energy_j", "net_energy_j"]
-    for work in _WORK:
-        table[f"{work}_per_j"] = table[work] / table.energy_j.where(table.energy_j > 0)
-    columns += [f"{work}_per_j" for work in _WORK]
-    shown = table[["recording", *columns] if len(recordings) > 1 else columns]
-    return Result(groups, shown.dropna(axis=1, how="all"), list(_charts(measured)), findings)
+    columns += ["loops_per_j", "bytes_per_j"]
+    if len(study.costs.recordings) > 1:
+        columns.insert(0, "recording")
+    if study.costs.per:
+        columns += ["units", *PER_UNIT]
+    if len(study.factors.columns):
+        columns += [*(rail.energy for rail in RAILS.values() if rail != COMBINED), "counted", "outlier"]
+    table = study.table[columns].dropna(axis=1, how="all")
+    return table.join(study.factors.drop(columns=columns, errors="ignore")).reset_index(drop=True)
 
 
-def _group(name: str, rows: pd.DataFrame, costs: Costs, shared: list[Notice]) -> GroupResult:
-    warnings, unfinished = [], ~rows.finished
-    if unfinished.any():
-        fate = "are all there is" if unfinished.all() else "are left out"
-        message = f"{name}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
-        warnings.append(Notice("unfinished-runs", message))
-        rows = rows if unfinished.all() else rows[~unfinished]
-    estimates = costs.estimates(rows, rows.input.unique().tolist())
-    for work, unit in _WORK.items():
-        if len(done := rows[(rows[work] > 0) & (rows.energy_j > 0)]):
-            estimates[f"{work}_per_j"] = fitting.bounded(fitting.mean(done[work] / done.energy_j, unit))
-    details = {"label": str(rows.label.iloc[0]), "kernel": next(iter(rows.kernel.dropna()), None)}
-    return GroupResult(name, rows.energy_j.count(), None, estimates, [*warnings, *shared], details)
-
-
-def _ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
-    return sorted(groups, key=lambda group: group.estimates[key].value, reverse=True)
-
-
-def _findings(groups: list[GroupResult], measured: list[GroupResult], is_part: bool) -> Iterator[str]:
-    if len(measured) < len(groups):
-        names = listed(group.group for group in groups if "energy_j" not in group.estimates)
-        yield f"The energy of {names} is not measurable here, so it is not ranked. The warnings say why."
-    if len(measured) <= _MOST_TOLD:
+def _findings(study: Study, measured: list[GroupResult]) -> Iterator[str]:
+    yield from study_words.unmeasured(study.results, study.quantity.key)
+    if len(measured) <= study_words.MOST_TOLD:
         for group in measured:
-            yield (
-                f"{'The chosen stretch' if is_part and group.group == WHOLE else group.group}: "
-                f"{_cost(group)}."
-            )
+            is_part = group.group == WHOLE and study.costs.recordings[0].selection
+            yield f"{'The chosen stretch' if is_part else group.group}: {_cost(group, study)}."
     else:
-        first, *_, last = _ranked(measured, "energy_j")
-        yield f"The largest figure of {len(measured)} is that of {first.group}: {_cost(first)}."
-        yield f"The smallest is that of {last.group}: {_cost(last)}."
+        first, *_, last = study_words.ranked(measured, study.quantity.key)
+        yield f"The largest figure of {len(measured)} is that of {first.group}: {_cost(first, study)}."
+        yield f"The smallest is that of {last.group}: {_cost(last, study)}."
     if len(measured) > 1 and all(group.n == 1 for group in measured):
         yield "Each ran once, which cannot show whether they would differ again."
+        given = study.costs.recordings[0].given.factors
+        if given and study.factors.empty:
+            yield f"To pool repeats, name a factor, as in --by {next(iter(given))}."
 
 
-def _cost(group: GroupResult) -> str:
-    gross = f"{group.estimates['energy_j']} in {number(group.estimates['seconds'].value)} s"
-    if (net := group.estimates.get("net_energy_j")) is None:
-        return gross
-    if net.value > _LEAST_NET * group.estimates["energy_j"].value and net.low != 0:
-        return f"{gross}, or {net} net of idle"
-    limit = f" (under {number(net.high, 2)} J)" if net.high else ""
-    return f"{gross}; net of idle it is too little to measure here{limit}"
+def _cost(group: GroupResult, study: Study) -> str:
+    quantity = study.quantity
+    gross, net = group.estimates[quantity.key], group.estimates.get(f"net_{quantity.key}")
+    told: Callable[[Estimate], str]
+    if study.costs.per and quantity.key != "energy_j":
+        text, told = f"{quantity.told(gross)} for each {one_of(study.costs.per)}", quantity.told
+    else:
+        quantity = replace(quantity, unit="J", scale=1)
+        text, told = f"{gross} in {number(group.estimates['seconds'].value)} s", str
+    if net is None:
+        return text
+    # Runs that scatter widely give an interval down to zero, however far above idle each of them is.
+    if net.value > (_PLAIN_NET if net.low == 0 else _LEAST_NET) * gross.value:
+        return f"{text}, or {told(net)} net of idle"
+    limit = f" (under {number(net.high * quantity.scale, 2)} {quantity.unit})" if net.high else ""
+    return f"{text}; net of idle it is too little to measure here{limit}"
 
 
-def _by_package(measured: list[GroupResult]) -> Iterator[str]:
-    """The package also covers memory and the video engines, and may tell another story."""
-    having = [group for group in measured if PACKAGE.energy in group.estimates]
-    if not any(
-        g.estimates[PACKAGE.energy].value > PACKAGE_STORY * g.estimates["energy_j"].value for g in having
-    ):
-        return
-    by_package = _ranked(having, PACKAGE.energy)
-    shown = by_package if len(having) <= _MOST_TOLD else [by_package[0], by_package[-1]]
-    figures = "; ".join(f"{group.group} {group.estimates[PACKAGE.energy]}" for group in shown)
-    order = "gives another order" if by_package != _ranked(having, "energy_j") else "is larger"
-    yield f"Package energy, which adds memory and the rest of the chip, {order}: {figures}."
-
-
-def _charts(measured: list[GroupResult]) -> Iterator[Chart]:
+def _charts(study: Study) -> Iterator[Chart]:
+    measured = [group for group in study.results if "energy_j" in group.estimates]
     # The `empty` loop does no work, and its count would dwarf the others.
     working = [group for group in measured if group.details["kernel"] != "empty"]
     for name, title, axis, groups, series in [

@@ -8,7 +8,7 @@ import pandas as pd
 from corewatt.analysis.core import needs
 from corewatt.analysis.core.definition import Analysis, hardware
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
-from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.inputs import Inputs, Where, open_all, open_inputs
 from corewatt.analysis.data.names import in_mode, usual_power_mode
 from corewatt.analysis.data.runs import BACKGROUND, finished_loads, steady_kernels
 from corewatt.analysis.data.topology import cores_by_tier
@@ -16,7 +16,6 @@ from corewatt.analysis.data.trials import read_threads
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
-from corewatt.collector.ingest.inputs import open_all
 from corewatt.collector.loads.spec import IN_CORE
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.wording import counted

@@ -42,24 +42,21 @@ def open_recording(path: PathLike) -> Recording:
     return Recording(path, scan_log(path, tables), tables)
 
 
-def open_all(*inputs: Input | Iterable[Input]) -> list[Recording]:
-    """Open recordings, raw logs, folders of either, and lists of those.
+def open_each(named: Input, left_out: list[Notice]) -> list[Recording]:
+    """What one input holds. The reason for anything that is left out goes to `left_out`."""
+    if isinstance(named, Recording):
+        return [named]
+    if (path := Path(named).expanduser()).is_dir() and not folder.is_recording(path):
+        return _open_inside(path, left_out)
+    try:
+        return [open_recording(path)]
+    except EmptyLogError as error:
+        left_out.append(Notice("empty-input", str(error)))
+        return []
 
-    An empty log among others is left out, as is a file in a folder that cannot be read as a log.
-    Each recording's `left_out` has the warnings that name them.
-    """
-    opened: list[Recording] = []
-    notices: list[Notice] = []
-    for each in flattened(inputs):
-        if isinstance(each, Recording):
-            opened.append(each)
-        elif (path := Path(each).expanduser()).is_dir() and not folder.is_recording(path):
-            opened += _open_inside(path, notices)
-        else:
-            try:
-                opened.append(open_recording(path))
-            except EmptyLogError as error:
-                notices.append(Notice("empty-input", str(error)))
+
+def without_those(opened: list[Recording], notices: list[Notice]) -> list[Recording]:
+    """The recordings, with a warning for each input that was left out. An error if those were all."""
     if notices and not opened:
         raise CorewattError(_reasons(notices))
     return noting(opened, [Notice(each.code, f"Left out: {each.message}") for each in notices])
@@ -80,15 +77,7 @@ def with_logs_inside(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         yield path
         if (parent := path.expanduser()).is_dir() and not folder.is_recording(parent):
-            yield from (each for each in parent.iterdir() if each.is_file() and _has_a_logs_name(each))
-
-
-def flattened(inputs: Iterable[Input | Iterable[Input]]) -> Iterator[Input]:
-    for each in inputs:
-        if isinstance(each, Recording | str | os.PathLike):
-            yield each
-        else:
-            yield from flattened(each)
+            yield from (each for each in parent.iterdir() if each.is_file() and has_a_logs_name(each))
 
 
 def _reasons(notices: list[Notice]) -> str:
@@ -126,22 +115,25 @@ def _open_if_log(path: Path) -> Recording | None:
     if path.name.startswith("."):
         return None
     if path.is_dir():
-        if any(not each.is_dir() and _has_a_logs_name(each) for each in path.rglob("[!.]*")):
+        if any(not each.is_dir() and has_a_logs_name(each) for each in path.rglob("[!.]*")):
             raise CorewattError(f"{path} is a folder within a folder. If it holds logs, name it too.")
         return None
     if path.exists() and not path.is_file():
         raise CorewattError(f"{path} is a pipe or a device. If it gives a log, name it too.")
-    if _has_a_logs_name(path):
+    if has_a_logs_name(path):
         return open_recording(path)
-    with suppress(OSError), path.open("rb") as file:
-        if has_a_sample(file.read(CHUNK_BYTES)):
-            raise CorewattError(
-                f"{path} holds a sample, but is not named like a log. If it is one, name it too."
-            )
+    if starts_like_a_log(path):
+        raise CorewattError(f"{path} holds a sample, but is not named like a log. If it is one, name it too.")
     return None
 
 
-def _has_a_logs_name(path: Path) -> bool:
+def starts_like_a_log(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return has_a_sample(file.read(CHUNK_BYTES))
+    return False
+
+
+def has_a_logs_name(path: Path) -> bool:
     return path.suffix.lower() not in _OTHER_SUFFIXES and path.stem.upper() not in _OTHER_NAMES
 
 

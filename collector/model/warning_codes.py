@@ -75,7 +75,7 @@ MEANINGS = {
     "too-short": "A run lasts under five samples.",
     "run-failed": "A run ended with a status other than 0.",
     "few-runs": "One run gives no interval.",
-    "outlier-run": "One run's time is far from the others'.",
+    "outlier-run": "A run's time, or in a group its energy, is far from the others'.",
     "run-drift": "Time rose or fell by over 5% from the first run to the last.",
     # Reports
     "analysis-failed": "A fault in corewatt stopped one analysis or figure.",
@@ -119,6 +119,10 @@ MEANINGS = {
     "shared-window": "Other work shares a sample at a run's edge, which is split by time.",
     "energy-gap": "A run spans a gap or a missing reading.",
     "unfinished-runs": "Failed or interrupted runs are left out, unless they are all there is.",
+    "no-such-factor": "Runs lack a factor that `--by` names, and are left out.",
+    "no-count": "Runs have no usable count for `--per`, and so no cost for each unit.",
+    "mixed-work": "A group pools runs of unlike names.",
+    "idle-as-input": "An idle log was also among the inputs, and is not counted as a run.",
     # cluster-power
     "estimated": "The split of power between kinds of core is estimated, not reported.",
     "clusters-inseparable": "A share's interval is over 20 points wide.",

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
+from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import UNCHECKED
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
 from corewatt.collector.model.schema import SCHEMAS
@@ -43,6 +44,8 @@ class Recording:
     selection: tuple[str, ...] = ()
     #: Warnings about the inputs that were given along with this one, and left out.
     left_out: tuple[Notice, ...] = ()
+    #: What a run sheet or a pattern said about it.
+    given: Given = field(default_factory=Given)
 
     @property
     def whole(self) -> "Recording":
@@ -58,7 +61,7 @@ class Recording:
     @property
     def name(self) -> str:
         # A file's name need not be UTF-8, and text in a table must be.
-        return self.path.name.encode(errors="replace").decode()
+        return self.given.name or self.path.name.encode(errors="replace").decode()
 
     @property
     def id(self) -> str:

@@ -29,10 +29,12 @@ class _Analyses(click.Group):
     epilog=options.examples(
         "corewatt analyze frequency run.cw --degree 1",
         "corewatt analyze energy log.txt --from 30 --to 60 --plot energy.svg",
+        "corewatt analyze compare trials.csv --by model --per tokens",
+        "corewatt analyze energy 'runs/{model}/trial-{repeat}.txt' --by model",
     ),
 )
 def command() -> None:
-    """Run one analysis on recordings, raw logs or folders of either."""
+    """Run one analysis on recordings, raw logs, folders of either, run sheets or patterns."""
 
 
 def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
@@ -95,8 +97,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     ) -> None:
         from corewatt.analysis.core.chart import format_of
         from corewatt.analysis.core.csv_output import write_csv
-        from corewatt.analysis.data.inputs import open_inputs
-        from corewatt.collector.ingest.inputs import with_logs_inside
+        from corewatt.analysis.data.inputs import files_read, open_inputs
         from corewatt.collector.store.outputs import check_file, new_file, protect_inputs
         from corewatt.commands.results import print_result
 
@@ -106,12 +107,13 @@ def _subcommand(analysis: "Analysis") -> click.Command:
             format_of(plot)
         if plot and table and plot.resolve() == table.resolve():
             raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
+        selection = options.selection_in(chosen)
+        recordings = open_inputs(inputs, timings=analysis.takes_timings)
         for output in filter(None, [plot, table]):
             named = [Path(each) for each in chosen.values() if isinstance(each, Path | str)]
-            protect_inputs(output, with_logs_inside([*inputs, *named]))
+            protect_inputs(output, files_read([*inputs, *named], recordings))
             check_file(output, force)
-        selection = options.selection_in(chosen)
-        result = function(selection.of(open_inputs(inputs, timings=analysis.takes_timings)), **chosen)
+        result = function(selection.of(recordings), **chosen)
         print_result(result, as_json)
         if table:
             with new_file(table, force) as draft:

@@ -47,12 +47,13 @@ def command(
     ends in .csv gets just one table: the wide one, unless --table names another.
     """
     from corewatt.analysis.core.definition import without_duplicates
-    from corewatt.analysis.data.inputs import open_inputs
-    from corewatt.collector.ingest.inputs import left_out_of, with_logs_inside
+    from corewatt.analysis.data.inputs import files_read, open_inputs
+    from corewatt.collector.ingest.inputs import left_out_of
     from corewatt.collector.store.outputs import protect_inputs
 
-    protect_inputs(output, with_logs_inside(inputs))
-    recordings, doubled = without_duplicates(options.selection_in(given).of(open_inputs(inputs)))
+    opened = open_inputs(inputs)
+    protect_inputs(output, files_read(inputs, opened))
+    recordings, doubled = without_duplicates(options.selection_in(given).of(opened))
     export.find(format_name)(recordings, output, list(dict.fromkeys(tables)), force)
     report.warn_about(recordings)
     console.warn([*left_out_of(recordings), *doubled])

@@ -21,7 +21,8 @@ SCHEMA_VERSION = 1
 @options.as_json
 def command(inputs: tuple[Path, ...], as_json: bool) -> None:
     """Describe recordings, raw logs or folders of either, and their data quality."""
-    from corewatt.collector.ingest.inputs import left_out_of, open_all
+    from corewatt.analysis.data.inputs import open_all
+    from corewatt.collector.ingest.inputs import left_out_of
 
     described: list[dict[str, Any]] = []
     recordings = open_all(inputs)

@@ -1,6 +1,6 @@
 """Printing an analysis's result."""
 
-from corewatt.analysis.core.result import ROW_HEADINGS, Result, caption
+from corewatt.analysis.core.result import Result, caption
 from corewatt.commands import console
 
 
@@ -12,7 +12,7 @@ def print_result(result: Result, as_json: bool = False) -> None:
     else:
         console.say(f"{result.title}\n{caption(result.inputs)}\n")
         if result.supported:
-            console.print_table(ROW_HEADINGS, result.rows())
+            console.print_table(result.shown.headings, result.shown.rows)
             console.say()
         for finding in result.findings or ([] if result.supported else ["No estimates."]):
             console.say(finding)

@@ -6,16 +6,20 @@ from itertools import cycle
 
 import pandas as pd
 
+from corewatt.analysis.core import needs
 from corewatt.analysis.core.chart import Chart
-from corewatt.analysis.core.definition import Analysis, hardware
-from corewatt.analysis.core.result import Estimate, GroupResult, Result
+from corewatt.analysis.core.definition import Analysis, between_machines
+from corewatt.analysis.core.result import GroupResult, Result, as_columns
+from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.samples import power_of
+from corewatt.analysis.data.study import OPTIONS, By, Question
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.studies.compare import together
 from corewatt.analysis.studies.compare.conditions import Condition, read_conditions
 from corewatt.analysis.studies.compare.contrasts import QUANTITIES, Cell, contrast
+from corewatt.analysis.studies.compare.groups import METHOD, compare_groups
 from corewatt.analysis.studies.compare.limits import all_clear, limits, unsearched
 from corewatt.analysis.studies.compare.sentences import MOST_SENTENCES, contrast_findings
 from corewatt.collector.model.errors import Notice
@@ -33,17 +37,38 @@ ANALYSIS = Analysis(
         "no workload are compared as wholes. Each is also searched for thermal pressure, a lasting fall in "
         "the frequency of the fastest cores or the GPU, and unlike loads that stop at one power."
     ),
+    options={"by": OPTIONS["by"], "against": "The group that the others are set against. Default: the first."}
+    | OPTIONS,
     pools=False,
 )
 
 
-def compare(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
-    """Recordings or power modes side by side; also CPU with GPU, throttling and power caps."""
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+def compare(
+    *inputs: Inputs,
+    by: By = None,
+    against: str | float | None = None,
+    per: str | None = None,
+    idle: Idle | None = None,
+    rail: str | None = None,
+    where: Where = None,
+    pool: bool = False,
+) -> Result:
+    """Groups of runs, recordings or power modes side by side; also CPU with GPU, throttling and power caps.
+
+    With `by`, each value of a factor is a group, which has the estimates of `energy` and is set against the
+    group `against`, or else the first. `per`, `idle` and `rail` are as for `energy`; without `by`, they
+    make each input a group, or each label of a lone input.
+    """
+    recordings, question = open_inputs(inputs, where), Question.of(by, per, idle, rail)
+    if question == Question():
+        return ANALYSIS.run(_compute, recordings, pool, against)
+    question = replace(question, by=question.by or ("input" if len(recordings) > 1 else "label",))
+    of_groups = replace(ANALYSIS, needs=[needs.SAMPLES, needs.POWER], method=METHOD)
+    return of_groups.run(compare_groups, recordings, pool, question, against, pool)
 
 
-def _compute(recordings: list[Recording]) -> Result:
-    conditions = read_conditions(recordings)
+def _compute(recordings: list[Recording], against: object) -> Result:
+    conditions = read_conditions(recordings, against)
     cells = contrast(conditions)
     pairs = [group for condition in conditions for group in together.together(condition)]
     limited = [group for condition in conditions if (group := limits(condition))]
@@ -87,12 +112,7 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
     notices = [problem for problem in problems if problem]
     if len({each.contents for each in recordings}) < len(recordings):
         notices.append(Notice("duplicate-input", "The same data was given more than once."))
-    powered = dict.fromkeys(hardware(cell.condition.recording) for cell in cells if "power_mw" in cell.means)
-    if len(powered) > 1:
-        message = (
-            f"Apple calls its power figures estimates, not meant for comparing devices: {'; '.join(powered)}."
-        )
-        notices.append(Notice("unlike-machines", message))
+    notices += between_machines(cell.condition.recording for cell in cells if "power_mw" in cell.means)
     compared = {cell.ran or cell.workload for cell in cells}
     ran = {
         name
@@ -108,10 +128,6 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
 
 
 def _table(cells: Sequence[Cell]) -> pd.DataFrame:
-    def columns(prefix: str, estimate: Estimate | None) -> dict[str, float | None]:
-        names = {"value": prefix, "low": f"{prefix}_low", "high": f"{prefix}_high"}
-        return {column: getattr(estimate, key, None) for key, column in names.items()}
-
     return pd.DataFrame(
         {
             "workload": cell.workload,
@@ -119,8 +135,8 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
             "quantity": name,
             "n": cell.n,
             **{key: value for key, value in asdict(mean).items() if key != "basis"},
-            **columns("difference", cell.differences.get(name)),
-            **columns("ratio", cell.ratios.get(name)),
+            **as_columns("difference", cell.differences.get(name)),
+            **as_columns("ratio", cell.ratios.get(name)),
             "basis": mean.basis,
             "verdict": cell.verdicts.get(name),
         }

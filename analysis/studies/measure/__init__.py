@@ -1,7 +1,6 @@
 """The time and energy of measured commands, and how each compares with the first."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import pandas as pd
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.needs import Need
-from corewatt.analysis.core.result import Estimate, GroupResult, Result
+from corewatt.analysis.core.result import GroupResult, Result
 from corewatt.analysis.data.cost import Costs, read_costs
 from corewatt.analysis.data.energy import joules
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
@@ -181,17 +180,6 @@ def _compare(
     return differences
 
 
-def ratio_text(ratio: Estimate) -> str:
-    """Three significant figures, or more if the interval is narrower than they can show."""
-    width = ratio.high - ratio.low if ratio.high is not None and ratio.low is not None else 0
-    finest = min(abs(ratio.value) / 100, width / 2 or math.inf) or 0.01
-    value, low, high = (
-        None if each is None else f"{each:.{min(max(-math.floor(math.log10(finest)), 0), 5)}f}"
-        for each in (ratio.value, ratio.low, ratio.high)
-    )
-    return f"{value}×" if low is None else f"{value}× ({low} to {high})"
-
-
 def _comparison(group: GroupResult) -> str:
     clauses = []
     for key, verdict in group.details["verdicts"].items():
@@ -199,7 +187,7 @@ def _comparison(group: GroupResult) -> str:
         ratio = group.estimates.get(ratio_name)
         said = f"{verdict} {name}" if verdict in ("more", "less") else f"{verdict} in {name}"
         said = f"too few runs to judge {name}" if verdict == "too few runs" else said
-        clauses.append(f"{said}, {ratio_text(ratio)}" if ratio else said)
+        clauses.append(f"{said}, {ratio.as_ratio()}" if ratio else said)
     compared = "; ".join(clauses) or "no round in which both ran"
     return f"{group.group} against {group.details['reference']}: {compared}."
 

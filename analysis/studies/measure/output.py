@@ -11,7 +11,7 @@ import pandas as pd
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, caption
 from corewatt.analysis.data.rails import scope_note
-from corewatt.analysis.studies.measure import COMPARED, ratio_text
+from corewatt.analysis.studies.measure import COMPARED
 from corewatt.collector.model.wording import counted
 
 _TITLES = {
@@ -61,7 +61,7 @@ def _ratios(group: GroupResult) -> dict[str, str]:
     found = {}
     for key, verdict in group.details.get("verdicts", {}).items():
         ratio = group.estimates.get(COMPARED[key][1])
-        found[_TITLES[key]] = f"{ratio_text(ratio)}: {verdict}" if ratio else verdict
+        found[_TITLES[key]] = f"{ratio.as_ratio()}: {verdict}" if ratio else verdict
     return found
 
 

@@ -1,0 +1,226 @@
+"""A study: runs in groups, and what each group costs. `energy` and `compare` both start here."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corewatt.analysis.core.definition import between_machines, without_duplicates
+from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data import grouping, patterns
+from corewatt.analysis.data.cost import Costs, read_costs
+from corewatt.analysis.data.factors import factor, value_in
+from corewatt.analysis.data.idle import Idle, read_idle
+from corewatt.analysis.data.names import WHOLE, file_names, group_names
+from corewatt.analysis.data.quantities import Quantity, leading_quantity
+from corewatt.analysis.data.rails import Rail, find_rail
+from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG, read_runs
+from corewatt.analysis.data.samples import with_energy
+from corewatt.analysis.data.trials import largest_groups
+from corewatt.analysis.stats.outliers import outlying
+from corewatt.collector.model.errors import CorewattError, Notice, UsageError
+from corewatt.collector.store.recording import Recording
+
+#: A factor, several joined by commas, or a list of them.
+By = str | Sequence[str] | None
+
+#: Help for the flags that `energy`, `compare` and `report` share.
+OPTIONS = {
+    "by": "Make a group for each value of this factor, or of several: model,quant.",
+    "per": "Also give the cost of one unit of this count of work, such as tokens.",
+    "idle": "The baseline for net energy: an idle log, one for each group ('{model}/idle.txt'), or 680mW.",
+    "rail": "What energy_j covers: cpu, gpu, ane, dram or package. Default: CPU + GPU + ANE.",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """What `--by`, `--per`, `--idle` and `--rail` ask for."""
+
+    by: tuple[str, ...] = ()
+    per: str | None = None
+    idle: Idle | None = None
+    rail: Rail | None = None
+
+    @classmethod
+    def of(cls, by: By, per: str | None, idle: Idle | None, rail: str | None) -> "Question":
+        return cls(grouping.keys_in(by), per, idle, find_rail(rail))
+
+
+@dataclass(frozen=True)
+class Group:
+    result: GroupResult
+    #: Its rows of the study's table that count.
+    runs: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Study:
+    costs: Costs
+    #: The table of costs, with `recording`, `group`, `run_name`, `counted` and `outlier`.
+    table: pd.DataFrame
+    #: A column for each factor of `--by`, with the same rows.
+    factors: pd.DataFrame
+    groups: list[Group]
+    #: What the groups are chiefly compared by.
+    quantity: Quantity
+
+    @property
+    def scopes(self) -> list[str]:
+        return list(dict.fromkeys(str(each.scope) for each in self.costs.powers))
+
+    @property
+    def results(self) -> list[GroupResult]:
+        return [group.result for group in self.groups]
+
+
+def read_study(
+    recordings: list[Recording], question: Question, pool: bool = False
+) -> tuple[Study | None, list[Notice]]:
+    """Without a study, the warnings say why. With one, its groups carry them."""
+    recordings, notices = without_duplicates(recordings)
+    idles = _idles(recordings, question.idle)
+    if question.by:
+        notices += _without_idle_logs(idles)
+    recordings, powerless = with_energy(list(idles), question.rail)
+    notices += powerless
+    if not recordings:
+        return None, notices
+    costs = read_costs(recordings, question.rail, [idles[each] for each in recordings], question.per)
+    table = _named(costs)
+    if question.by:
+        factors, names, left_out = grouping.by_factors(recordings, table, question.by)
+        table = table.loc[names.index].assign(group=names)
+        notices += left_out
+    else:
+        factors, table = table[[]], table.assign(group=group_names(table))
+    table["counted"] = table.finished | ~table.finished.groupby(table.group).transform("any")
+    quantity = leading_quantity(costs.per, table)
+    counted = table[table.counted]
+    table["outlier"] = outlying(counted[quantity.key], counted.group).reindex(table.index, fill_value=False)
+    chosen, too_many = largest_groups(table, "energy_j", as_they_come=bool(question.by))
+    study = Study(costs, table, factors, [], quantity)
+    notices += [*too_many, *costs.caveats(table)]
+    if len(study.scopes) > 1:
+        notices.append(Notice("mixed-inputs", f"The inputs mix kinds of power: {', '.join(study.scopes)}."))
+    study.groups.extend(_group(study, name, rows, pool) for name, rows in chosen)
+    if question.by:
+        notices += between_machines(recordings[index] for index in table.input.unique())
+    for result in study.results:
+        result.warnings += notices
+    return study, notices
+
+
+def _named(costs: Costs) -> pd.DataFrame:
+    table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
+    several = len(costs.recordings) > 1
+    table["recording"] = np.array(file_names(costs.recordings), object)[table.input]
+    for key in ("label", "name"):
+        table[key] = table[key].astype(object).mask(table.role == LOG, table.recording if several else WHOLE)
+    starts = [
+        f"{name} at {start_s:,.1f} s"
+        for name, start_s in zip(table["name"].fillna("a run"), table.start_s, strict=True)
+    ]
+    within = pd.Series(starts, table.index, object)
+    within = table.recording + ", " + within if several else within
+    return table.assign(run_name=within.where(table.input.duplicated(keep=False), table.recording))
+
+
+def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
+    warnings, unfinished = [], ~rows.finished
+    if unfinished.any():
+        fate = "are all there is" if unfinished.all() else "are left out"
+        message = f"{name}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
+        warnings.append(Notice("unfinished-runs", message))
+    rows = rows[rows.counted]
+    estimates = study.costs.estimates(rows, rows.input.unique().tolist())
+    details = {
+        "label": str(rows.label.iloc[0]),
+        "kernel": next(iter(rows.kernel.dropna()), None),
+        "power_scope": " or ".join(study.scopes),
+        "medians": {key: max(float(rows[key].median()), 0.0) for key in estimates},
+    }
+    if study.costs.per:
+        details["per"] = study.costs.per
+    if len(study.factors.columns):
+        details["factors"] = study.factors.loc[rows.index[0]].to_dict()
+        details["outliers"] = rows.run_name[rows.outlier].tolist()
+        details["runs"] = _records(rows, [*estimates, *(["units"] if study.costs.per else [])])
+        warnings += grouping.unlike_runs(name, study.costs.recordings, rows, pool)
+        warnings += _outliers(name, rows, study.quantity)
+    return Group(GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details), rows)
+
+
+def _records(rows: pd.DataFrame, keys: list[str]) -> list[dict[Hashable, object]]:
+    known = rows[["run_name", *keys]].rename(columns={"run_name": "run"})
+    return list(known.astype(object).where(known.notna(), None).to_dict("records"))
+
+
+def _outliers(name: str, rows: pd.DataFrame, quantity: Quantity) -> list[Notice]:
+    if (far := rows[rows.outlier]).empty:
+        return []
+    told = listed(
+        f"{run} ({quantity.amount(value)})"
+        for run, value in zip(far.run_name, far[quantity.key], strict=True)
+    )
+    lies = "one run lies" if len(far) == 1 else f"{len(far)} runs lie"
+    median = quantity.amount(rows[quantity.key].median())
+    message = (
+        f"{name}: {lies} far from the median, {median}: {told}. "
+        f"Every run still counts in the mean, which such a run can pull a long way."
+    )
+    return [Notice("outlier-run", message)]
+
+
+def _idles(recordings: list[Recording], idle: Idle | None) -> dict[Recording, Recording | float | None]:
+    """`--idle` comes before a run sheet's column."""
+    read: Callable[[Idle], Recording | float] = cache(read_idle)  # type: ignore[assignment]
+    if isinstance(idle, Recording | None) or not patterns.is_pattern(pattern := Path(idle).expanduser()):
+        return {each: _of_row(each, read) if idle is None else read(idle) for each in recordings}
+    if not (names := patterns.names_in(pattern)):
+        raise UsageError(
+            f"--idle takes one log, or one for each value of a factor: '{{model}}/idle.txt', not {idle}."
+        )
+    runs = read_runs(recordings)
+    runs = runs[~runs.role.isin(AUXILIARY_ROLES)]
+    values = pd.DataFrame({name: factor(recordings, runs, name) for name in names}).dropna()
+    by_input: dict[int, list[dict[Hashable, Any]]] = {}
+    for index, own in zip(runs.input[values.index], values.to_dict("records"), strict=True):
+        if own not in by_input.setdefault(index, []):
+            by_input[index].append(own)
+    found: dict[Recording, Recording | float | None] = {}
+    for index, recording in enumerate(recordings):
+        if len(by_input.get(index, [])) != 1:
+            raise CorewattError(
+                f"{recording.given.place or recording.name} has no single value of {' and '.join(names)}, so "
+                f"{idle} names no idle log for it. Give one log or a power to --idle, or choose with --where."
+            )
+        # As it was written, since a column makes 1.0 into 1.
+        spelt = {name: value_in(recording.given.factors, name, by_input[index][0][name]) for name in names}
+        if not (path := patterns.filled(pattern, spelt)).exists():
+            raise CorewattError(f"The idle log of {recording.name}, {path}, does not exist. Check --idle.")
+        found[recording] = read(path)
+    return found
+
+
+def _of_row(recording: Recording, read: Callable[[Idle], Recording | float]) -> Recording | float | None:
+    try:
+        return read(recording.given.idle) if recording.given.idle else None
+    except CorewattError as error:
+        raise CorewattError(f"{recording.given.place}: {error}") from error
+
+
+def _without_idle_logs(idles: dict[Recording, Recording | float | None]) -> list[Notice]:
+    """Take them out: a folder or a pattern may hold the idle log, which is no run of its group."""
+    baselines = {each.contents for each in idles.values() if isinstance(each, Recording)}
+    found = [each for each in idles if each.contents in baselines]
+    if len(found) in (0, len(idles)):
+        return []
+    for each in found:
+        del idles[each]
+    return [Notice("idle-as-input", f"Used as a baseline, and not as a run: {listed(file_names(found))}.")]

@@ -1,0 +1,67 @@
+"""A study's final table, and the sentences that `energy` and `compare` share."""
+
+from collections.abc import Iterator
+
+from corewatt.analysis.core.result import GroupResult, Summary, number
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.quantities import one_of
+from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY
+from corewatt.analysis.data.study import Study
+
+MOST_TOLD = 6
+
+
+def ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
+    return sorted(groups, key=lambda group: group.estimates[key].value, reverse=True)
+
+
+def summary(study: Study) -> Summary:
+    """A row for each group. Columns that no group has are left out."""
+    rows = [_row(group, study) for group in study.results]
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    by = ", ".join(study.factors.columns)
+    cells = [
+        [group.group, *(row[each] for each in headings)]
+        for group, row in zip(study.results, rows, strict=True)
+    ]
+    return Summary([by, *headings], cells)
+
+
+def _row(group: GroupResult, study: Study) -> dict[str, str]:
+    quantity, per = study.quantity, study.costs.per
+    means = {key: each.value for key, each in group.estimates.items()}
+    unit = quantity.unit + (f"/{one_of(per)}" if per and quantity.key != "energy_j" else "")
+
+    def cell(key: str, scale: float = 1) -> str:
+        return number(means[key] * scale, 3) if key in means else ""
+
+    known = quantity.key in means
+    return {
+        "runs": str(sum(run.get(quantity.key) is not None for run in group.details["runs"])),
+        f"mean {unit}": cell(quantity.key, quantity.scale),
+        "95% interval": quantity.span(group.estimates[quantity.key]) if known else "",
+        "median": quantity.figure(group.details["medians"][quantity.key]) if known else "",
+        "net of idle": cell(f"net_{quantity.key}", quantity.scale),
+        **({f"{per}/s": cell("units_per_s")} if per else {"seconds": cell("seconds")}),
+        "watts": cell("mean_power_mw", 0.001),
+    }
+
+
+def unmeasured(groups: list[GroupResult], key: str) -> Iterator[str]:
+    if names := listed(group.group for group in groups if key not in group.estimates):
+        what = "energy" if key == "energy_j" else "energy for each unit of work"
+        yield f"The {what} of {names} is not measurable here, so it is not ranked. The warnings say why."
+
+
+def by_package(groups: list[GroupResult]) -> Iterator[str]:
+    """The package also covers memory and the video engines, and may tell another story."""
+    having = [group for group in groups if {PACKAGE.energy, "energy_j"} <= group.estimates.keys()]
+    if not any(
+        g.estimates[PACKAGE.energy].value > PACKAGE_STORY * g.estimates["energy_j"].value for g in having
+    ):
+        return
+    order = ranked(having, PACKAGE.energy)
+    shown = order if len(having) <= MOST_TOLD else [order[0], order[-1]]
+    figures = "; ".join(f"{group.group} {group.estimates[PACKAGE.energy]}" for group in shown)
+    told = "gives another order" if order != ranked(having, "energy_j") else "is larger"
+    yield f"Package energy, which adds memory and the rest of the chip, {told}: {figures}."
