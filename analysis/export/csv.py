@@ -22,9 +22,9 @@ _WHOLE_NUMBERS = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype()}
 
 
 def export(recordings: Sequence[Recording], path: Path, tables: Sequence[str], force: bool) -> None:
-    """A folder with a file for each table that has rows or, if `path` ends in .csv, one table."""
+    """A folder with a file for each table that has rows or, if `path` ends in .csv or is `-`, one table."""
     check_tables(tables, _TABLES, "csv")
-    if path.suffix.lower() == ".csv":
+    if path.suffix.lower() == ".csv" or path == outputs.STDOUT:
         if len(tables) > 1:
             raise UsageError(f"{path} can hold one table. For several, give -o a folder's name.")
         if not tables and not any(each.count("samples") for each in recordings):
@@ -74,6 +74,7 @@ def _described(recording: Recording) -> dict[str, object]:
         "status": recording.status,
         **asdict(recording.machine),
         "warnings": " ".join(dict.fromkeys(warning.code for warning in recording.warnings)),
+        **{f"factor_{name}": value for name, value in recording.given.factors.items()},
     }
 
 

@@ -4,6 +4,9 @@ In a folder, only the files that corewatt wrote are replaced. An input is never 
 """
 
 import os
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,12 +17,13 @@ from corewatt.collector.store import drafts, folder, raw
 from corewatt.collector.store.event_file import read_events
 from corewatt.collector.system import interrupts
 
+STDOUT = Path("-")
 _LISTED_KINDS = ("report", "export")
 
 
 def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output whose replacement would take an input with it. `-` is standard input."""
-    if not output.exists():
+    if output == STDOUT or not output.exists():
         return
     at_risk = [output.stat(), *(each.stat() for each in _written_in(output) if each.exists())]
     for path in inputs:
@@ -67,6 +71,7 @@ def writable_place(path: Path) -> Path:
 
 def check_recording(path: Path, force: bool) -> None:
     """Refuse a place where a new recording would destroy something."""
+    _refuse_stdout(path, "recording")
     if not os.path.lexists(path) or (path.is_dir() and all(map(_is_litter, path.iterdir()))):
         return
     if not folder.made_by_corewatt(path):
@@ -107,6 +112,7 @@ def new_recording(path: Path, force: bool) -> Iterator[Path]:
 
 def check_folder(path: Path, kind: str, force: bool) -> None:
     """Refuse a place where a new `kind` of output, such as a report, would destroy or bury something."""
+    _refuse_stdout(path, kind)
     if not os.path.lexists(path):
         return
     if _listing(path, kind).is_file():
@@ -128,6 +134,8 @@ def new_folder(path: Path, kind: str, force: bool) -> Iterator[Path]:
 
 
 def check_file(path: Path, force: bool) -> None:
+    if path == STDOUT:
+        return
     if path.exists() and not path.is_file():
         raise CorewattError(f"{path} already exists and is not a plain file. Choose another name.")
     if folder.is_own_file(path.absolute()) or folder.is_own_file(path.resolve()):
@@ -139,12 +147,25 @@ def check_file(path: Path, force: bool) -> None:
 
 @contextmanager
 def new_file(path: Path, force: bool) -> Iterator[Path]:
-    """Yields a draft's path. If the block ends well, the draft becomes `path`."""
+    """Yields a draft's path. If the block ends well, the draft becomes `path`. `-` is standard output."""
+    if path == STDOUT:
+        with tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
+            yield Path(scratch, "output")
+            with Path(scratch, "output").open("rb") as file:
+                sys.stdout.flush()
+                shutil.copyfileobj(file, sys.stdout.buffer)
+                sys.stdout.buffer.flush()
+        return
     check_file(path, force)
     target = path.resolve()
     with _made(target.parent, path), drafts.draft_in(target.parent, path) as draft:
         yield draft / target.name
         (draft / target.name).replace(target)
+
+
+def _refuse_stdout(path: Path, kind: str) -> None:
+    if path == STDOUT:
+        raise UsageError(f"The {kind} is a folder, which cannot go to standard output. Give it a name.")
 
 
 def _is_litter(path: Path) -> bool:

@@ -73,7 +73,12 @@ def _subcommand(analysis: "Analysis") -> click.Command:
     @options.selection
     @click.option("--pool", is_flag=True, hidden=not analysis.pools, help="Pool inputs from unlike machines.")
     @options.as_json
-    @click.option("--plot", type=options.PATH, metavar="FILE", help="Write the figure: .svg, .pdf or .png.")
+    @click.option(
+        "--plot",
+        type=options.PATH,
+        metavar="FILE",
+        help="Write the figure: .svg, .pdf or .png. - prints SVG.",
+    )
     @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
     @click.option(
         "--size",
@@ -82,7 +87,11 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         help="Size of the figure.",
     )
     @click.option(
-        "--csv", "table", type=options.PATH, metavar="FILE", help="Write the result's table as CSV."
+        "--csv",
+        "table",
+        type=options.PATH,
+        metavar="FILE",
+        help="Write the result's table as CSV. - prints it.",
     )
     @options.force
     def run(
@@ -98,13 +107,14 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         from corewatt.analysis.core.chart import format_of
         from corewatt.analysis.core.csv_output import write_csv
         from corewatt.analysis.data.inputs import files_read, open_inputs
-        from corewatt.collector.store.outputs import check_file, new_file, protect_inputs
-        from corewatt.commands.results import print_result
+        from corewatt.collector.store.outputs import STDOUT, check_file, new_file, protect_inputs
+        from corewatt.commands.results import print_caveats, print_result
 
         if chart and not plot:
             raise UsageError("--chart picks the figure that --plot writes. Add --plot FILE.")
-        if plot:
-            format_of(plot)
+        ending = format_of(plot) if plot and plot != STDOUT else "svg"
+        if as_json and STDOUT in (plot, table):
+            raise UsageError("--json and - would both go to standard output. Write one of them to a file.")
         if plot and table and plot.resolve() == table.resolve():
             raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
         selection = options.selection_in(chosen)
@@ -114,16 +124,21 @@ def _subcommand(analysis: "Analysis") -> click.Command:
             protect_inputs(output, files_read([*inputs, *named], recordings))
             check_file(output, force)
         result = function(selection.of(recordings), **chosen)
-        print_result(result, as_json)
+        if STDOUT in (plot, table):
+            print_caveats(result)
+        else:
+            print_result(result, as_json)
         if table:
             with new_file(table, force) as draft:
                 write_csv(result.table, draft)
-            console.note(f"Table: {table}")
+            if table != STDOUT:
+                console.note(f"Table: {table}")
         if plot:
             chosen_chart = result.chart(chart)
             with new_file(plot, force) as draft:
-                chosen_chart.save(draft, size=size)
+                draft.write_bytes(chosen_chart.render([ending], size)[ending])
             others = ", ".join(each.name for each in result.charts if each is not chosen_chart)
-            console.note(f"Figure: {plot}" + (f" (--chart also offers {others})" if others else ""))
+            if plot != STDOUT:
+                console.note(f"Figure: {plot}" + (f" (--chart also offers {others})" if others else ""))
 
     return run

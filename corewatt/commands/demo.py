@@ -32,14 +32,14 @@ def command(
     Elsewhere it simulates an M4 Pro.
     """
     from corewatt.analysis import studies
-    from corewatt.analysis.report import check_output
     from corewatt.collector.experiments.plans import load_plan
     from corewatt.collector.experiments.plans.sweep import run_sweep
     from corewatt.collector.ingest.inputs import open_recording
     from corewatt.collector.sources import choose
+    from corewatt.collector.store.outputs import check_folder
     from corewatt.commands.results import print_result
 
-    check_output(output, force)
+    check_folder(output, "report", force)
     if not (source or powermetrics) and (reason := choose.why_not_recordable()):
         console.note(f"The demo is simulated, because {reason}.")
         source = _SIMULATED_SOURCE

@@ -100,6 +100,8 @@ def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> 
     report = self_test(machine)
     with outputs.new_file(output, force) as draft:
         draft.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+    if output == outputs.STDOUT:
+        return
     if as_json:
         console.print_json(report)
     else:

@@ -26,7 +26,12 @@ from corewatt.commands import console, options, report
     help="What to write.",
 )
 @click.option(
-    "-o", "--output", type=options.PATH, required=True, metavar="PATH", help="The file or folder to write."
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    metavar="PATH",
+    help="The file or folder to write. - is standard output.",
 )
 @click.option(
     "--table", "tables", multiple=True, metavar="NAME", help="Export only this table. May be repeated."
@@ -44,12 +49,12 @@ def command(
     """Write recordings or logs as CSV, or as a trace for ui.perfetto.dev.
 
     CSV goes to a folder: a tidy file for each table, and wide.csv, with a row for each sample. A PATH that
-    ends in .csv gets just one table: the wide one, unless --table names another.
+    ends in .csv, or -, gets just one table: the wide one, unless --table names another.
     """
     from corewatt.analysis.core.definition import without_duplicates
     from corewatt.analysis.data.inputs import files_read, open_inputs
     from corewatt.collector.ingest.inputs import left_out_of
-    from corewatt.collector.store.outputs import protect_inputs
+    from corewatt.collector.store.outputs import STDOUT, protect_inputs
 
     opened = open_inputs(inputs)
     protect_inputs(output, files_read(inputs, opened))
@@ -59,4 +64,5 @@ def command(
     console.warn([*left_out_of(recordings), *doubled])
     if any(each.simulated for each in recordings):
         console.note(console.SIMULATED)
-    console.say(f"Exported: {output}")
+    if output != STDOUT:
+        console.say(f"Exported: {output}")
