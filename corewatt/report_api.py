@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from corewatt.analysis.core.chart import formats_among
+from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.study import By
 from corewatt.analysis.report import PAGE, write_report
 from corewatt.collector.ingest.inputs import PathLike
 
@@ -14,6 +16,11 @@ def report(
     inputs: Inputs,
     path: PathLike,
     *,
+    by: By = None,
+    against: str | float | None = None,
+    per: str | None = None,
+    idle: Idle | None = None,
+    rail: str | None = None,
     where: Where = None,
     formats: Sequence[str] = ("svg", "png"),
     size: Literal["blog", "column"] = "blog",
@@ -26,5 +33,17 @@ def report(
     """
     folder = Path(path).expanduser()
     recordings = open_inputs([inputs], where)
-    write_report(recordings, folder, formats=formats_among(formats), size=size, pool=pool, force=force)
+    write_report(
+        recordings,
+        folder,
+        formats=formats_among(formats),
+        size=size,
+        pool=pool,
+        force=force,
+        by=by,
+        against=against,
+        per=per,
+        idle=idle,
+        rail=rail,
+    )
     return folder / PAGE

@@ -46,10 +46,11 @@ def read_sheet(path: Path) -> list[Row]:
     def is_header(cells: list[str], below: list[str]) -> bool:
         if any(_names_a_log(cell, folders) for cell in cells):
             return False
-        is_title = sum(map(bool, cells)) < min(sum(map(bool, below)), 2)
-        return not is_title and (
-            "log" in map(_heading, cells) or any(_names_a_log(cell, folders) for cell in below)
-        )
+        is_over_a_run = any(_names_a_log(cell, folders) for cell in below)
+        if sum(map(bool, cells)) < 2:
+            # A title, unless the sheet has just one column.
+            return is_over_a_run and sum(map(bool, below)) == 1
+        return is_over_a_run or "log" in map(_heading, cells)
 
     wanted = "with a column `log` that names each run's log or recording"
     return _rows(csv_input.read_table(path, _MOST_BYTES, is_header, wanted, MOST_ROWS), folders)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from corewatt.analysis.core.definition import between_machines, without_duplicates
 from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data import grouping, patterns
 from corewatt.analysis.data.cost import Costs, read_costs
@@ -29,13 +30,7 @@ from corewatt.collector.store.recording import Recording
 #: A factor, several joined by commas, or a list of them.
 By = str | Sequence[str] | None
 
-#: Help for the flags that `energy`, `compare` and `report` share.
-OPTIONS = {
-    "by": "Make a group for each value of this factor, or of several: model,quant.",
-    "per": "Also give the cost of one unit of this count of work, such as tokens.",
-    "idle": "The baseline for net energy: an idle log, one for each group ('{model}/idle.txt'), or 680mW.",
-    "rail": "What energy_j covers: cpu, gpu, ane, dram or package. Default: CPU + GPU + ANE.",
-}
+OPTIONS = {name: STUDY_OPTIONS[name] for name in ("by", "per", "idle", "rail")}
 
 
 @dataclass(frozen=True)
@@ -145,6 +140,8 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         "power_scope": " or ".join(study.scopes),
         "medians": {key: max(float(rows[key].median()), 0.0) for key in estimates},
     }
+    if rows.idle_power_mw.notna().any():
+        details["idle_power_mw"] = float(rows.idle_power_mw.mean())
     if study.costs.per:
         details["per"] = study.costs.per
     if len(study.factors.columns):

@@ -53,6 +53,18 @@ def unmeasured(groups: list[GroupResult], key: str) -> Iterator[str]:
         yield f"The {what} of {names} is not measurable here, so it is not ranked. The warnings say why."
 
 
+def baselines(groups: list[GroupResult]) -> Iterator[str]:
+    """Net energies can be set side by side only by a reader who knows what was taken off each."""
+    levels = {each.group: each.details["idle_power_mw"] for each in groups if "idle_power_mw" in each.details}
+    ordered = sorted(levels, key=lambda name: levels[name])
+    if len(told := {number(levels[name], 3): name for name in ordered}) == 1:
+        yield f"Net energy is less an idle power of {next(iter(told))} mW."
+    elif told:
+        (lowest, first), *_, (highest, last) = told.items()
+        span = f"from {lowest} mW for {first} to {highest} mW for {last}"
+        yield f"Net energy is less each run's own idle power, {span}."
+
+
 def by_package(groups: list[GroupResult]) -> Iterator[str]:
     """The package also covers memory and the video engines, and may tell another story."""
     having = [group for group in groups if {PACKAGE.energy, "energy_j"} <= group.estimates.keys()]

@@ -153,11 +153,17 @@ def _draw_runs(table: pd.DataFrame, axis: str, ax: "Axes") -> None:
     right = 1.05 * max(table.value.max(), reach.fillna(0).max()) or 1
     # Only the furthest of a row is named, or their names would overlap. The table has them all.
     furthest = far.loc[(far.value - far["median"]).abs().groupby(far.row).idxmax()]
-    for run, value, y in zip(furthest.run, furthest.value, furthest.y, strict=True):
+    for run, value, row in zip(furthest.run, furthest.value, furthest.row, strict=True):
         side = "right" if value > right / 2 else "left"
         name = run if len(run) <= 40 else f"…{run[-39:]}"
         ax.annotate(
-            name, (value, y), (0, 4), textcoords="offset points", ha=side, fontsize="x-small", color=_OUTLIER
+            name,
+            (value, row - 0.17),
+            (0, 4),
+            textcoords="offset points",
+            ha=side,
+            fontsize="x-small",
+            color=_OUTLIER,
         )
     ax.set_yticks(means.row, list(means.group))
     ax.set(xlabel=axis, xlim=(0, right), ylim=(len(means) - 0.45, -0.6))

@@ -1,7 +1,8 @@
 """Every analysis that the data supports, as one HTML page and a folder of figures."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from corewatt.analysis.core.csv_output import write_csv
@@ -15,7 +16,8 @@ PAGE = "index.html"
 
 
 def check_output(folder: Path, force: bool) -> None:
-    outputs.check_folder(folder, "report", force)
+    if folder != outputs.STDOUT:
+        outputs.check_folder(folder, "report", force)
 
 
 def write_report(
@@ -27,12 +29,16 @@ def write_report(
     pool: bool = False,
     force: bool = False,
     progress: Callable[[str], object] = lambda doing: None,
+    **asked: object,
 ) -> Contents:
-    """Write `index.html`, `results.json` and `figures/`. `progress` is told what is being done."""
+    """Write `index.html`, `results.json` and `figures/`. `progress` is told what is being done.
+
+    `asked` holds the options of a study, such as `by`. If `folder` is `-`, the page alone is printed.
+    """
     if not recordings:
         raise CorewattError("A report needs at least one recording or log.")
-    with outputs.new_folder(folder, "report", force) as draft:
-        contents = gather(recordings, pool, progress)
+    with _draft(folder, force) as draft:
+        contents = gather(recordings, pool, progress, asked)
         (draft / "figures").mkdir()
         pictures = {}
         for section in contents.sections:
@@ -51,5 +57,17 @@ def write_report(
         (draft / "results.json").write_text(
             json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"
         )
-        (draft / PAGE).write_text(render_page(contents, pictures, formats, size), encoding="utf-8")
+        linked = [] if folder == outputs.STDOUT else [*formats, "csv"]
+        (draft / PAGE).write_text(render_page(contents, pictures, linked, size), encoding="utf-8")
     return contents
+
+
+@contextmanager
+def _draft(folder: Path, force: bool) -> Iterator[Path]:
+    if folder != outputs.STDOUT:
+        with outputs.new_folder(folder, "report", force) as draft:
+            yield draft
+        return
+    with outputs.new_file(folder, force) as page:
+        yield page.parent
+        (page.parent / PAGE).rename(page)

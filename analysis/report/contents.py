@@ -1,7 +1,7 @@
 """What a report holds: which analyses run on which recordings, and which could not run."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from corewatt.analysis import studies
@@ -87,7 +87,14 @@ class Contents:
         self.warnings.append(Notice("analysis-failed", message))
 
 
-def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str], object]) -> Contents:
+def gather(
+    recordings: Sequence[Recording],
+    pool: bool,
+    progress: Callable[[str], object],
+    asked: Mapping[str, object],
+) -> Contents:
+    """`asked` holds `by`, `against`, `per`, `idle` and `rail`. Each goes to the analyses that take it."""
+    asked = {name: value for name, value in asked.items() if value is not None}
     distinct, doubled = without_duplicates(recordings)
     contents = Contents(distinct, warnings=[*left_out_of(recordings), *doubled])
     if len(contents.recordings) > _MOST_DESCRIBED:
@@ -99,15 +106,20 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
             )
         )
     parts: dict[str, Part] = {}
-    for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool):
+    for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool, "by" in asked):
         progress(f"Analysing: {analysis.title}")
         part = parts.setdefault(heading, Part(heading))
+        # Without groups, `compare` sets whole recordings side by side, and their cost is left to `energy`.
+        takes = ["against"] if analysis.name == "compare" and "by" not in asked else analysis.options
+        options = {name: value for name, value in asked.items() if name in takes}
         try:
             if analysis is published.ANALYSIS:
                 result = published.reusing([each.result for each in part.sections], chosen, pool)
             else:
-                result = studies.find(analysis.name)(chosen, pool=pool)
+                result = studies.find(analysis.name)(chosen, pool=pool, **options)
         except CorewattError as error:
+            if options and analysis.name in ("compare", "energy"):
+                raise
             part.not_run.append(NotRun(analysis.title, [str(error)], analysis.record_with))
             continue
         except Exception as error:
@@ -126,7 +138,9 @@ def gather(recordings: Sequence[Recording], pool: bool, progress: Callable[[str]
     return contents
 
 
-def _jobs(recordings: list[Recording], pool: bool) -> Iterator[tuple[str, Analysis, list[Recording], str]]:
+def _jobs(
+    recordings: list[Recording], pool: bool, grouped: bool
+) -> Iterator[tuple[str, Analysis, list[Recording], str]]:
     """Each part's heading, an analysis, its inputs, and what tells its files from those of its other runs."""
     rank = {name: place - len(_ORDER) for place, name in enumerate(_ORDER)}
     rank |= {name: place + 1 for place, name in enumerate(_LAST)}
@@ -137,15 +151,15 @@ def _jobs(recordings: list[Recording], pool: bool) -> Iterator[tuple[str, Analys
     machines: dict[str, list[Recording]] = {}
     for recording in recordings:
         machines.setdefault("All machines, pooled" if pool else hardware(recording), []).append(recording)
-    if several:
-        yield from (("Comparison", each, recordings, "") for each in analyses if each.name == "compare")
+    of_all = ["compare", "energy"] if grouped else ["compare"] if several else []
+    yield from (("Comparison", studies.definition(name), recordings, "") for name in of_all)
     for number, (heading, alike) in enumerate(machines.items(), 1):
         for analysis in analyses:
             if several and analysis.name == "timeline":
                 for place, recording in enumerate(recordings[:_MOST_DESCRIBED], 1):
                     if recording in alike:
                         yield heading, analysis, [recording], f"-{place}"
-            elif not (several and analysis.name == "compare"):
+            elif analysis.name not in of_all:
                 yield heading, analysis, alike, f"-{number}" if len(machines) > 1 else ""
 
 

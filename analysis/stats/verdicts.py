@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from scipy import special
@@ -49,6 +50,15 @@ def verdicts(comparisons: Sequence[Comparison]) -> list[str]:
         if fitting.excludes(difference := comparisons[position].difference):
             found[position] = MORE if difference.value > 0 else LESS
     return found
+
+
+def leading_and_rest(comparisons: Sequence[Comparison], leads: Sequence[bool]) -> list[str]:
+    """The question asked is corrected among its own comparisons, and all else together with everything.
+
+    So a dozen side issues neither blunt the main verdict, nor add a dozen chances of a false one.
+    """
+    leading = iter(verdicts(list(compress(comparisons, leads))))
+    return [next(leading) if lead else each for lead, each in zip(leads, verdicts(comparisons), strict=True)]
 
 
 def _standard_error(mean: Estimate, runs: int) -> float:

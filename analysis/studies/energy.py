@@ -83,6 +83,8 @@ def _compute(recordings: list[Recording], question: Question, pool: bool) -> Res
     if len(study.costs.baselines) == 1 and (baseline := study.costs.baselines[0]):
         samples = f"from {counted(len(baseline.positions), 'sample')} " if len(baseline.positions) else ""
         findings.append(f"Idle power is {baseline.power_mw}, {samples}{_IDLE_SOURCES[baseline.source]}.")
+    else:
+        findings += study_words.baselines(groups)
     charts = list(_charts(study))
     if not question.by:
         return Result(groups, _table(study), charts, findings)

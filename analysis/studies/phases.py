@@ -11,8 +11,8 @@ from corewatt.analysis.core.wording import listed, told_apart
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import group_names
 from corewatt.analysis.data.phases import steady_stretches
-from corewatt.analysis.data.rails import CPU, PACKAGE, PARTS
-from corewatt.analysis.data.samples import power_of, read_samples
+from corewatt.analysis.data.rails import CPU, PACKAGE, PARTS, Rail, find_rail
+from corewatt.analysis.data.samples import power_of, read_samples, with_energy
 from corewatt.analysis.data.stretches import stretch_means, stretch_members
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.figures import style
@@ -29,6 +29,8 @@ _SIGNALS = {
     "ane_power_mw": ("mW", "ANE power"),
     "power_mw": ("mW", "Power"),
     "total_active_pct": ("%", "Total active residency"),
+    "dram_power_mw": ("mW", "DRAM power"),
+    "package_power_mw": ("mW", "Package power"),
 }
 #: A rail with less than this share of the power is left to the table.
 _NOTABLE_SHARE = 0.1
@@ -48,19 +50,27 @@ ANALYSIS = Analysis(
         "0.1 s to settle. In a log without runs, change points in power and residency divide the phases. "
         "Intervals of the means come from repeats, else from blocks of neighbouring samples."
     ),
+    options={"rail": "What power_mw covers: cpu, gpu, ane, dram or package. Default: CPU + GPU + ANE."},
 )
 
 
-def phases(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
-    """Mean power, its standard deviation and residency, over the steady samples of each run or phase."""
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+def phases(*inputs: Inputs, rail: str | None = None, where: Where = None, pool: bool = False) -> Result:
+    """Mean power, its standard deviation and residency, over the steady samples of each run or phase.
+
+    `rail` is what `power_mw` covers, and so the power in which phases are looked for.
+    """
+    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, find_rail(rail))
 
 
-def _compute(recordings: list[Recording]) -> Result:
+def _compute(recordings: list[Recording], rail: Rail | None) -> Result:
+    recordings, warnings = with_energy(recordings, rail) if rail else (recordings, [])
+    if not recordings:
+        return Result([GroupResult("all", warnings=warnings)])
     # Two files of one name are two inputs, and their phases are no repeats of each other.
     names = told_apart([each.name for each in recordings])
     parts = [
-        _stretches(each, name, len(recordings) > 1) for each, name in zip(recordings, names, strict=True)
+        _stretches(each, name, len(recordings) > 1, rail)
+        for each, name in zip(recordings, names, strict=True)
     ]
     table = pd.concat([stretches for stretches, _ in parts], keys=range(len(parts)))
     steady = pd.concat([samples for _, samples in parts], keys=range(len(parts)), names=["input", "row"])
@@ -68,7 +78,6 @@ def _compute(recordings: list[Recording]) -> Result:
     table.insert(0, "group", group_names(table))
     steady = steady.reset_index().join(table[["group", "label", "role"]], on=["input", "stretch"])
     steady["unit"] = steady.groupby(["input", "stretch"]).ngroup()
-    warnings = []
     if short := int((table.windows < _FEW_SAMPLES).sum()):
         message = (
             f"{short} of {len(table)} runs or phases have fewer than {_FEW_SAMPLES} steady samples. Run for "
@@ -94,17 +103,18 @@ def _compute(recordings: list[Recording]) -> Result:
         count = (table.windows > 0).sum()
         longest = max(groups, key=lambda group: group.n)
         wavers = longest.group in set(table.group[wavering])
-        findings.append(_longest(longest, power_of(recordings[0]).scope, wavers))
+        findings.append(_longest(longest, power_of(recordings[0]).scope, wavers, rail))
         kind = "phase" if (table.role == "detected").all() else "run"
         findings.append(f"In all: {counted(len(steady), 'steady sample')}, in {counted(count, kind)}.")
-    chart = _chart(recordings[0], parts[0][1], len(recordings) > 1)
+    chart = _chart(recordings[0], parts[0][1], len(recordings) > 1, rail)
     table = table.drop(columns=["name", "title", "power_mode"]).reset_index(drop=True)
     return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
 
 
-def _longest(group: GroupResult, scope: str | None, wavers: bool) -> str:
-    found, means = group.estimates, []
-    for rail in PARTS:
+def _longest(group: GroupResult, scope: str | None, wavers: bool, chosen: Rail | None) -> str:
+    found = group.estimates
+    means = [f"{chosen.title} power {found['power_mw']}"] if chosen and "power_mw" in found else []
+    for rail in () if chosen else PARTS:
         own = found.get(rail.column)
         if own and (rail == CPU or own.value > _NOTABLE_SHARE * found["power_mw"].value):
             means.append(f"{PACKAGE.title if scope == PACKAGE.title else rail.title} power {own}")
@@ -117,9 +127,15 @@ def _longest(group: GroupResult, scope: str | None, wavers: bool) -> str:
     return f"The longest steady stretch is {group.group}: {', '.join(means)}."
 
 
-def _stretches(recording: Recording, name: str, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _samples(recording: Recording, rail: Rail | None) -> pd.DataFrame:
+    return read_samples(recording).assign(power_mw=power_of(recording).on(rail).total_mw)
+
+
+def _stretches(
+    recording: Recording, name: str, pooled: bool, rail: Rail | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each stretch, and one for each steady sample."""
-    samples = read_samples(recording)
+    samples = _samples(recording, rail)
     stretches = steady_stretches(recording, samples)
     if pooled and (stretches.role == "detected").any():
         stretches["name"] = stretches["label"] = [f"{name}, {label}" for label in stretches.label]
@@ -151,8 +167,8 @@ def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResu
     return group
 
 
-def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
-    samples = read_samples(recording)
+def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool, rail: Rail | None) -> Chart:
+    samples = _samples(recording, rail)
     key = "power_mw" if samples.power_mw.notna().any() else "total_active_pct"
     table = pd.DataFrame(
         {
@@ -169,7 +185,7 @@ def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool) -> Chart:
     table = table.loc[np.sort(table.groupby([table.index // size, "steady"])[key].idxmax())]
     unit, name = _SIGNALS[key]
     if key == "power_mw":
-        name = f"Power, {power_of(recording).scope}"
+        name = f"Power, {power_of(recording).on(rail).scope}"
     looks = {True: ("Steady", style.PAIRS[0]), False: ("Quiet or changing", style.LEFT_OUT)}
     series = []
     for is_steady, rows in table.groupby("steady"):

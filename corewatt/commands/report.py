@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.collector.model.errors import Notice
 from corewatt.commands import console, options
 
@@ -19,10 +20,18 @@ if TYPE_CHECKING:
         "corewatt report run.cw -o report",
         "corewatt report log.txt --from 30 --to 60 --format pdf --size column -o paper",
         "corewatt report m1.cw m4.cw -o comparison",
+        "corewatt report trials.csv --by model --per tokens -o study",
     ),
 )
 @options.inputs
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="The folder to write.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    metavar="DIR",
+    help="The folder to write. - prints the page alone.",
+)
 @click.option(
     "--format",
     "formats",
@@ -39,6 +48,11 @@ if TYPE_CHECKING:
     show_default=True,
     help="Figures 7 inches wide, or 3.5 for a paper's column.",
 )
+@click.option("--by", metavar="KEY[,KEY]", help=STUDY_OPTIONS["by"])
+@click.option("--against", metavar="VALUE", help=STUDY_OPTIONS["against"])
+@click.option("--per", metavar="NAME", help=STUDY_OPTIONS["per"])
+@click.option("--idle", metavar="LOG|PATTERN|POWER", help=STUDY_OPTIONS["idle"])
+@click.option("--rail", metavar="NAME", help=STUDY_OPTIONS["rail"])
 @options.selection
 @click.option("--pool", is_flag=True, help="Analyse unlike machines together, not each kind apart.")
 @options.force
@@ -53,16 +67,18 @@ def command(
     Several recordings give a comparison.
     """
     from corewatt.analysis.core.chart import formats_among
-    from corewatt.analysis.data.inputs import open_inputs
+    from corewatt.analysis.data.inputs import files_read, open_inputs
     from corewatt.analysis.report import check_output
-    from corewatt.collector.store.outputs import protect_inputs
+    from corewatt.collector.store.outputs import STDOUT, protect_inputs
 
     chosen["formats"] = formats_among(chosen["formats"])
     check_output(output, force)
-    protect_inputs(output, [each for each in inputs if not each.is_dir()])
-    recordings = options.selection_in(chosen).of(open_inputs(inputs))
+    opened = open_inputs(inputs)
+    protect_inputs(output, [each for each in files_read(inputs, opened) if not each.is_dir()])
+    recordings = options.selection_in(chosen).of(opened)
     contents = write(recordings, output, force=force, **chosen)
-    announce(contents, output)
+    if output != STDOUT:
+        announce(contents, output)
 
 
 def write(recordings: list["Recording"], output: Path, **chosen: Any) -> "Contents":

@@ -42,7 +42,7 @@ def files(folder):
 
 
 def gathered(*recordings, pool=False):
-    return gather(recordings, pool, lambda doing: None)
+    return gather(recordings, pool, lambda doing: None, {})
 
 
 def power_only():

@@ -35,6 +35,7 @@ def compare_groups(recordings: list[Recording], question: Question, against: obj
         *study_words.unmeasured(study.results, study.quantity.key),
         *study_words.by_package(study.results),
         *scope_note(study.scopes),
+        *study_words.baselines(study.results),
     ]
     summary = _summary(study, reference.result)
     return Result(study.results, _table(study, keys), study_charts(study), findings, summary=summary)
@@ -65,21 +66,20 @@ def _contrast(study: Study, reference: Group) -> None:
             if each is reference.result
             else {"reference": reference.result.group, "verdicts": {}}
         )
-    for key, bottom in base.items():
-        compared = []
-        for group, own in zip(others, means, strict=True):
-            if key not in own:
-                continue
-            runs = group.runs[key].count(), reference.runs[key].count()
-            comparison = verdicts.independent(own[key], runs[0], bottom, runs[1])
+    compared = []
+    for group, own in zip(others, means, strict=True):
+        for key in (key for key in base if key in own):
+            runs, base_runs = group.runs[key].count(), reference.runs[key].count()
+            comparison = verdicts.independent(own[key], runs, base[key], base_runs)
             group.result.estimates[f"{key}_difference"] = comparison.difference
-            if bottom.value > 0 and own[key].value >= 0:
-                group.result.estimates[f"{key}_ratio"] = fitting.ratio(own[key], bottom, "×")
-            compared.append((group.result, comparison))
-        for (result, _), verdict in zip(
-            compared, verdicts.verdicts([each for _, each in compared]), strict=True
-        ):
-            result.details["verdicts"][key] = verdict
+            if base[key].value > 0 and own[key].value >= 0:
+                group.result.estimates[f"{key}_ratio"] = fitting.ratio(own[key], base[key], "×")
+            compared.append((group.result, key, comparison))
+    said = verdicts.leading_and_rest(
+        [each for *_, each in compared], [key == study.quantity.key for _, key, _ in compared]
+    )
+    for (result, key, _), verdict in zip(compared, said, strict=True):
+        result.details["verdicts"][key] = verdict
 
 
 def _findings(study: Study, reference: GroupResult) -> Iterator[str]:
