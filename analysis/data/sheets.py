@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -171,8 +172,10 @@ def _moment(table: Table, cell: Cell, mark: str | None) -> str | None:
 def _values(cells: Sequence[Cell], mark: str | None) -> list[FactorValue]:
     """Each as it was first spelt, in any letter case, and with a point for a decimal comma."""
     spellings: dict[str, FactorValue] = {}
+    values = []
     for _, text in cells:
-        is_decimal = mark == "," and re.fullmatch(r"-?\d+,\d+(e[+-]?\d+)?", text, re.IGNORECASE)
-        if text.casefold() not in spellings:
-            spellings[text.casefold()] = typed_value(text.replace(",", ".") if is_decimal else text)
-    return [spellings[cell.text.casefold()] for cell in cells]
+        plain = unicodedata.normalize("NFKC", text)
+        if re.fullmatch(rf"-?\d+([{mark or '.'}]\d+)?(e[+-]?\d+)?", plain, re.IGNORECASE):
+            text = plain = plain.replace(",", ".")
+        values.append(spellings.setdefault(plain.casefold(), typed_value(text)))
+    return values

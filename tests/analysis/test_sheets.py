@@ -51,6 +51,7 @@ def per_token(inputs):
         "Table 1\n\n" + CLEAN.replace("\nq8", "\n,,,\nq8"),
         "Energy, May 2026,,\n" + CLEAN,
         "Log\n" + CLEAN,
+        CLEAN.replace("0.5,1000", "\uff10\uff0e\uff15,1000"),
         CLEAN.replace("model,temperature,tokens,file", "Model, Temperature ,TOKENS,Log"),
         CLEAN.replace("q4,0.5,2000", "Q4,0.5,2000.0"),
     ],
