@@ -1,12 +1,16 @@
 """Recording commands in turn, so that their time and energy can be compared."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from corewatt.collector.experiments.measure_commands import Candidate, check_run_count
+from corewatt.collector.experiments.measure_counts import OutputCounter, count_patterns
+from corewatt.collector.loads.output import KeptOutput, kept_output
 from corewatt.collector.loads.spec import LoadSpec, command_spec, parse_spec
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.manifest import Manifest
@@ -34,14 +38,21 @@ def record_measurement(
     interval_s: float = 0.1,
     shell: bool = True,
     show_output: bool = False,
+    counts: Sequence[str] = (),
     force: bool = False,
     temporary: bool = False,
     progress: OnProgress | None = None,
 ) -> Manifest:
     """Run each command once a round, with an idle baseline around every round.
 
-    On a simulated machine the commands are SPECs.
+    On a simulated machine the commands are SPECs. Each of `counts` is `NAME=REGEX`.
     """
+    patterns = count_patterns(counts)
+    if patterns and machine.simulated:
+        raise UsageError(
+            "--count reads a command's output, and a simulated load prints none. Leave it out, and use "
+            "--per loops or --per bytes."
+        )
     chosen = [Candidate(each, each) if isinstance(each, str) else each for each in commands]
     total = len(chosen) * (runs + warmup)
     check_run_count(total)
@@ -51,7 +62,7 @@ def record_measurement(
     specs = {text: _spec(text, machine, shell, show_output) for text in texts}
     machine.check(list(specs.values()))
     with Recorder(Path(path), machine, interval_s=interval_s, force=force, temporary=temporary) as recorder:
-        bench = _Bench(recorder, specs)
+        bench = _Bench(recorder, specs, patterns)
         began_ns = machine.now().uptime_ns
         for done, (role, repeat, place, candidate) in enumerate(_turns(chosen, runs, warmup)):
             if progress:
@@ -96,8 +107,11 @@ def _spec(text: str, machine: Machine, shell: bool, show_output: bool) -> LoadSp
 
 
 class _Bench:
-    def __init__(self, recorder: Recorder, specs: dict[str, LoadSpec]) -> None:
+    def __init__(
+        self, recorder: Recorder, specs: dict[str, LoadSpec], patterns: Mapping[str, re.Pattern[str]]
+    ) -> None:
         self._recorder, self._specs = recorder, specs
+        self._counter = OutputCounter(patterns) if patterns else None
         # A sample is longer than the interval: 100 ms is really about 107.
         self._sample_s = 0 if recorder.machine.source == "none" else recorder.interval_s * 1.1 + 0.01
         self._tried: set[str] = set()
@@ -124,9 +138,14 @@ class _Bench:
         if candidate.prepare is not None:
             self._helper("--prepare", candidate.prepare)
             self.rest()
-        [result] = self._recorder.run([self._specs[candidate.command]], role=role, repeat=repeat, amend=named)
+        spec = self._specs[candidate.command]
+        with kept_output(spec.options.get("output") == "show") if self._counter else nullcontext() as output:
+            spec = replace(spec, output_files=output)
+            [result] = self._recorder.run([spec], role=role, repeat=repeat, amend=named)
+            self._finish_sample()
+            if role == "command" and not result.exit_code:
+                self._count(output, candidate)
         self._worked_s += (result.end_ns - result.start_ns) / 1e9
-        self._finish_sample()
         if candidate.cleanup is not None:
             self._helper("--cleanup", candidate.cleanup)
         if candidate.name not in self._tried and (why := _NOT_STARTED.get(result.exit_code or 0)):
@@ -135,6 +154,14 @@ class _Bench:
                 "Check its spelling, or add --show-output to see the shell's message."
             )
         self._tried.add(candidate.name)
+
+    def _count(self, output: KeptOutput | None, candidate: Candidate) -> None:
+        if self._counter and output:
+            counts, notices = self._counter.read(output, candidate.name)
+            if counts:
+                self._recorder.count_last_run(counts)
+            for notice in notices:
+                self._recorder.warn(notice)
 
     def _helper(self, flag: str, text: str) -> None:
         [result] = self._recorder.machine.run([self._specs[text]])

@@ -5,7 +5,7 @@ import socket
 import struct
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -23,7 +23,13 @@ class Channel:
     """`arguments` is given the number of the child's end of the socket."""
 
     def __init__(
-        self, arguments: Callable[[str], Sequence[str]], *, measured: bool = False, on_terminal: bool = False
+        self,
+        arguments: Callable[[str], Sequence[str]],
+        *,
+        measured: bool = False,
+        on_terminal: bool = False,
+        output_files: tuple[int, int] | None = None,
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self.ready: Message | None = None
         self.done: Message | None = None
@@ -38,9 +44,17 @@ class Channel:
             streams: dict[str, Any] = {"stderr": self._stderr or subprocess.DEVNULL}
             if on_terminal:
                 streams = {"stdin": None, "stdout": None, "stderr": None}
+            if output_files:
+                streams["stdout"], streams["stderr"] = output_files
             with theirs:
                 number = theirs.fileno()
-                self.process = spawn(arguments(str(number)), measured=measured, pass_fds=[number], **streams)
+                self.process = spawn(
+                    arguments(str(number)),
+                    measured=measured,
+                    pass_fds=[number],
+                    variables=variables,
+                    **streams,
+                )
             self._files = stack.pop_all()
 
     def fileno(self) -> int:

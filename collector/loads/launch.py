@@ -15,6 +15,7 @@ from corewatt.collector.model.errors import CorewattError, UsageError
 
 #: Names a library to call in place of Accelerate; kernels/accelerate/accelerate.h reads it.
 ACCELERATE_STAND_IN = "COREWATT_ACCELERATE"
+MARKS_VARIABLE = "COREWATT_MARKS"
 
 # No possessive group: Python 3.11.0 to 3.11.4 let one match an unclosed quote.
 _NOTHING_FOR_A_SHELL = re.compile(r"""(?:[\w@%+=:,./ -]|'[^']*'|"[^"$`\\]*")*""")
@@ -86,6 +87,8 @@ def launch(spec: LoadSpec) -> Channel:
             lambda channel: command_arguments(channel, words, spec.qos, duration_ns, shown),
             measured=True,
             on_terminal=shown,
+            output_files=spec.output_files,
+            variables={MARKS_VARIABLE: spec.marks_path} if spec.marks_path else None,
         )
     # -P keeps a user's own hashlib.py or random.py, in the current folder, from being imported.
     python = [sys.executable, "-P", "-m", "corewatt.collector.loads.workloads"]

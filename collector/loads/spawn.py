@@ -4,7 +4,7 @@ import os
 import pwd
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import IO, Any
 
@@ -36,12 +36,14 @@ def spawn(
     stdout: Stream = subprocess.DEVNULL,
     stderr: Stream = subprocess.DEVNULL,
     pass_fds: Sequence[int] = (),
+    variables: Mapping[str, str] | None = None,
 ) -> "subprocess.Popen[bytes]":
     """Start a child as the user behind any sudo. Only what is `measured` keeps the user's locale.
 
     The child gets its own process group, so that Ctrl-C reaches corewatt alone, which then collects results.
     """
     environment = dict(os.environ) if measured else {**os.environ, "LC_ALL": "C"}
+    environment.update(variables or {})
     identity: dict[str, Any] = {}
     if ids := sudo_ids():
         name = str(ids[0])

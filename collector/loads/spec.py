@@ -74,6 +74,10 @@ class LoadSpec:
     restore_s: float | None = None
     label: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
+    #: For a command, and no part of a SPEC: what `$COREWATT_MARKS` names, and the descriptors that take its
+    #: standard output and error.
+    marks_path: str | None = field(default=None, compare=False, repr=False)
+    output_files: tuple[int, int] | None = field(default=None, compare=False, repr=False)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.values().items()))

@@ -4,7 +4,7 @@ Each is an object with an `event` key. docs/format.md lists the kinds.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -50,6 +50,11 @@ def _thread(thread: ThreadResult) -> dict[str, Any]:
     return stored
 
 
+def counts(stream: int, serial: int, found: Mapping[str, float]) -> Event:
+    """Counts that became known after their trial was stored. They replace its own of the same names."""
+    return {"event": "counts", "stream": stream, "serial": serial, "counts": dict(found)}
+
+
 def declared(**columns: object) -> Event:
     """What a user says was running throughout an imported log, as columns of `runs`."""
     return {"event": "declared", **columns}
@@ -59,8 +64,24 @@ def warning(notice: Notice) -> Event:
     return {"event": "warning", **asdict(notice)}
 
 
+def _with_late_counts(events: Sequence[Event]) -> Sequence[Event]:
+    late: dict[tuple[int, int | None], dict[str, float]] = {}
+    for event in events:
+        if event["event"] == "counts":
+            late.setdefault((event["stream"], event["serial"]), {}).update(event["counts"])
+
+    def counted(event: Event) -> Event:
+        if event["event"] != "trial" or not (found := late.get((event["stream"], event.get("serial")))):
+            return event
+        [run] = event["runs"]
+        details = run["details"] | {"counts": run["details"].get("counts", {}) | found}
+        return event | {"runs": [run | {"details": details}]}
+
+    return list(map(counted, events)) if late else events
+
+
 def with_cut_trials(events: Sequence[Event]) -> list[Event]:
-    """The events, with `interrupted` set on the trials that a kill cut short.
+    """The events, with each trial in its final form: counted, and `interrupted` if a kill cut it short.
 
     One that only began ends with the last sample. A plan's trial whose last sample never arrived has no
     energy, so it counts as cut too, and `--resume` runs it again.
@@ -83,5 +104,6 @@ def with_cut_trials(events: Sequence[Event]) -> list[Event]:
             return event
         return event | {"event": "trial", "runs": [run | {"interrupted": True} for run in cut]}
 
+    events = _with_late_counts(events)
     # A trial with no runs says that what began could not be started.
     return [each for each in map(judged, events) if each["event"] != "begin" and each.get("runs", True)]

@@ -41,6 +41,8 @@ MEANINGS = {
     "sleep-not-held": "`caffeinate` could not be started.",
     "power-changed": "The power source or mode at the end differs from that at the start.",
     "mark-not-simulated": "A mark on a simulated machine held only Python code, so it has no length.",
+    "count-not-found": "`measure --count` found no number in a run's output, so that run has no count.",
+    "count-ambiguous": "`measure --count` matched unlike values in one run's output, and used the last.",
     "files-as-root": "Files other than recordings will belong to root.",
     "energy-needs-root": "Only root may read this Linux machine's package energy.",
     # Stored recordings

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -71,6 +71,7 @@ class Recorder:
         self._last_run_end_ns: int | None = None
         self._recording = False
         self._serials = itertools.count()
+        self._last_serial = 0
         self._pauses = PauseWatch(machine.now)
 
     def __enter__(self) -> Self:
@@ -287,11 +288,15 @@ class Recorder:
         self._note_pauses()
         self.note(events.trial(self._spool.stream, runs, **labels))
 
+    def count_last_run(self, counts: Mapping[str, float]) -> None:
+        """Set counts of the load that `run` last ran alone."""
+        self.note(events.counts(self._spool.stream, self._last_serial, counts))
+
     @contextmanager
     def _trial(self, expected: Sequence[RunResult], **labels: Any) -> Iterator[list[RunResult]]:
         """Store a trial's beginning, in case of a kill, and then the runs that the block adds to the list."""
         self._require_recording()
-        labels = {"serial": next(self._serials), "power_mode": self._power_mode, **labels}
+        labels = {"power_mode": self._power_mode, **labels}
         runs: list[RunResult] = []
         try:
             self._note_pauses()
@@ -317,7 +322,8 @@ class Recorder:
         now_ns = self.machine.now().uptime_ns
         starts_ns = [now_ns + round(spec.start_s * 1e9) for spec in specs]
         expected = list(map(amend, map(outline, specs, starts_ns, starts_ns)))
-        with self._trial(expected, role=role, repeat=repeat, **labels) as results:
+        self._last_serial = next(self._serials)
+        with self._trial(expected, serial=self._last_serial, role=role, repeat=repeat, **labels) as results:
             try:
                 results += map(amend, self.machine.run(specs))
             except KeyboardInterrupt as interruption:
@@ -331,7 +337,7 @@ class Recorder:
         """Label the time that the block takes. Marks may nest, and may be made from any thread."""
         start_ns = self.machine.now().uptime_ns
         marked = RunResult(start_ns, start_ns, label=label, interrupted=True)
-        with self._trial([marked], role=role, repeat=repeat, **labels) as runs:
+        with self._trial([marked], serial=next(self._serials), role=role, repeat=repeat, **labels) as runs:
             runs.append(marked)
             # Storing the beginning is not part of the block.
             marked.start_ns = self.machine.now().uptime_ns
