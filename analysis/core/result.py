@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-import jinja2
 import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
@@ -17,6 +16,7 @@ from corewatt.collector.sources import registry
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
+    from jinja2 import Template
     from matplotlib.axes import Axes
 
 SCHEMA_VERSION = 1
@@ -253,7 +253,9 @@ ROW_HEADINGS = ["group", "estimate", "value", "95% interval", "unit", "n", "R²"
 
 
 @cache
-def _notebook_template() -> jinja2.Template:
+def _notebook_template() -> "Template":
+    import jinja2
+
     # The two classes stop Jupyter from setting a `$` in a label as mathematics.
     return jinja2.Environment(autoescape=True).from_string(
         """<div class="tex2jax_ignore mathjax_ignore"><strong>{{ result.title }}</strong><br>

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from corewatt.analysis.core.result import Basis, Estimate, number
 
@@ -28,6 +27,9 @@ _MOST_LEVERAGE = 0.999
 
 def t_quantile(degrees_of_freedom: float) -> float:
     """Standard errors on each side of a 95% interval."""
+    # Loading it takes half as long as loading pandas, and many results have no interval.
+    from scipy import special
+
     return float(special.stdtrit(degrees_of_freedom, 0.975))
 
 
