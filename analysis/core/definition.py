@@ -114,7 +114,8 @@ def without_empty(recordings: list[Recording]) -> tuple[list[Recording], list[No
     filled = [each for each in recordings if each.count("samples") or each.count("runs")]
     if len(filled) in (0, len(recordings)):
         return recordings, left_out_of(recordings)
-    names = listed(each.name for each in recordings if each not in filled)
+    kept = set(filled)
+    names = listed(each.name for each in recordings if each not in kept)
     return filled, [
         *left_out_of(recordings),
         Notice("empty-input", f"Left out, with no sample and no run: {names}."),

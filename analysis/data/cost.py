@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from corewatt.analysis.core.result import Estimate, number
 from corewatt.analysis.core.wording import listed
-from corewatt.analysis.data.energy import joules, span_energy
+from corewatt.analysis.data.energy import Integral, energy_over, joules
 from corewatt.analysis.data.idle import Baseline, given_baseline, idle_baseline
 from corewatt.analysis.data.rails import COMBINED, RAILS, Power, Rail
-from corewatt.analysis.data.samples import Samples, power_of, samples_of
+from corewatt.analysis.data.samples import Samples, samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
 from corewatt.analysis.data.work import PER_UNIT, count_name, uncounted, with_units
@@ -139,16 +139,22 @@ def read_costs(
     """
     trials = every_trial(recordings)
     spans, starts = Spans.of(trials), np.searchsorted(trials.input, np.arange(len(recordings) + 1))
-    powers = [power_of(each.whole).on(rail) for each in recordings]
     given = cache(given_baseline)
-    parts, baselines = [], list[Baseline | None]()
-    for index, (recording, power) in enumerate(zip(recordings, powers, strict=True)):
-        samples, own = samples_of(recording.whole), spans[starts[index] : starts[index + 1]]
-        if idles and (idle := idles[index]) is not None and power.scope:
-            baselines.append(given(idle, power.scope, rail))
-        else:
-            baselines.append(idle_baseline(samples, own, power.total_mw))
-        parts.append(_cost(samples, power, own, baselines[-1]))
+    # The parts of one recording share its baseline and its sums, and a run sheet may cut thousands.
+    shared: dict[tuple[Recording, Recording | float | None], _Meter] = {}
+    meters, parts = [], []
+    for index, recording in enumerate(recordings):
+        own, idle = spans[starts[index] : starts[index + 1]], idles[index] if idles else None
+        if (key := (recording.whole, idle)) not in shared:
+            samples = samples_of(recording.whole)
+            power = samples.power.on(rail)
+            if idle is not None and power.scope:
+                shared[key] = _Meter(samples, power, given(idle, power.scope, rail))
+            else:
+                shared[key] = _Meter(samples, power, idle_baseline(samples, own, power.total_mw))
+        meters.append(shared[key])
+        parts.append(shared[key].cost(own))
+    baselines, powers = [each.baseline for each in meters], [each.power for each in meters]
     table = trials.assign(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     # Judged over a name's repeats, or those that happen to fit one sample would stand for them all.
     alike = table.groupby(["input", "name"], dropna=False)
@@ -166,16 +172,23 @@ def read_costs(
     return Costs(recordings, table, baselines, powers, per)
 
 
-def _cost(samples: Samples, power: Power, spans: Spans, baseline: Baseline | None) -> dict[str, NDArray[Any]]:
-    count, idle_mw = len(spans.role), baseline.power_mw.value if baseline else None
-    found = span_energy(samples, spans, power.summed_mw, idle_mw)
-    found["idle_power_mw"] = np.full(count, idle_mw, float)
-    found["idle_source"] = np.full(count, baseline.source if baseline else None, object)
-    for rail in RAILS.values():
-        found[rail.energy] = np.full(count, np.nan)
-        if (power_mw := power.rails.get(rail)) is not None:
-            rail_idle_mw = baseline.mean_of(power_mw, rail) if baseline else None
-            found[rail.energy] = span_energy(samples, spans, power_mw, rail_idle_mw)["energy_j"]
-    for name in _ENERGIES:
-        found[name][found["seconds"] < _FEWEST_BURSTS * power.burst_s] = np.nan
-    return found
+class _Meter:
+    """The cost of any spans of one recording."""
+
+    def __init__(self, samples: Samples, power: Power, baseline: Baseline | None) -> None:
+        self.power, self.baseline = power, baseline
+        self._total = Integral.of(samples, power.summed_mw, baseline.power_mw.value if baseline else None)
+        self._rails = {
+            rail: Integral.of(samples, power_mw, baseline.mean_of(power_mw, rail) if baseline else None)
+            for rail, power_mw in power.rails.items()
+        }
+
+    def cost(self, spans: Spans) -> dict[str, NDArray[Any]]:
+        count, found = len(spans.role), energy_over(self._total, spans)
+        found["idle_power_mw"] = np.full(count, self._total.idle_mw, float)
+        found["idle_source"] = np.full(count, self.baseline.source if self.baseline else None, object)
+        found |= {rail.energy: np.full(count, np.nan) for rail in RAILS.values()}
+        found |= {rail.energy: energy_over(each, spans)["energy_j"] for rail, each in self._rails.items()}
+        for name in _ENERGIES:
+            found[name][found["seconds"] < _FEWEST_BURSTS * self.power.burst_s] = np.nan
+        return found

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from corewatt.analysis.data.samples import Samples
 from corewatt.analysis.data.spans import ALIGNMENT_S, Spans
-from corewatt.analysis.data.stretches import stretch_sums, touching
+from corewatt.analysis.data.stretches import running_sums, touching
 from corewatt.analysis.stats.fitting import Floats
 
 
@@ -37,9 +37,31 @@ def total(power_mw: Floats, elapsed_s: Floats) -> Total:
     return Total(energy_j, 1000 * energy_j / elapsed_s[known].sum(), power_mw[known].max(), int(known.sum()))
 
 
+@dataclass(frozen=True)
+class Integral:
+    """One series of power, summed once, so that a span costs the same in a recording of any length."""
+
+    samples: Samples
+    power_mw: Floats
+    idle_mw: float | None
+    #: Before each sample, and after the last.
+    running_j: Floats
+    running_s: Floats
+
+    @classmethod
+    def of(cls, samples: Samples, power_mw: Floats, idle_mw: float | None) -> "Integral":
+        running_j = running_sums(joules(power_mw, samples.elapsed_s))
+        running_s = running_sums(np.where(np.isfinite(power_mw), samples.elapsed_s, 0))
+        return cls(samples, power_mw, idle_mw, running_j, running_s)
+
+
 def span_energy(
     samples: Samples, spans: Spans, power_mw: Floats, idle_mw: float | None
 ) -> dict[str, NDArray[Any]]:
+    return energy_over(Integral.of(samples, power_mw, idle_mw), spans)
+
+
+def energy_over(integral: Integral, spans: Spans) -> dict[str, NDArray[Any]]:
     """For each span: `seconds`, `energy_j`, `net_energy_j`, `split_s` and two flags.
 
     `shared_sample`: other work shares an edge sample, so that sample is split by time instead, as all are
@@ -48,18 +70,19 @@ def span_energy(
     `incomplete`: part of the span has no power reading. A timed run then has no energy,
     since its work is known only whole; any other span has that of its measured seconds.
     """
+    samples, power_mw, idle_mw = integral.samples, integral.power_mw, integral.idle_mw
     start, end = spans.start_s, spans.end_s
     first, stop = touching(samples, start, end)
-    energy_j = stretch_sums(joules(power_mw, samples.elapsed_s), first, stop)
-    seconds = stretch_sums(np.where(np.isfinite(power_mw), samples.elapsed_s, 0), first, stop)
+    energy_j = integral.running_j[stop] - integral.running_j[first]
+    seconds = integral.running_s[stop] - integral.running_s[first]
     shared, split_s = np.zeros(len(start), dtype=bool), np.zeros(len(start))
     if len(power_mw):
         head, tail = np.minimum(first, len(power_mw) - 1), np.maximum(stop - 1, 0)
-        working = spans[spans.role != "idle"]
         for edge, low, high in [(head, samples.start_s[head], start), (tail, end, samples.end_s[tail])]:
             outside_s = np.where((stop > first) & np.isfinite(power_mw[edge]), np.maximum(high - low, 0), 0)
             if not outside_s.any():
                 continue
+            working = spans[spans.role != "idle"]
             crowded = (outside_s > 0) & (_busy_seconds(working, high) - _busy_seconds(working, low) > 1e-6)
             own_mw = np.nan_to_num(power_mw[edge])
             energy_j -= joules(own_mw if idle_mw is None else np.where(crowded, own_mw, idle_mw), outside_s)

@@ -152,6 +152,13 @@ def _factors(given: Given, load: Load | None, details: dict[str, Any]) -> dict[s
     }
 
 
+def _has_samples(recording: Recording) -> bool:
+    """A part's lengths alone cost far less to read than its `samples_of`."""
+    if recording is recording.whole:
+        return len(samples_of(recording).number) > 0
+    return bool((recording.arrays("samples", ["elapsed_s"])["elapsed_s"] > 0).any())
+
+
 def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
     """Joined as Arrow tables, which costs far less for each input than DataFrames would."""
     tables, inputs, logs = [], [], []
@@ -163,9 +170,7 @@ def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
         inputs += [index] * len(table)
         own = [True] * len(table) if kept is None else np.isin(table["run"], kept).tolist()
         chosen += own
-        if set(compress(table["role"].to_pylist(), own)) <= set(AUXILIARY_ROLES) and len(
-            samples_of(recording).number
-        ):
+        if set(compress(table["role"].to_pylist(), own)) <= set(AUXILIARY_ROLES) and _has_samples(recording):
             samples = samples_of(recording.whole)
             span = {"start_s": samples.start_s[0], "end_s": samples.end_s[-1]}
             logs.append({"input": index, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})

@@ -19,9 +19,14 @@ class Timed(Protocol):
     def end_s(self) -> ArrayLike: ...
 
 
+def running_sums(values: ArrayLike) -> Floats:
+    """The sum before each position, up to the one past the end. NaN counts as nothing."""
+    return np.concatenate([[0.0], np.nancumsum(np.asarray(values, dtype=float))])
+
+
 def stretch_sums(values: ArrayLike, first: ArrayLike, stop: ArrayLike) -> Floats:
     """The sum of `values[first:stop]` for each pair of positions, in one pass. NaN counts as nothing."""
-    running = np.concatenate([[0.0], np.nancumsum(np.asarray(values, dtype=float))])
+    running = running_sums(values)
     sums: Floats = running[np.asarray(stop, dtype=int)] - running[np.asarray(first, dtype=int)]
     return sums
 

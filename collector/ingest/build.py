@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, replace
+from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, TypeVar
 
@@ -21,8 +22,7 @@ from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
 from corewatt.collector.model.residency import Wrong, residency_warnings, what_is_wrong
 from corewatt.collector.model.stream import Batch, Coded, Columns, Findings, Floats, StreamReader
 from corewatt.collector.sources.powermetrics.topology import beside_a_missing_cpu
-from corewatt.collector.store.table_writer import TableWriter
-from corewatt.collector.store.tables import Tables
+from corewatt.collector.store.tables import Tables, Writer
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def build(
     clocks = read_clocks(events)
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
     with (
-        TableWriter(tables, manifest.id) as writer,
+        tables.writer(manifest.id) as writer,
         SpooledTemporaryFile(
             _DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None
         ) as deferred,
@@ -66,8 +66,9 @@ def build(
                     np.nan_to_num(clusters["wrong"].codes).astype(int), minlength=len(Wrong)
                 )
                 writer.add("clusters", clusters)
-        for table, rows in run_tables(events, axis, manifest.id).items():
-            writer.add_table(table, rows)
+        if any(event["event"] != "warning" for event in events):
+            for table, rows in run_tables(events, axis, manifest.id).items():
+                writer.add_table(table, rows)
     timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(events, axis)]
     return _described(
         manifest,
@@ -130,7 +131,7 @@ class _ArrivalTimes:
         return {"segment": axis.segment[rows], "start_s": axis.start_s[rows], "time": axis.unix_s[rows] * 1e6}
 
 
-def _store(batch: Batch, writer: TableWriter, deferred: IO[bytes]) -> None:
+def _store(batch: Batch, writer: Writer, deferred: IO[bytes]) -> None:
     pickle.dump({name: batch[name] for name in _DEFERRED if name in batch}, deferred, pickle.HIGHEST_PROTOCOL)
     for table, columns in batch.items():
         if table not in _DEFERRED:
@@ -139,8 +140,15 @@ def _store(batch: Batch, writer: TableWriter, deferred: IO[bytes]) -> None:
 
 def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """Make the next item on another core while the caller works on this one."""
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        # A short log is parsed in less time than it takes to start a thread.
+        yield from first
+        return
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
+        while first:
+            yield first.pop(0)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ import zstandard
 
 from corewatt.collector.ingest.build import build
 from corewatt.collector.ingest.log_file import CHUNK_BYTES, Chunks, LogFile
-from corewatt.collector.model import events
+from corewatt.collector.model import events, installation
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.sources import powermetrics, registry
@@ -30,6 +31,8 @@ Progress = Callable[[str, int, int | None], None]
 
 _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
+#: Looking it up takes as long as parsing a short log.
+_version = cache(installation.version)
 
 
 class EmptyLogError(CorewattError):
@@ -93,7 +96,8 @@ def _read(
         chunks = _decompressed(kept)
     noted += map(events.warning, log.warnings)
 
-    reader, blank = source.reader(), Manifest(recording_id, source.name, status="complete")
+    reader = source.reader()
+    blank = Manifest(recording_id, source.name, status="complete", corewatt_version=_version())
     try:
         with closing(chunks):
             manifest = build(reader, {0: _reported(chunks, size, progress)}, noted, blank, tables)

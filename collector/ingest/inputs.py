@@ -13,8 +13,8 @@ from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.sources.powermetrics import has_a_sample
 from corewatt.collector.store import folder
+from corewatt.collector.store.column_tables import ColumnTables
 from corewatt.collector.store.recording import Recording
-from corewatt.collector.store.tables import MemoryTables
 
 PathLike = str | os.PathLike[str]
 Input = Recording | PathLike
@@ -38,7 +38,7 @@ def open_recording(path: PathLike) -> Recording:
             f"{path} is a folder but not a recording: it has no recording.json. "
             "For a folder of recordings or logs, use corewatt.open_all()."
         )
-    tables = MemoryTables()
+    tables = ColumnTables()
     return Recording(path, scan_log(path, tables), tables)
 
 
@@ -69,7 +69,9 @@ def noting(recordings: list[Recording], notices: Iterable[Notice]) -> list[Recor
 
 
 def left_out_of(recordings: Iterable[Recording]) -> list[Notice]:
-    return list(dict.fromkeys(notice for each in recordings for notice in each.left_out))
+    # The recordings of one call share one tuple, which may be as long as their list.
+    distinct = {id(each.left_out): each.left_out for each in recordings}
+    return list(dict.fromkeys(notice for notices in distinct.values() for notice in notices))
 
 
 def with_logs_inside(paths: Iterable[Path]) -> Iterator[Path]:

@@ -11,11 +11,11 @@ from corewatt.collector.ingest import paused_runs
 from corewatt.collector.ingest.run_tables import event_warnings
 from corewatt.collector.ingest.stored_sources import stored_events
 from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.store.tables import MemoryTables, Tables
+from corewatt.collector.store.tables import MemoryTables, ParquetTables, Tables
 
 
 class _WithOtherRuns(MemoryTables):
-    def __init__(self, stored: Tables, runs: pa.Table) -> None:
+    def __init__(self, stored: ParquetTables, runs: pa.Table) -> None:
         super().__init__()
         self._stored = stored
         with self.create("runs") as sink:
@@ -25,7 +25,7 @@ class _WithOtherRuns(MemoryTables):
         return super().open(table) or self._stored.open(table)
 
 
-def with_sleep_noted(folder: Path, manifest: Manifest, tables: Tables) -> tuple[Manifest, Tables]:
+def with_sleep_noted(folder: Path, manifest: Manifest, tables: ParquetTables) -> tuple[Manifest, Tables]:
     """It takes only the events, so the samples are not parsed again."""
     codes = {each.code for each in manifest.warnings}
     if "slept" not in codes or "paused-runs" in codes or (file := tables.open("runs")) is None:

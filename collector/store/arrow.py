@@ -11,6 +11,12 @@ from corewatt.collector.model.schema import RECORDING_ID, SCHEMAS
 from corewatt.collector.model.stream import Coded, Columns
 
 _CODED = pa.dictionary(pa.int32(), pa.string())
+_REAL, _FLAG = pa.float64(), pa.bool_()
+
+
+@cache
+def fields_of(table: str) -> dict[str, pa.Field]:
+    return {each.name: each for each in SCHEMAS[table]}
 
 
 @cache
@@ -25,14 +31,18 @@ def to_table(
     table: str, columns: Columns, recording_id: str | None, *, dictionaries: bool = True
 ) -> pa.Table:
     count = len(columns[SCHEMAS[table].names[0]])
-    if recording_id is not None:
-        columns = {**columns, RECORDING_ID.name: Coded(np.zeros(count, np.int32), [recording_id])}
     schema = coded_schema(table) if dictionaries else SCHEMAS[table]
+    return pa.Table.from_batches([to_batch(schema, columns, count, recording_id)])
+
+
+def to_batch(schema: pa.Schema, columns: Columns, count: int, recording_id: str | None) -> pa.RecordBatch:
+    if recording_id is not None and RECORDING_ID.name in schema.names:
+        columns = {**columns, RECORDING_ID.name: Coded(np.zeros(count, np.int32), [recording_id])}
     arrays = [
         _array(columns[each.name], each.type) if each.name in columns else pa.nulls(count, each.type)
         for each in schema
     ]
-    return pa.Table.from_arrays(arrays, schema=schema)
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 def _array(values: NDArray[Any] | Coded, kind: pa.DataType) -> pa.Array:
@@ -41,9 +51,9 @@ def _array(values: NDArray[Any] | Coded, kind: pa.DataType) -> pa.Array:
             _array(values.codes, pa.int32()), _strings(values.names), safe=False
         )
         return coded if kind == _CODED else coded.dictionary_decode()
-    if kind == pa.bool_():
+    if kind == _FLAG:
         return pa.Array.from_buffers(kind, len(values), [None, _bits(values)])
-    dtype = np.dtype(np.float64 if kind == pa.float64() else f"int{kind.bit_width}")
+    dtype = np.dtype(np.float64 if kind == _REAL else f"int{kind.bit_width}")
     valid = None
     if values.dtype.kind == "f":
         valid = np.isfinite(values) if dtype.kind == "f" else np.abs(values) < 2.0 ** (kind.bit_width - 1) - 1

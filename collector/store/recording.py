@@ -3,7 +3,7 @@
 import html
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import UNCHECKED
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
 from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.store.arrow import fields_of
 from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
 from corewatt.collector.store.tables import Tables
 
@@ -151,18 +152,15 @@ class Recording:
         """The table in pieces of bounded size. One sample's rows may lie in two of them."""
         schema = _schema(table, columns)
         key, kept = self._selection(table)
-        wanted = schema.names if kept is None else [*schema.names, key]
         try:
-            if (file := self._tables.open(table)) is None:
-                return
-            with file:
-                # An older pyarrow cannot iterate over a file without row groups.
-                if not file.num_row_groups:
-                    return
-                stored = [name for name in dict.fromkeys(wanted) if name in file.schema_arrow.names]
-                for batch in file.iter_batches(_BATCH_ROWS, columns=stored):
-                    chosen = batch if kept is None else batch.filter(np.isin(batch[key].to_numpy(), kept))
-                    yield _conform(chosen, schema)
+            if kept is None:
+                yield from self._tables.batches(table, schema, _BATCH_ROWS)
+            elif table == "samples":
+                yield self.whole._take_samples(kept, schema)
+            else:
+                keyed = _schema(table, list(dict.fromkeys([*schema.names, key])))
+                for batch in self._tables.batches(table, keyed, _BATCH_ROWS):
+                    yield batch.filter(np.isin(batch[key].to_numpy(), kept)).select(schema.names)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise CorewattError(
                 f"{self.path / table}.parquet cannot be read ({error}). Run: {repair_command(self.path)}"
@@ -170,7 +168,13 @@ class Recording:
 
     def count(self, table: str, column: str | None = None) -> int:
         """The number of rows, or of those in which `column` has a value."""
-        batches = self.batches(table, [column or SCHEMAS[table].names[0]])
+        if (
+            column is None
+            and (kept := self._selection(table)[1]) is not None
+            and table in ("samples", "runs")
+        ):
+            return len(kept)
+        batches = self.batches(table, [column or next(iter(fields_of(table)))])
         return sum(len(batch) - batch[0].null_count for batch in batches)
 
     def has_values(self, table: str, columns: Sequence[str]) -> bool:
@@ -207,7 +211,7 @@ class Recording:
         reach_s = np.append(-np.inf, ordered.end_s.cummax())[
             np.searchsorted(ordered.start_s, runs.start_s, "right")
         ]
-        in_runs = runs.run.isin(kept) | (runs.end_s <= reach_s)
+        in_runs = (runs.run.isin(kept) | (runs.end_s <= reach_s)).to_numpy()
         return self._part(_covering_run(self._middles_s, every[every.run.isin(sampled)]) >= 0, in_runs, why)
 
     def _between(self, start: Moment | None, end: Moment | None) -> "Recording":
@@ -215,29 +219,52 @@ class Recording:
         high = np.inf if end is None else seconds_on(self._clock, end)
         if not low < high:
             raise UsageError(f"The selection starts at {low:g} s, which is not before its end, {high:g} s.")
-        runs, in_samples = self.runs, self._middles_s.between(low, high).to_numpy()
-        overlapping = (runs.end_s > low) & (runs.start_s < high)
+        middles_s = self._middles_s.to_numpy()
+        in_samples = np.arange(np.searchsorted(middles_s, low), np.searchsorted(middles_s, high, "right"))
+        start_s, end_s, may_be_cut = self._run_edges
+        overlapping = (end_s > low) & (start_s < high)
         # A timed run that is cut in two would pair its whole work with part of its energy.
-        whole = (runs.start_s >= low) & (runs.end_s <= high)
-        part = self._part(in_samples, overlapping & (whole | runs.role.isin(["declared", "mark"])))
-        first_s, last_s = part.span_s if in_samples.any() else (low, high)
+        whole = (start_s >= low) & (end_s <= high)
+        part = self._part(in_samples, overlapping & (whole | may_be_cut))
+        first_s, last_s = part.span_s if len(in_samples) else (low, high)
         told = (*self.selection, f"{first_s:,.1f} to {last_s:,.1f} s")
         return replace(part, bounds_s=(first_s, last_s), selection=told)
 
-    def _part(self, in_samples: NDArray[np.bool_], in_runs: "pd.Series[bool]", *why: str) -> "Recording":
+    def _part(self, in_samples: NDArray[Any], in_runs: NDArray[np.bool_], *why: str) -> "Recording":
+        """`in_samples` holds positions, or a flag for each sample."""
         return replace(
             self,
-            _kept_samples=self._labels.index[in_samples].to_numpy(),
-            _kept_runs=self.runs.run[in_runs].to_numpy(),
+            _kept_samples=self._labels.index.to_numpy()[in_samples],
+            _kept_runs=self.runs.run.to_numpy()[in_runs],
             _whole=self.whole,
             selection=(*self.selection, *why),
         )
 
-    @property
+    def _take_samples(self, numbers: NDArray[np.int32], schema: pa.Schema) -> pa.RecordBatch:
+        """Each column is read once, since a run sheet may cut thousands of parts from one recording."""
+        held = self._sample_columns
+        if missing := [name for name in dict.fromkeys(["sample", *schema.names]) if name not in held]:
+            read = self.arrow("samples", missing)
+            held.update({name: read[name].combine_chunks() for name in missing})
+        rows = pa.array(np.searchsorted(held["sample"].to_numpy(), numbers))
+        return pa.RecordBatch.from_arrays([held[name].take(rows) for name in schema.names], schema=schema)
+
+    @cached_property
+    def _sample_columns(self) -> dict[str, pa.Array]:
+        return {}
+
+    @cached_property
+    def _run_edges(self) -> tuple[NDArray[Any], ...]:
+        """Each run's start and end, and whether a selection may cut through it."""
+        runs = self.runs
+        return runs.start_s.to_numpy(), runs.end_s.to_numpy(), runs.role.isin(["declared", "mark"]).to_numpy()
+
+    @cached_property
     def _middles_s(self) -> "pd.Series[float]":
+        """They ascend, as samples never overlap."""
         return self._labels.start_s + self._labels.elapsed_s.fillna(0) / 2
 
-    @property
+    @cached_property
     def _clock(self) -> Clock:
         known = self.whole.read("samples", ["start_s", "elapsed_s", "time"]).dropna(subset="time")
         return Clock(self.name, known, self.manifest.utc_offset_s)
@@ -245,10 +272,9 @@ class Recording:
     @cached_property
     def span_s(self) -> tuple[float, float]:
         """From the first sample (or run, where there is none) to the last, gaps included."""
-        samples = self.read("samples", ["start_s", "elapsed_s"])
-        edges = [samples.start_s, samples.start_s + samples.elapsed_s]
-        moments = pd.concat(edges if len(samples) else [self.runs.start_s, self.runs.end_s])
-        return (float(moments.min()), float(moments.max())) if len(moments) else (0.0, 0.0)
+        start_s, elapsed_s = self.arrays("samples", ["start_s", "elapsed_s"]).values()
+        moments = np.concatenate([start_s, start_s + elapsed_s] if len(start_s) else self._run_edges[:2])
+        return (float(np.nanmin(moments)), float(np.nanmax(moments))) if len(moments) else (0.0, 0.0)
 
     @property
     def duration_s(self) -> float:
@@ -284,6 +310,8 @@ class Recording:
     @cached_property
     def _has_unchecked_qos(self) -> bool:
         """Whether a Mac ran threads above its default QoS before corewatt checked what held."""
+        if not self.has_values("runs", ["qos"]):
+            return False
         runs = self.read("runs", ["qos", "qos_requested", "details"])
         unchecked = runs.details[runs.qos_requested.isna() & (runs.qos > 21)].dropna()
         return any('"qos_applied_as": "class"' in details for details in unchecked)
@@ -297,7 +325,7 @@ class Recording:
         return samples.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
 
     def _selection(self, table: str) -> tuple[str, NDArray[np.int32] | None]:
-        by_sample = "sample" in SCHEMAS[table].names
+        by_sample = "sample" in fields_of(table)
         return ("sample", self._kept_samples) if by_sample else ("run", self._kept_runs)
 
 
@@ -314,20 +342,14 @@ def _covering_run(moments: "pd.Series[float]", runs: pd.DataFrame) -> NDArray[np
 
 
 def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
+    return _checked_schema(table, None if columns is None else tuple(columns))
+
+
+@lru_cache(maxsize=256)
+def _checked_schema(table: str, columns: tuple[str, ...] | None) -> pa.Schema:
     if table not in SCHEMAS:
         raise UsageError(f"There is no table {table!r}. The tables are {', '.join(SCHEMAS)}.")
     schema = SCHEMAS[table]
     if unknown := [name for name in columns or () if name not in schema.names]:
         raise UsageError(f"{table} has no column {unknown[0]!r}. It has {', '.join(schema.names)}.")
     return schema if columns is None else pa.schema([schema.field(name) for name in columns])
-
-
-def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """A column that an earlier release did not write reads as null."""
-    arrays = [
-        batch[each.name].cast(each.type)
-        if each.name in batch.schema.names
-        else pa.nulls(len(batch), each.type)
-        for each in schema
-    ]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -1,6 +1,7 @@
 """Writes a recording's Parquet tables, a row group at a time."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from types import TracebackType
 from typing import Self
 
@@ -10,7 +11,6 @@ import pyarrow.parquet as pq
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.model.stream import Columns
 from corewatt.collector.store.arrow import to_table
-from corewatt.collector.store.tables import Tables
 
 #: Every finished recording has these, even if empty. The rest are there when they have rows.
 ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
@@ -19,8 +19,10 @@ ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
 class TableWriter:
     """A context manager. The tables appear when it ends well, and none does otherwise."""
 
-    def __init__(self, tables: Tables, recording_id: str) -> None:
-        self._tables, self._recording_id = tables, recording_id
+    def __init__(
+        self, create: Callable[[str], AbstractContextManager[pa.NativeFile]], recording_id: str
+    ) -> None:
+        self._create, self._recording_id = create, recording_id
         self._writers: dict[str, pq.ParquetWriter] = {}
         self._stack = ExitStack()
 
@@ -46,7 +48,7 @@ class TableWriter:
 
     def _writer(self, table: str, schema: pa.Schema) -> pq.ParquetWriter:
         if table not in self._writers:
-            sink = self._stack.enter_context(self._tables.create(table))
+            sink = self._stack.enter_context(self._create(table))
             text = [each.name for each in SCHEMAS[table] if each.type == pa.string()]
             writer = pq.ParquetWriter(
                 sink,

@@ -1,6 +1,7 @@
-"""Where Parquet tables are kept: in the recording's folder, or in memory when nothing may be written."""
+"""Where tables are kept: as Parquet in the recording's folder, or in memory when nothing may be written."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -9,19 +10,64 @@ from typing import Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corewatt.collector.model.stream import Columns
+from corewatt.collector.store.table_writer import TableWriter
+
+
+class Writer(Protocol):
+    def add(self, table: str, columns: Columns) -> None: ...
+
+    def add_table(self, table: str, rows: pa.Table) -> None: ...
+
 
 class Tables(Protocol):
     @property
     def folder(self) -> Path | None:
         """Where new tables go, if to a disk."""
 
+    def writer(self, recording_id: str) -> AbstractContextManager[Writer]: ...
+
+    def batches(self, table: str, schema: pa.Schema, most_rows: int) -> Iterator[pa.RecordBatch]:
+        """The columns of `schema`, in pieces. One that is not stored reads as null."""
+
+    def row_count(self, table: str) -> int: ...
+
+
+class ParquetTables(ABC):
+    folder: Path | None = None
+
+    @abstractmethod
     def create(self, table: str) -> AbstractContextManager[pa.NativeFile]:
         """A sink for the table's Parquet bytes. The table appears only if the block ends well."""
 
+    @abstractmethod
     def open(self, table: str) -> pq.ParquetFile | None: ...
 
+    def writer(self, recording_id: str) -> TableWriter:
+        return TableWriter(self.create, recording_id)
 
-class FolderTables:
+    def batches(self, table: str, schema: pa.Schema, most_rows: int) -> Iterator[pa.RecordBatch]:
+        if (file := self.open(table)) is None:
+            return
+        with file:
+            # An older pyarrow cannot iterate over a file without row groups.
+            if file.num_row_groups:
+                stored = set(file.schema_arrow.names)
+                for batch in file.iter_batches(
+                    most_rows, columns=[name for name in schema.names if name in stored]
+                ):
+                    yield _conform(batch, schema)
+
+    def row_count(self, table: str) -> int:
+        if (file := self.open(table)) is None:
+            return 0
+        with file:
+            return int(file.metadata.num_rows)
+
+
+class FolderTables(ParquetTables):
+    folder: Path
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -40,9 +86,7 @@ class FolderTables:
         return pq.ParquetFile(pa.OSFile(os.fsencode(path))) if path.exists() else None
 
 
-class MemoryTables:
-    folder = None
-
+class MemoryTables(ParquetTables):
     def __init__(self) -> None:
         self._buffers: dict[str, pa.Buffer] = {}
 
@@ -64,12 +108,24 @@ class MixedTables(MemoryTables):
         super().__init__()
         self._places = places
 
-    def open(self, table: str) -> pq.ParquetFile | None:
-        return self._places[table].open(table) if table in self._places else None
+    def batches(self, table: str, schema: pa.Schema, most_rows: int) -> Iterator[pa.RecordBatch]:
+        if table in self._places:
+            yield from self._places[table].batches(table, schema, most_rows)
+
+    def row_count(self, table: str) -> int:
+        return self._places[table].row_count(table) if table in self._places else 0
+
+
+def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """A column that an earlier release did not write reads as null."""
+    arrays = [
+        batch[each.name].cast(each.type)
+        if each.name in batch.schema.names
+        else pa.nulls(len(batch), each.type)
+        for each in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 def row_count(tables: Tables, table: str) -> int:
-    if (file := tables.open(table)) is None:
-        return 0
-    with file:
-        return int(file.metadata.num_rows)
+    return tables.row_count(table)

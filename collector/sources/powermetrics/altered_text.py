@@ -25,9 +25,10 @@ _VARYING = re.compile(
 #: grep ends its prefix with a colon on a matching line, and with a dash on the lines around it.
 _PATTERNS = {"number": rb" *\d+", "separator": rb"[:-]", "name": rb"[A-Z][a-z][a-z]"}
 #: The end of a line that goes on in the next: before a rest of only numbers and units, or within a heading.
-_BREAK = re.compile(
-    rb"\n(?=[.%:(MHzums<\[\]/ -]*[\d)][\d.%:()MHzums<\[\]/ -]{0,999}\r?\n)"
-    rb"|\*\*\* Sampled system activity \([^*\n]{0,99}\*{0,2}\r?\n"
+#: Two patterns, since only one that has a fixed beginning is searched for quickly.
+_BREAKS = (
+    re.compile(rb"\n(?=[.%:(MHzums<\[\]/ -]*+[\d)][\d.%:()MHzums<\[\]/ -]{0,999}\r?\n)"),
+    re.compile(rb"\*\*\* Sampled system activity \([^*\n]{0,99}\*{0,2}\r?\n"),
 )
 _READINGS = re.compile(
     rb" Power: +\d+ mW|Combined Power \(CPU|(?:residency|frequency): +[\d.]+(?:%| MHz)"
@@ -103,8 +104,12 @@ def _without_prefixes(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _refuse_other_prefixes(head: bytes) -> None:
     if _HEADING not in head:
         return
-    prefixes = [_before(head, each.start()).strip() for each in _LINE_START.finditer(head)]
-    if len(prefixes) > 1 and all(prefixes):
+    prefixes = []
+    for line in _LINE_START.finditer(head):
+        prefixes.append(_before(head, line.start()).strip())
+        if not prefixes[-1]:
+            return
+    if len(prefixes) > 1:
         raise CorewattError(
             f"The log's lines have a prefix, such as {prefixes[0].decode(errors='replace')!r}, that changes "
             "too much to be taken off. Remove it with `cut` or `sed`."
@@ -116,7 +121,7 @@ def _refuse_wrapping(head: bytes, prefix_size: int) -> None:
     if not (samples := head.count(_HEADING)):
         return
     text = head[head.find(_HEADING) :]
-    if not (breaks := [each.end() - 1 for each in _BREAK.finditer(text)]):
+    if not (breaks := {each.end() - 1 for pattern in _BREAKS for each in pattern.finditer(text)}):
         return
     width = max(map(len, text.splitlines()))
     wrapped = 0
