@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from corewatt.analysis.studies.mobility import mobility as mobility
     from corewatt.analysis.studies.per_thread import per_thread as per_thread
     from corewatt.analysis.studies.phases import phases as phases
+    from corewatt.analysis.studies.processes import processes as processes
     from corewatt.analysis.studies.published import published as published
     from corewatt.analysis.studies.scaling import scaling as scaling
     from corewatt.analysis.studies.steps import steps as steps

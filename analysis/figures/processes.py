@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.data.processes import DEAD, DEAD_COALITION
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,27 +15,42 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 12
 
 
-def process_chart(recording: Recording, elapsed_s: "pd.Series[float]") -> list[Chart]:
-    """One chart, or none. `elapsed_s` is indexed by sample."""
-    cpu_s = pd.Series(dtype=float)
-    for batch in recording.batches("tasks", ["sample", "name", "cpu_ms_per_s", "window_cpu_ms_per_s"]):
-        tasks = batch.to_pandas()
-        used_s = tasks.window_cpu_ms_per_s.fillna(tasks.cpu_ms_per_s) * tasks["sample"].map(elapsed_s) / 1000
-        cpu_s = cpu_s.add(used_s.groupby(tasks["name"]).sum(), fill_value=0)
-    busiest = cpu_s[cpu_s > 0].nlargest(_MOST_SHOWN)
+def process_chart(
+    cpu_s: "pd.Series[float]",
+    p_core_pct: "pd.Series[float] | None" = None,
+    *,
+    title: str = "The busiest processes",
+    plural: str = "processes",
+    most: int = _MOST_SHOWN,
+) -> list[Chart]:
+    """One chart, or none. Both series are indexed by name."""
+    busiest = cpu_s[cpu_s > 0].nlargest(most)
     if busiest.empty:
         return []
+    table = busiest.rename_axis("name").reset_index(name="cpu_s")
+    if p_core_pct is not None and p_core_pct[busiest.index].notna().any():
+        table["p_core_s"] = (busiest * p_core_pct[busiest.index] / 100).to_numpy()
 
     def draw(ax: "Axes") -> None:
-        ax.barh(range(len(busiest)), busiest.to_numpy(), color=style.CPU, alpha=0.7)
-        ax.set_yticks(range(len(busiest)), busiest.index)
-        ax.set(xlabel="CPU time (s)", ylim=(len(busiest) - 0.4, -0.6))
+        if "p_core_s" in table:
+            _draw_by_kind(table, ax)
+        else:
+            ax.barh(table.index, table.cpu_s, color=style.CPU, alpha=0.7)
+        ax.set_yticks(table.index, busiest.index)
+        ax.set(xlabel="CPU time (s)", ylim=(len(table) - 0.4, -0.6))
         ax.grid(False, axis="y")
 
-    table = busiest.rename_axis("name").reset_index(name="cpu_s")
-    caption = "Processes of one name are added together."
-    if "DEAD_TASKS" in busiest:
-        caption += " DEAD_TASKS stands for all that ended before they could be sampled."
-    return [
-        DrawnChart("processes", "The busiest processes", table, draw, caption, 0.15 + 0.07 * len(busiest))
-    ]
+    caption = f"{plural.capitalize()} of one name are added together."
+    for name in busiest.index.intersection([DEAD, DEAD_COALITION]):
+        caption += f" {name} stands for all that ended before they could be sampled."
+    return [DrawnChart("processes", title, table, draw, caption, 0.15 + 0.07 * len(table))]
+
+
+def _draw_by_kind(table: pd.DataFrame, ax: "Axes") -> None:
+    known, unknown = table[table.p_core_s.notna()], table[table.p_core_s.isna()]
+    ax.barh(known.index, known.p_core_s, color=style.kind_colour("P"), label="On P cores")
+    rest_s = known.cpu_s - known.p_core_s
+    ax.barh(known.index, rest_s, left=known.p_core_s, color=style.CONDITIONS[0], label="On other cores")
+    if len(unknown):
+        ax.barh(unknown.index, unknown.cpu_s, color=style.CPU, label="Kind of core not reported")
+    style.legend(ax)

@@ -11,6 +11,7 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data import wide
 from corewatt.analysis.data.energy import total
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.processes import every_sample, read_usage
 from corewatt.analysis.data.rails import ANE, CPU, PACKAGE, PACKAGE_STORY, PARTS, Rail
 from corewatt.analysis.data.residency import by_cluster, by_core, working_mhz
 from corewatt.analysis.data.samples import power_of, samples_of
@@ -115,7 +116,10 @@ def _describe(recording: Recording) -> Result:
         gpu_mhz=bins.thin(_known(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan))),
         temperature_c=bins.thin(reported.filter(_TEMPERATURES)),
     )
-    charts = [*history.charts(), *process_chart(recording, samples.elapsed_s)]
+    charts = history.charts()
+    if recording.has_values("tasks", ["name"]):
+        cpu_s = read_usage(recording, every_sample(recording)).amounts.cpu_s
+        charts = [*charts, *process_chart(cpu_s.droplevel("run"))]
     machine = _machine_totals(recording, reported, samples.elapsed_s)
     clusters = [
         GroupResult(

@@ -125,6 +125,11 @@ MEANINGS = {
     "no-count": "Runs have no usable count for `--per`, and so no cost for each unit.",
     "mixed-work": "A group pools runs of unlike names.",
     "idle-as-input": "An idle log was also among the inputs, and is not counted as a run.",
+    # processes
+    "tasks-miss-total": "The listed processes' CPU time is over 5% from powermetrics' own total.",
+    "p-cores-unclear": "The fastest cores are not P cores, so what the P-core share counts is unknown.",
+    "runs-without-tasks": "Processes were not sampled throughout some runs, which are left out.",
+    "split-samples": "Over 20% of a run lies in samples that it only partly fills.",
     # cluster-power
     "estimated": "The split of power between kinds of core is estimated, not reported.",
     "clusters-inseparable": "A share's interval is over 20 points wide.",
