@@ -11,7 +11,8 @@ from corewatt.collector.store.recording import Recording
 def import_log(log: PathLike, path: PathLike, *, run: str | None = None, force: bool = False) -> Recording:
     """Store a powermetrics log as a recording at `path`, and open it.
 
-    `run` says what was running, as in `"float:threads=4"`. `force` replaces an earlier recording.
+    `run` says what was running, as in `"float:threads=4"`, or gives your own factors and counts, as in
+    `"model=q4,tokens=512"`. `force` replaces an earlier recording.
     """
     folder = Path(path).expanduser()
     declared = None if run is None else declared_run(run)

@@ -1,5 +1,6 @@
 """The SPEC syntax, `KERNEL[:key=value,...]`."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from corewatt.collector.loads.catalogue import KERNELS as KERNELS
 from corewatt.collector.loads.values import QOS_CLASSES as QOS_CLASSES
 from corewatt.collector.loads.values import parse_size as parse_size
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.own_values import NAME, read_count, read_factor
 
 MAX_THREADS = 1024
 MAX_LOOPS = 10**15
@@ -53,6 +55,10 @@ _WORKLOAD_KEYS = {
     "gpu": ("loops", "matrix"),
     "command": ("run", "shell", "output"),
 }
+#: The keys of `import --run` that fill columns of `runs`, whatever was running.
+_DECLARED_COLUMNS = ("threads", "qos", "loops", "label")
+#: `thread` and `secs` are this like a key, and so are slips. `batch` is less like `dispatch`.
+_SLIP_LIKENESS = 0.7
 
 _PAIR = re.compile(r'([^=,"]*+)=\s*+(?:"((?:[^"\\]|\\.)*)"\s*|([^,"]*+))(?:,|\Z)', re.DOTALL)
 _EXAMPLE = "A SPEC looks like float:threads=4,qos=background,seconds=2."
@@ -133,19 +139,60 @@ def command_spec(
 
 
 def declared_run(text: str) -> dict[str, Any]:
-    """The `runs` columns for `import --run`. Any name may stand as the kernel, and nothing is assumed."""
-    name, pairs = _split(text)
+    """The `runs` columns for `import --run`. The kernel may be any name, or none. Nothing is assumed."""
+    unnamed = "=" in text.partition(":")[0]
+    name, pairs = ("", _pairs(text, text)) if unnamed else _split(text)
     kernel = name.lower() if name.lower() in KERNELS else name
-    given = _read_pairs(kernel, pairs, list(_READERS))
-    spec = _spelt(kernel, given)
-    return {
-        "kernel": kernel,
+    own = [pair for pair in pairs if _is_own(kernel, *pair)]
+    given = _read_pairs(kernel or text, [pair for pair in pairs if pair not in own], list(_READERS))
+    spec = _spelt(kernel, given) if kernel else None
+    details = _own_details(text, own)
+    # With no name, those that cannot be counts say best what it was.
+    words = [f"{key}={value}" for key, value in details["factors"].items() if key not in details["counts"]]
+    return ({"details": json.dumps(details)} if own else {}) | {
+        "kernel": kernel or None,
         "spec": spec,
-        "label": given.get("label", spec),
+        "label": given.get("label", spec or ", ".join(words) or None),
         "threads": given.get("threads"),
         "qos": given.get("qos"),
         "loops": given["loops"] * given.get("threads", 1) if "loops" in given else None,
     }
+
+
+def _is_own(kernel: str, typed: str, text: str) -> bool:
+    """Whether a pair of `import --run` is the user's own, and no key of a SPEC, even a misspelt one."""
+    from difflib import get_close_matches
+
+    key = typed.strip().lower()
+    if key not in _READERS:
+        known = keys_of(kernel) if kernel in KERNELS else []
+        swapped = any(sorted(key) == sorted(each) for each in known)
+        return not swapped and not get_close_matches(key[:100], known, n=1, cutoff=_SLIP_LIKENESS)
+    if kernel in KERNELS or key in _DECLARED_COLUMNS:
+        return False
+    try:
+        _READERS[key](text)
+    except UsageError:
+        # Such as size=large, of work that is not corewatt's.
+        return True
+    return not kernel
+
+
+def _own_details(text: str, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """Each is a factor, and a number is a count too, as in a run sheet."""
+    values: dict[str, str] = {}
+    for typed, value in pairs:
+        name = typed.strip()
+        if not re.fullmatch(NAME, name) or not value:
+            raise UsageError(
+                f"Bad run {text!r}: {name}={value} needs one word as its name, and a value. "
+                "Write it like model=q4,tokens=512 or decode:model=q4,tokens=512."
+            )
+        if name.casefold() in map(str.casefold, values):
+            raise UsageError(f"Bad run {text!r}: {name} is given twice. Give it once.")
+        values[name] = value
+    counts = {name: count for name, value in values.items() if (count := read_count(value)) is not None}
+    return {"factors": {name: read_factor(value) for name, value in values.items()}, "counts": counts}
 
 
 def read_settings(text: str) -> tuple[str, dict[str, Any]]:
@@ -165,6 +212,11 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
     kernel, _, rest = text.partition(":")
     if not kernel.strip() or "=" in kernel:
         raise UsageError(f"Bad load {text!r}: it must begin with a kernel's name and a colon. {_EXAMPLE}")
+    return kernel.strip(), _pairs(text, rest)
+
+
+def _pairs(text: str, rest: str) -> list[tuple[str, str]]:
+    """Those in `rest`, which is the end of `text`."""
     pairs, position, rest = [], 0, rest.rstrip()
     while position < len(rest):
         found = _PAIR.match(rest, position)
@@ -176,7 +228,7 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
         key, quoted, bare = found.groups()
         pairs.append((key, bare.strip() if quoted is None else re.sub(r'\\(["\\])', r"\1", quoted)))
         position = found.end()
-    return kernel.strip(), pairs
+    return pairs
 
 
 def spell(value: object) -> str:

@@ -22,12 +22,17 @@ if TYPE_CHECKING:
     epilog=options.examples(
         "corewatt import powermetrics.txt -o run.cw",
         "corewatt import four-threads.plist.gz -o runs/4.cw --run float:threads=4",
+        "corewatt import llama.txt -o runs/q4.cw --run model=q4,tokens=512",
         "ssh mini cat power.log | corewatt import - -o mini.cw",
     ),
 )
 @click.argument("log", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="REC", help="Recording to make.")
-@click.option("--run", metavar="LABELS", help="What was running, such as float:threads=4,qos=background.")
+@click.option(
+    "--run",
+    metavar="LABELS",
+    help="What was running, such as float:threads=4, or your own factors and counts: model=q4,tokens=512.",
+)
 @options.force
 def command(log: Path, output: Path, run: str | None, force: bool) -> None:
     """Turn a powermetrics log into a recording.
