@@ -22,6 +22,7 @@ def choose_machine(
     sudo: bool = False,
     seed: int | None = None,
     askpass: Path | None = None,
+    tasks: bool = False,
 ) -> Machine:
     """Nothing is started, and no password asked for, until the machine's `start`."""
     name = (source or ("powermetrics" if powermetrics else default_source())).strip().lower()
@@ -31,7 +32,11 @@ def choose_machine(
     if name != "powermetrics" and (powermetrics or sudo):
         flag = "--powermetrics" if powermetrics else "--sudo"
         raise UsageError(f"{flag} belongs to the source powermetrics, not to {name}. Leave it out.")
-    return found.machine(Request(argument, powermetrics, sudo, seed, askpass))
+    if name != "powermetrics" and tasks:
+        raise UsageError(
+            f"The source {name} cannot sample processes: only powermetrics can, on a Mac. Leave out --tasks."
+        )
+    return found.machine(Request(argument, powermetrics, sudo, seed, askpass, tasks))
 
 
 def why_not_recordable() -> str | None:

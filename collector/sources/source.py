@@ -20,6 +20,7 @@ class Request:
     sudo: bool
     seed: int | None
     askpass: Path | None
+    tasks: bool = False
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,32 @@ def gpu(elapsed_ns, chance):
     return f"<key>gpu</key>\n<dict>\n{body}</dict>\n"
 
 
-def plist_lines(elapsed_ns, busy, power_mw, samplers, settings, chance):
+def tasks(elapsed_ns, busy, flags):
+    """`worker` keeps two P cores busy, and `helper` a hundredth of an E core."""
+
+    def usage(cores):
+        cpu_ns, seconds = round(cores * elapsed_ns), elapsed_ns / 1e9
+        body = entries(
+            cputime_ns=cpu_ns, cputime_ms_per_s=cores * 1e3, intr_wakeups=2, intr_wakeups_per_s=2 / seconds
+        )
+        body += entries(idle_wakeups=1, idle_wakeups_per_s=1 / seconds)
+        if flags.show_process_energy:
+            body += entries(energy_impact=cpu_ns / 1e6, energy_impact_per_s=cores * 1e3)
+        return body
+
+    def task(pid, name, cores, p_share):
+        on_p = cores * p_share
+        amp = entries(ptime_ns=round(on_p * elapsed_ns), ptime_ms_per_s=on_p * 1e3, ptime_ratio=p_share)
+        body = entries(pid=pid, name=name, interval_ns=elapsed_ns) + usage(cores)
+        return body + amp if flags.show_process_amp else body
+
+    listed = array("tasks", [task(501, "worker", 2.0 * busy, 1.0), task(502, "helper", 0.01, 0.0)])
+    if flags.show_process_coalition:
+        return array("coalitions", [entries(id=7, name="org.example.app") + usage(2 * busy + 0.01) + listed])
+    return listed
+
+
+def plist_lines(elapsed_ns, busy, power_mw, flags, settings, chance):
     """Made as they are written, so that the first line follows the window's end at once."""
     stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     yield HEAD + "<dict>\n"
@@ -154,16 +179,18 @@ def plist_lines(elapsed_ns, busy, power_mw, samplers, settings, chance):
         entries(kern_bootargs="corewatt-simulated", kern_boottime=1700000000)
         + f"<key>timestamp</key><date>{stamp}</date>\n"
     )
-    if "cpu_power" in samplers and not settings.virtual_machine:
+    if "tasks" in flags.samplers:
+        yield tasks(elapsed_ns, busy, flags)
+    if "cpu_power" in flags.samplers and not settings.virtual_machine:
         yield processor(elapsed_ns, busy, power_mw, chance)
-    if "thermal" in samplers:
+    if "thermal" in flags.samplers:
         yield entry("thermal_pressure", "Nominal")
-    if "gpu_power" in samplers and not settings.virtual_machine:
+    if "gpu_power" in flags.samplers and not settings.virtual_machine:
         yield gpu(elapsed_ns, chance)
     yield "</dict>\n</plist>\n"
 
 
-def text_lines(elapsed_ns, busy, power_mw, samplers, settings, chance):
+def text_lines(elapsed_ns, busy, power_mw, flags, settings, chance):
     stamp = time.strftime("%a %b %e %H:%M:%S %Y %z")
     yield f"\n*** Sampled system activity ({stamp}) ({elapsed_ns / 1e6:.2f}ms elapsed) ***\n\n"
     yield f"\n**** Processor usage ****\n\nCPU Power: {power_mw:.0f} mW\n"
@@ -187,6 +214,8 @@ def read_flags(settings):
     parser.add_argument("-a", "--poweravg", type=int, default=10)
     parser.add_argument("--show-initial-usage", action="store_true")
     parser.add_argument("--show-usage-summary", action="store_true")
+    for detail in ("energy", "coalition", "amp"):
+        parser.add_argument(f"--show-process-{detail}", action="store_true")
     flags = parser.parse_args()
     known = [name for name in SAMPLERS.split() if name != settings.lacks_sampler]
     if flags.help:
@@ -223,7 +252,7 @@ def sample(flags, settings, output, tell):
     def write(elapsed_ns, busy, power_mw):
         if count and flags.format == "plist":
             output.write(b"\0")
-        for part in lines(elapsed_ns, busy, power_mw, flags.samplers, settings, chance):
+        for part in lines(elapsed_ns, busy, power_mw, flags, settings, chance):
             for line in part.encode().splitlines(keepends=True):
                 output.write(line)
 

@@ -16,7 +16,9 @@ SAMPLE_KEY = b"elapsed_ns"
 def _machine(request: Request) -> "Machine":
     from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine
 
-    return PowermetricsMachine(request.powermetrics, sudo=request.sudo, askpass=request.askpass)
+    return PowermetricsMachine(
+        request.powermetrics, sudo=request.sudo, askpass=request.askpass, tasks=request.tasks
+    )
 
 
 def _reader(imported: bool = False) -> "StreamReader":

@@ -17,6 +17,9 @@ from corewatt.collector.system import clock, macos, sudo
 from corewatt.collector.system.child import Child, with_password
 
 SAMPLERS = ("cpu_power", "gpu_power", "thermal")
+#: Energy impact, coalitions, and time on P cores. The tasks sampler gives CPU time and wakeups by itself.
+_TASK_FLAGS = ("--show-process-energy", "--show-process-coalition", "--show-process-amp")
+_TASKS_REMEDY = "leave out --tasks, which the rule from `corewatt doctor --sudoers` does not allow"
 #: A sample this much later than two intervals is not coming.
 PATIENCE_S = 10.0
 
@@ -31,9 +34,10 @@ _LAST_WORDS_S = 0.5
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
-def command_line(executable: Path, interval_s: float) -> list[str]:
+def command_line(executable: Path, interval_s: float, tasks: bool = False) -> list[str]:
     interval_ms = str(round(interval_s * 1000))
-    return [str(executable), "-f", "plist", "-b", "0", "-i", interval_ms, "-s", ",".join(SAMPLERS)]
+    samplers, flags = ((*SAMPLERS, "tasks"), _TASK_FLAGS) if tasks else (SAMPLERS, ())
+    return [str(executable), "-f", "plist", "-b", "0", "-i", interval_ms, "-s", ",".join(samplers), *flags]
 
 
 def find_executable(named: Path | None) -> Path:
@@ -60,9 +64,17 @@ def find_executable(named: Path | None) -> Path:
 class PowermetricsMachine(NativeMachine):
     source = "powermetrics"
 
-    def __init__(self, executable: Path | None = None, *, sudo: bool = False, askpass: Path | None = None):
+    def __init__(
+        self,
+        executable: Path | None = None,
+        *,
+        sudo: bool = False,
+        askpass: Path | None = None,
+        tasks: bool = False,
+    ):
         super().__init__(askpass)
         self.named = executable
+        self._tasks = tasks
         self.through_sudo = (sudo or executable is None) and os.getuid() != 0
         self._child: Child | None = None
         self._reader: threading.Thread | None = None
@@ -73,11 +85,10 @@ class PowermetricsMachine(NativeMachine):
         return super().describe() if macos.IS_MAC else MachineInfo()
 
     def start(self, sink: Sink, interval_s: float) -> None:
-        command = command_line(find_executable(self.named), interval_s)
+        command = command_line(find_executable(self.named), interval_s, self._tasks)
         super().start(sink, interval_s)
-        with_password(
-            lambda: self._launch(command, sink, interval_s), "powermetrics", self.askpass, sudo.RULE_REMEDY
-        )
+        remedy = _TASKS_REMEDY if self._tasks else sudo.RULE_REMEDY
+        with_password(lambda: self._launch(command, sink, interval_s), "powermetrics", self.askpass, remedy)
 
     def _launch(self, command: list[str], sink: Sink, interval_s: float) -> None:
         self._stop_child()
