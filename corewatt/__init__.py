@@ -8,6 +8,7 @@ __all__ = [
     "CorewattError",
     "Estimate",
     "GroupResult",
+    "Mark",
     "Recording",
     "Result",
     "Session",
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from corewatt.analysis.data.inputs import open_all
     from corewatt.collector.ingest.inputs import open_recording as open
     from corewatt.collector.model.errors import CorewattError
+    from corewatt.collector.recorder.mark import Mark
     from corewatt.collector.store.recording import Recording
     from corewatt.import_api import import_log
     from corewatt.magic import load_ipython_extension
@@ -46,6 +48,7 @@ else:
         "analysis.data.inputs": ["open_all"],
         "collector.ingest.inputs": ["open"],
         "collector.model.errors": ["CorewattError"],
+        "collector.recorder.mark": ["Mark"],
         "collector.store.recording": ["Recording"],
         "import_api": ["import_log"],
         "magic": ["load_ipython_extension"],

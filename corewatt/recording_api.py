@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model.errors import Notice, UsageError
+from corewatt.collector.recorder.mark import Mark
 from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.choose import choose_machine
 from corewatt.collector.system import interrupts
@@ -30,12 +31,18 @@ class Session:
         self._path = recorder.path.absolute()
 
     @contextmanager
-    def mark(self, label: str) -> Iterator[None]:
-        """Label the time that a `with` block takes. Marks may nest, and may be made from any thread."""
+    def mark(self, label: str, **factors: object) -> Iterator[Mark]:
+        """Label the time that a `with` block takes. Marks may nest, and may be made from any thread.
+
+            with session.mark("decode", model="q4") as mark:
+                mark.count(tokens=len(generate()))
+
+        `factors` say what was varied, for `by=`; counts say how much was done, for `per=`.
+        """
         machine = self._recorder.machine
         began = machine.now()
-        with self._recorder.mark(str(label)):
-            yield
+        with self._recorder.mark(str(label), factors=factors) as mark:
+            yield mark
         if machine.simulated and machine.now() == began:
             message = (
                 f"The mark {label!r} took no time: a simulated machine does not see Python code. "
@@ -105,6 +112,7 @@ def record(
     askpass: PathLike | None = None,
     powermetrics: PathLike | None = None,
     sudo: bool = False,
+    tasks: bool = False,
 ) -> Iterator[Session]:
     """Record telemetry while a `with` block runs.
 
@@ -118,7 +126,12 @@ def record(
     asks for the password where there is no terminal. The rest are as for `corewatt record`.
     """
     machine = choose_machine(
-        source, powermetrics=expanded(powermetrics), sudo=sudo, seed=seed, askpass=expanded(askpass)
+        source,
+        powermetrics=expanded(powermetrics),
+        sudo=sudo,
+        seed=seed,
+        askpass=expanded(askpass),
+        tasks=tasks,
     )
     with interrupts.passed_on(), ExitStack() as stack:
         folder = expanded(path) or Path(stack.enter_context(tempfile.TemporaryDirectory()), "unsaved.cw")

@@ -61,7 +61,9 @@ def record_measurement(
     ]
     specs = {text: _spec(text, machine, shell, show_output) for text in texts}
     machine.check(list(specs.values()))
-    with Recorder(Path(path), machine, interval_s=interval_s, force=force, temporary=temporary) as recorder:
+    with Recorder(
+        Path(path), machine, interval_s=interval_s, force=force, temporary=temporary, marks=True
+    ) as recorder:
         bench = _Bench(recorder, specs, patterns)
         began_ns = machine.now().uptime_ns
         for done, (role, repeat, place, candidate) in enumerate(_turns(chosen, runs, warmup)):
@@ -164,7 +166,7 @@ class _Bench:
                 self._recorder.warn(notice)
 
     def _helper(self, flag: str, text: str) -> None:
-        [result] = self._recorder.machine.run([self._specs[text]])
+        [result] = self._recorder.machine.run([replace(self._specs[text], marks_path=os.devnull)])
         self._recorder.wait(0)  # If the source failed, that is why the command ended.
         if status := result.exit_code:
             raise CorewattError(

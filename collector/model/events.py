@@ -11,6 +11,7 @@ from typing import Any
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.results import RunResult, ThreadResult
+from corewatt.collector.model.written_marks import with_written_marks
 
 Event = dict[str, Any]
 
@@ -81,10 +82,10 @@ def _with_late_counts(events: Sequence[Event]) -> Sequence[Event]:
 
 
 def with_cut_trials(events: Sequence[Event]) -> list[Event]:
-    """The events, with each trial in its final form: counted, and `interrupted` if a kill cut it short.
+    """The events, with each trial in its final form: with its marks and counts, or cut short by a kill.
 
-    One that only began ends with the last sample. A plan's trial whose last sample never arrived has no
-    energy, so it counts as cut too, and `--resume` runs it again.
+    One that only began is `interrupted`, and ends with the last sample. A plan's trial whose last sample
+    never arrived has no energy, so it counts as cut too, and `--resume` runs it again.
     """
     ended = {(each["stream"], each.get("serial")) for each in events if each["event"] == "trial"}
     arrived = (each for each in events if each["event"] == "arrivals" and len(each["rows"]))
@@ -104,6 +105,6 @@ def with_cut_trials(events: Sequence[Event]) -> list[Event]:
             return event
         return event | {"event": "trial", "runs": [run | {"interrupted": True} for run in cut]}
 
-    events = _with_late_counts(events)
+    events = _with_late_counts(with_written_marks(events, last_ns))
     # A trial with no runs says that what began could not be started.
     return [each for each in map(judged, events) if each["event"] != "begin" and each.get("runs", True)]

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +20,8 @@ from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.model.results import RunResult
+from corewatt.collector.recorder.mark import Mark, factor_details
+from corewatt.collector.recorder.mark_pipe import MarkPipe
 from corewatt.collector.recorder.pauses import PauseWatch
 from corewatt.collector.recorder.spool import Spool, check_space
 from corewatt.collector.sources.machine import Machine
@@ -53,10 +56,12 @@ class Recorder:
         power_modes: Sequence[str] = (),
         sample_limit: int | None = None,
         temporary: bool = False,
+        marks: bool = False,
     ) -> None:
         """`power_modes` are those that will be used, so that root is asked for at the start.
 
         `temporary` says that the caller will delete `path`, so that no message sends the user there.
+        `marks` gives the commands that `run` runs a `$COREWATT_MARKS`.
         """
         if not 0.01 <= interval_s <= 3600:
             raise UsageError(f"The interval, {interval_s:g} s, is outside the limits, 0.01 s to 3,600 s.")
@@ -72,6 +77,8 @@ class Recorder:
         self._recording = False
         self._serials = itertools.count()
         self._last_serial = 0
+        self._takes_marks = marks and self._native is not None
+        self._mark_pipe: MarkPipe | None = None
         self._pauses = PauseWatch(machine.now)
 
     def __enter__(self) -> Self:
@@ -112,6 +119,9 @@ class Recorder:
             "machine": asdict(self._described),
         }
         self.note(events.start(self._spool.stream, self.machine.now(), **described))
+        if self._takes_marks:
+            # Before the samples, which would show the cost of starting it.
+            self._open_mark_pipe(stack)
         self.machine.start(self, self.interval_s)
         with interrupts.postponed():
             if not self._resume:
@@ -129,6 +139,25 @@ class Recorder:
             self.manifest.write(self._folder)
             self._spool.open(self._folder)
             invoking_user.hand_over(self._folder)
+
+    def _open_mark_pipe(self, stack: ExitStack) -> None:
+        try:
+            self._mark_pipe = MarkPipe(self._folder / event_file.FILE_NAME, self._spool.stream)
+        except OSError as error:
+            self._lose_marks(f"could not be made ({error.strerror}; TMPDIR says where it goes)")
+            return
+        stack.callback(self._close_mark_pipe)
+        if not self._mark_pipe.wait_until_ready():
+            self._lose_marks("has no reader, which failed to start")
+
+    def _close_mark_pipe(self) -> None:
+        pipe, self._mark_pipe = self._mark_pipe, None
+        if pipe:
+            pipe.close()
+
+    def _lose_marks(self, why: str) -> None:
+        self._close_mark_pipe()
+        self.warn(Notice("marks-lost", f"$COREWATT_MARKS {why}. Any marks from then on are missing."))
 
     def _new_id(self) -> str:
         if self.machine.simulated:
@@ -192,6 +221,8 @@ class Recorder:
                 self.note(pause.event(self._spool.stream))
 
     def _stop(self, problems: list[BaseException]) -> None:
+        with _collected(problems):
+            self._close_mark_pipe()
         with _collected(problems):
             self.machine.stop()
         with _collected(problems):
@@ -290,7 +321,11 @@ class Recorder:
 
     def count_last_run(self, counts: Mapping[str, float]) -> None:
         """Set counts of the load that `run` last ran alone."""
-        self.note(events.counts(self._spool.stream, self._last_serial, counts))
+        self._count(self._last_serial, counts)
+
+    def _count(self, serial: int, counts: Mapping[str, float]) -> None:
+        self._require_recording()
+        self.note(events.counts(self._spool.stream, serial, counts))
 
     @contextmanager
     def _trial(self, expected: Sequence[RunResult], **labels: Any) -> Iterator[list[RunResult]]:
@@ -319,6 +354,9 @@ class Recorder:
         """Run loads together as one trial, and store it, or as much as ran before an interruption."""
         self._require_recording()
         self.wait(0)
+        if self._takes_marks:
+            path = str(self._mark_pipe.path) if self._mark_pipe and role != "warmup" else os.devnull
+            specs = [replace(spec, marks_path=path) for spec in specs]
         now_ns = self.machine.now().uptime_ns
         starts_ns = [now_ns + round(spec.start_s * 1e9) for spec in specs]
         expected = list(map(amend, map(outline, specs, starts_ns, starts_ns)))
@@ -329,27 +367,42 @@ class Recorder:
             except KeyboardInterrupt as interruption:
                 results += map(amend, getattr(interruption, "results", []))
                 raise
+            finally:
+                # The lines that are stored before the trial is are its own.
+                if self._mark_pipe and not self._mark_pipe.catch_up():
+                    self._lose_marks("lost its reader, which was killed or stopped")
         self.wait(0)
         return results
 
     @contextmanager
-    def mark(self, label: str, *, role: str = "mark", repeat: int = 0, **labels: object) -> Iterator[None]:
+    def mark(
+        self,
+        label: str,
+        *,
+        role: str = "mark",
+        repeat: int = 0,
+        factors: Mapping[str, object] | None = None,
+        **labels: object,
+    ) -> Iterator[Mark]:
         """Label the time that the block takes. Marks may nest, and may be made from any thread."""
         start_ns = self.machine.now().uptime_ns
-        marked = RunResult(start_ns, start_ns, label=label, interrupted=True)
-        with self._trial([marked], serial=next(self._serials), role=role, repeat=repeat, **labels) as runs:
+        details, serial = factor_details(factors or {}), next(self._serials)
+        marked = RunResult(start_ns, start_ns, label=label, interrupted=True, details=details)
+        mark = Mark(details, lambda counts: self._count(serial, counts))
+        with self._trial([marked], serial=serial, role=role, repeat=repeat, **labels) as runs:
             runs.append(marked)
             # Storing the beginning is not part of the block.
             marked.start_ns = self.machine.now().uptime_ns
             try:
-                yield
+                yield mark
                 marked.interrupted = False
             finally:
                 marked.end_ns = self.machine.now().uptime_ns
+                marked.details = mark._end()
 
     def idle(self, seconds: float, *, repeat: int = 0, **labels: object) -> None:
         """Take an idle baseline."""
-        with self.mark("idle", role="idle", repeat=repeat, **labels):
+        with self.mark("idle", role="idle", repeat=repeat, factors=None, **labels):
             self.wait(seconds)
 
     @contextmanager

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--duration", type=float, metavar="S", help="Stop after this many seconds.")
 @click.option("--samples", type=click.IntRange(min=1), metavar="N", help="Stop after this many samples.")
 @click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
+@click.option("--tasks", is_flag=True, help="Also sample each process, for `analyze processes`.")
 @options.machine
 @options.force
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
@@ -50,6 +51,9 @@ def command(
 
     Recording ends with --duration or --samples, else when the loads and the command have ended, else
     at Ctrl-C.
+
+    The command may mark its phases by writing `begin LABEL` and `end LABEL tokens=512` to the path in
+    $COREWATT_MARKS.
     """
     from corewatt.collector.loads.spec import command_spec, input_files, parse_spec
     from corewatt.collector.recorder.recorder import Recorder
@@ -71,16 +75,23 @@ def command(
         raise UsageError("--source none takes no samples. Give it --load or a command, and no --samples.")
 
     results: list[RunResult] = []
-    with Recorder(output, machine, interval_s=interval_s, force=force, sample_limit=samples) as recorder:
+    marks = any(spec.kernel == "command" for spec in specs)
+    with Recorder(
+        output, machine, interval_s=interval_s, force=force, sample_limit=samples, marks=marks
+    ) as recorder:
         if open_ended:
             _until_interrupted(recorder)
         else:
             console.note(f"Recording to {output}.")
             results = _until_done(recorder, specs, duration, samples)
+    from corewatt.collector.store.tables import FolderTables, row_count
+
     if recorder.manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(recorder.manifest.warnings)
     runs = f" and {counted(len(results), 'run')}" if results else ""
+    if marks and (marked := row_count(FolderTables(output), "runs") - len(results)) > 0:
+        runs += f" with {counted(marked, 'mark')}"
     # A recorded command owns standard output.
     (console.note if words else console.say)(
         f"Recorded {counted(recorder.samples_seen, 'sample')}{runs} in {output}. "
