@@ -23,7 +23,7 @@ MAX_STORED_BYTES, MAX_STORED_LINES = 512 << 20, 10_000_000
 #: More than a FIFO holds, so that one read empties it.
 _READ_BYTES = 1 << 18
 #: A few lines in quick succession are each timed at once. A steady stream is read only this often.
-_PAUSE_NS, _BURST = 10_000_000, 50
+_PAUSE_NS, _BURST = 30_000_000, 50
 #: A pause could let a faster stream fill the FIFO, which holds 8 KiB on macOS.
 _FLOOD_BYTES = 2048
 
