@@ -1,16 +1,22 @@
 """`corewatt.measure`: the time and energy of commands, from a script or a notebook."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from corewatt.analysis.core.result import Result
-from corewatt.analysis.studies.measure import measure as analyse
+from corewatt.analysis.gate.baseline import BaselineLike
+from corewatt.analysis.gate.limits import FailIf
+from corewatt.analysis.gate.outcome import GatedResult
+from corewatt.analysis.studies.measure import before, just_measured
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.experiments.measure_commands import candidates
+from corewatt.collector.experiments.measure_counts import count_patterns
 from corewatt.collector.ingest.inputs import PathLike
 from corewatt.collector.model.errors import UsageError
 from corewatt.collector.sources.choose import choose_machine
+from corewatt.collector.store.outputs import protect_inputs
+from corewatt.collector.store.recording import Recording
 from corewatt.collector.system import interrupts
 from corewatt.recording_api import expanded
 
@@ -25,6 +31,10 @@ def measure(
     parameters: Mapping[str, Iterable[object]] | None = None,
     shell: bool = True,
     show_output: bool = False,
+    counts: str | Sequence[str] | Mapping[str, str] = (),
+    per: str | None = None,
+    baseline: BaselineLike = None,
+    fail_if: FailIf = None,
     path: PathLike | None = None,
     force: bool = False,
     source: str | None = None,
@@ -33,12 +43,14 @@ def measure(
     askpass: PathLike | None = None,
     powermetrics: PathLike | None = None,
     sudo: bool = False,
-) -> Result:
+) -> GatedResult:
     """Run shell commands in turn, and compare the time and energy of each with the first.
 
         corewatt.measure("make -j{jobs}", parameters={"jobs": [1, 4, 8]}, prepare="make clean")
 
+    `counts` reads work from each run's output, as in `{"tokens": "([0-9]+) tokens"}`.
     `path` keeps the recording. The other options are those of `corewatt measure` and `corewatt.record`.
+    With `baseline` or `fail_if`, the result's `gate` has the outcome: `assert result.gate.ok, result.gate`.
     """
     texts = [text for each in commands for text in _listed(each)]
     if not texts or runs < 1 or warmup < 0:
@@ -50,9 +62,20 @@ def measure(
         cleanup=_listed(cleanup),
         parameters=[(name, list(map(str, values))) for name, values in (parameters or {}).items()],
     )
+    typed = (
+        [f"{name}={each}" for name, each in counts.items()]
+        if isinstance(counts, Mapping)
+        else _listed(counts)
+    )
+    counted = list(count_patterns(typed))
+    per = per or (counted[0] if len(counted) == 1 else None)
     machine = choose_machine(
         source, powermetrics=expanded(powermetrics), sudo=sudo, seed=seed, askpass=expanded(askpass)
     )
+    gate = before.checked_gate(baseline, fail_if, per, machine, [each.name for each in chosen])
+    earlier = baseline.path if isinstance(baseline, Recording) else baseline
+    if (kept := expanded(path)) and isinstance(earlier, str | os.PathLike):
+        protect_inputs(kept, [Path(earlier)])
     with interrupts.passed_on(), tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
         folder = expanded(path) or Path(scratch, "measurement")
         record_measurement(
@@ -64,10 +87,11 @@ def measure(
             interval_s=interval_s,
             shell=shell,
             show_output=show_output,
+            counts=typed,
             force=force,
             temporary=path is None,
         )
-        return analyse(folder)
+        return just_measured(folder, per, gate)[0]
 
 
 def _listed(texts: str | Sequence[str]) -> Sequence[str]:

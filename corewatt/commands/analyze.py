@@ -8,7 +8,7 @@ import click
 
 from corewatt.analysis import studies
 from corewatt.collector.model.errors import UsageError
-from corewatt.commands import console, options
+from corewatt.commands import console, exports, options
 
 if TYPE_CHECKING:
     from corewatt.analysis.core.definition import Analysis
@@ -40,6 +40,10 @@ def command() -> None:
 def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
     """A keyword of an analysis's function as an option, by its annotation."""
     names = ["--" + parameter.name.replace("_", "-")]
+    if parameter.name == "fail_if":
+        return click.Option(names, metavar="LIMIT", multiple=True, help=meaning)
+    if parameter.name == "baseline":
+        return click.Option(names, type=options.PATH, metavar="REC|JSON", help=meaning)
     if parameter.annotation is bool:
         return click.Option(names, is_flag=True, help=meaning)
     first, *_ = get_args(parameter.annotation) or [parameter.annotation]
@@ -61,10 +65,16 @@ def _flag(parameter: inspect.Parameter, meaning: str) -> click.Option:
 def _subcommand(analysis: "Analysis") -> click.Command:
     function = studies.find(analysis.name)
     keywords = inspect.signature(function).parameters
+    flags = [_flag(keywords[name], meaning) for name, meaning in analysis.options.items()]
+    if "fail_if" in keywords:
+        meaning = "Write a Markdown summary. - prints it."
+        flags.append(
+            click.Option(["--export-markdown", "page"], type=options.PATH, metavar="FILE", help=meaning)
+        )
 
     @click.command(
         analysis.name,
-        params=[_flag(keywords[name], meaning) for name, meaning in analysis.options.items()],
+        params=list(flags),
         short_help=analysis.title,
         help=f"{analysis.title}.\n\n{analysis.method}",
         epilog=options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC"),
@@ -102,32 +112,43 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         size: str,
         table: Path | None,
         force: bool,
+        page: Path | None = None,
         **chosen: Any,
     ) -> None:
         from corewatt.analysis.core.chart import format_of
         from corewatt.analysis.core.csv_output import write_csv
         from corewatt.analysis.data.inputs import files_read, open_inputs
+        from corewatt.analysis.gate.baseline import is_json, open_baseline
+        from corewatt.analysis.gate.outcome import GatedResult
         from corewatt.collector.store.outputs import STDOUT, check_file, new_file, protect_inputs
         from corewatt.commands.results import print_caveats, print_result
 
         if chart and not plot:
             raise UsageError("--chart picks the figure that --plot writes. Add --plot FILE.")
         ending = format_of(plot) if plot and plot != STDOUT else "svg"
-        if as_json and STDOUT in (plot, table):
+        if as_json and STDOUT in (plot, table, page):
             raise UsageError("--json and - would both go to standard output. Write one of them to a file.")
         if plot and table and plot.resolve() == table.resolve():
             raise UsageError("--plot and --csv would go to the same place. Give each its own file.")
+        if page and page.resolve() in [each.resolve() for each in (plot, table) if each]:
+            raise UsageError("Two outputs would go to the same place. Give each its own file.")
         selection = options.selection_in(chosen)
         recordings = open_inputs(inputs, timings=analysis.takes_timings)
-        for output in filter(None, [plot, table]):
-            named = [Path(each) for each in chosen.values() if isinstance(each, Path | str)]
-            protect_inputs(output, files_read([*inputs, *named], recordings))
-            check_file(output, force)
+        named = [Path(each) for each in chosen.values() if isinstance(each, Path | str)]
+        earlier = []
+        if (baseline := chosen.get("baseline")) and not is_json(baseline):
+            earlier = open_baseline(baseline)
+            chosen["baseline"] = selection.of(earlier)
+        for output in filter(None, [plot, table, page]):
+            protect_inputs(output, files_read([*inputs, *named], [*recordings, *earlier]))
+            check_file(output, exports.may_replace(output, force) if output == page else force)
         result = function(selection.of(recordings), **chosen)
-        if STDOUT in (plot, table):
+        if STDOUT in (plot, table, page):
             print_caveats(result)
         else:
             print_result(result, as_json)
+        if page:
+            exports.write(page, _markdown(result), force)
         if table:
             with new_file(table, force) as draft:
                 write_csv(result.table, draft)
@@ -140,5 +161,14 @@ def _subcommand(analysis: "Analysis") -> click.Command:
             others = ", ".join(each.name for each in result.charts if each is not chosen_chart)
             if plot != STDOUT:
                 console.note(f"Figure: {plot}" + (f" (--chart also offers {others})" if others else ""))
+        if isinstance(result, GatedResult):
+            exports.end_with(result.gate, shown=not as_json and STDOUT not in (plot, table, page))
 
     return run
+
+
+def _markdown(result: Any) -> str:
+    from corewatt.analysis.studies.measure import output
+
+    is_measurement = result.analysis == "measure" and result.supported
+    return output.as_markdown(result) if is_measurement else str(result.to_markdown())

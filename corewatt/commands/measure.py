@@ -1,21 +1,19 @@
 """`corewatt measure`: the time and energy of commands, side by side."""
 
-import os
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.collector.experiments import measure_commands
 from corewatt.collector.model.errors import CorewattError, UsageError
-from corewatt.collector.store import outputs
-from corewatt.commands import console, options, progress
+from corewatt.collector.store.outputs import STDOUT
+from corewatt.commands import console, exports, options, progress
 
 if TYPE_CHECKING:
-    from corewatt.analysis.core.result import Result
-
-_STDOUT = Path("-")
+    from corewatt.analysis.gate.outcome import GatedResult
 
 
 @click.command(
@@ -23,6 +21,7 @@ _STDOUT = Path("-")
     epilog=options.examples(
         "corewatt measure 'gzip -kf big.tar' 'zstd -f big.tar'",
         "corewatt measure -P jobs 1 8 --prepare 'make clean' 'make -j{jobs}' --export-markdown make.md",
+        "corewatt measure -n build make --baseline main.json --fail-if 'energy_j>+5%'",
         "corewatt measure --source simulate:m4-pro float:loops=5e8 float:loops=5e8,qos=background",
     ),
 )
@@ -57,6 +56,20 @@ _STDOUT = Path("-")
 )
 @click.option("-N", "--no-shell", is_flag=True, help="Start each command without a shell.")
 @click.option("--show-output", is_flag=True, help="Let the commands print.")
+@click.option(
+    "--count",
+    "counts",
+    metavar="NAME=REGEX",
+    multiple=True,
+    help="Count a run's work from its output: 'tokens=(\\d+) tokens'. May be repeated.",
+)
+@click.option(
+    "--per",
+    metavar="NAME",
+    help="Also give the cost of one unit of this count or parameter. Default: the only count.",
+)
+@click.option("--baseline", type=options.PATH, metavar="REC|JSON", help=GATE_OPTIONS["baseline"])
+@click.option("--fail-if", metavar="LIMIT", multiple=True, help=GATE_OPTIONS["fail_if"])
 @click.option("-o", "--output", type=options.PATH, metavar="REC", help="Keep the recording.")
 @options.as_json
 @click.option("--export-json", type=options.PATH, metavar="FILE", help="Write JSON. - is standard output.")
@@ -74,6 +87,9 @@ def command(
     step: str | None,
     lists: tuple[tuple[str, str], ...],
     no_shell: bool,
+    per: str | None,
+    baseline: Path | None,
+    fail_if: tuple[str, ...],
     output: Path | None,
     as_json: bool,
     export_json: Path | None,
@@ -91,6 +107,7 @@ def command(
     other programs. Give --prepare or --cleanup once for all the commands, or once for each.
     """
     from corewatt.collector.experiments.measure import record_measurement
+    from corewatt.collector.experiments.measure_counts import count_patterns
     from corewatt.collector.sources.choose import choose_machine
 
     if step is not None and not scans:
@@ -101,13 +118,19 @@ def command(
         commands, names=names, prepare=prepare, cleanup=cleanup, parameters=parameters
     )
     wanted = [("json", export_json), ("csv", export_csv), ("markdown", export_markdown)]
-    exports = [(form, path) for form, path in [*wanted, ("json", _STDOUT if as_json else None)] if path]
-    _check_exports([path for _, path in exports], output, settings["force"])
-    if settings["show_output"] and any(path == _STDOUT for _, path in exports):
+    files = [(form, path) for form, path in [*wanted, ("json", STDOUT if as_json else None)] if path]
+    prints_data = any(path == STDOUT for _, path in files)
+    exports.check_exports([path for _, path in files], output, baseline, settings["force"])
+    if settings["show_output"] and prints_data:
         raise UsageError("--show-output would mix with the result. Export to a file, as with --export-json.")
-    if output:
-        outputs.check_recording(output, settings["force"])
+    counted = list(count_patterns(settings["counts"]))
+    per = per or (counted[0] if len(counted) == 1 else None)
     machine = choose_machine(source, powermetrics=powermetrics, sudo=sudo, seed=seed)
+    gate = None
+    if baseline or fail_if:
+        from corewatt.analysis.studies.measure import before
+
+        gate = before.checked_gate(baseline, fail_if, per, machine, [each.name for each in chosen])
     with tempfile.TemporaryDirectory(prefix="corewatt-") as scratch:
         path, stopped = output or Path(scratch) / "measurement", None
         with progress.shown(bar=not settings["show_output"]) as show:
@@ -120,43 +143,29 @@ def command(
                     raise
                 stopped = str(error) if isinstance(error, CorewattError) else "Interrupted."
         # Loaded only now, so that the first run does not wait for pandas.
-        from corewatt.analysis.studies.measure import measure
+        from corewatt.analysis.studies.measure import just_measured
 
-        result = measure(path)
+        result, unknown_count = just_measured(path, per, gate)
     if result.supported:
-        _publish(result, exports, settings["force"])
+        _publish(result, files, prints_data, settings["force"])
     if stopped:
         raise CorewattError(
             stopped + (" The result holds the runs that finished." if result.supported else "")
         )
     if not result.supported:
         raise CorewattError("Every run was paused by sleep or Ctrl-Z, so there is no result. Measure again.")
+    exports.end_with(result.gate, shown=not prints_data)
+    if unknown_count:
+        raise CorewattError(f"{unknown_count.message} The rest of the result stands.")
 
 
-def _check_exports(paths: list[Path], output: Path | None, force: bool) -> None:
-    """Before measuring, so that a mistake costs no runs."""
-    places = [path.resolve() for path in [*paths, *filter(None, [output])]]
-    if len(set(places)) < len(places):
-        raise UsageError("Two outputs would go to the same place. Give each its own file.")
-    for path in paths:
-        if path != _STDOUT:
-            outputs.check_file(path, force)
-            if not os.access(path.resolve().parent, os.W_OK | os.X_OK) or not path.resolve().parent.is_dir():
-                raise CorewattError(f"{path} cannot be written. Check that its folder exists and is yours.")
-
-
-def _publish(result: "Result", exports: list[tuple[str, Path]], force: bool) -> None:
+def _publish(result: "GatedResult", files: list[tuple[str, Path]], prints_data: bool, force: bool) -> None:
     from corewatt.analysis.studies.measure import output
 
-    if all(path != _STDOUT for _, path in exports):
+    if not prints_data:
         console.say(output.as_text(result))
     elif result.simulated:
         console.note(console.SIMULATED)
-    for form, path in exports:
-        text = output.FORMATS[form](result)
-        if path == _STDOUT:
-            console.say(text.removesuffix("\n"))
-        else:
-            with outputs.new_file(path, force) as draft:
-                draft.write_text(text, encoding="utf-8")
+    for form, path in files:
+        exports.write(path, output.FORMATS[form](result), force)
     console.warn(result.warnings)

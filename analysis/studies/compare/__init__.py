@@ -9,6 +9,7 @@ import pandas as pd
 from corewatt.analysis.core import needs
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, between_machines
+from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.result import GroupResult, Result, as_columns
 from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
@@ -16,6 +17,10 @@ from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.data.study import OPTIONS, By, Question
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.gate.baseline import Baseline, BaselineLike, read_baseline, saved_baseline
+from corewatt.analysis.gate.gate import Gate, core_layout
+from corewatt.analysis.gate.limits import FailIf, read_limits, require_known
+from corewatt.analysis.gate.outcome import GatedResult
 from corewatt.analysis.studies.compare import together
 from corewatt.analysis.studies.compare.conditions import Condition, read_conditions
 from corewatt.analysis.studies.compare.contrasts import QUANTITIES, Cell, contrast
@@ -38,7 +43,8 @@ ANALYSIS = Analysis(
         "the frequency of the fastest cores or the GPU, and unlike loads that stop at one power."
     ),
     options={"by": OPTIONS["by"], "against": "The group that the others are set against. Default: the first."}
-    | OPTIONS,
+    | OPTIONS
+    | GATE_OPTIONS,
     pools=False,
 )
 
@@ -50,21 +56,61 @@ def compare(
     per: str | None = None,
     idle: Idle | None = None,
     rail: str | None = None,
+    baseline: BaselineLike = None,
+    fail_if: FailIf = None,
     where: Where = None,
     pool: bool = False,
-) -> Result:
+) -> GatedResult:
     """Groups of runs, recordings or power modes side by side; also CPU with GPU, throttling and power caps.
 
     With `by`, each value of a factor is a group, which has the estimates of `energy` and is set against the
     group `against`, or else the first. `per`, `idle` and `rail` are as for `energy`; without `by`, they
     make each input a group, or each label of a lone input.
+
+    `fail_if` sets limits, such as `"energy_j>+5%"`, on each group's change from its namesake in `baseline`,
+    or else from the reference. The result's `gate` has the outcome.
     """
+    bounds, saved = read_limits(fail_if), saved_baseline(baseline)
     recordings, question = open_inputs(inputs, where), Question.of(by, per, idle, rail)
+    if baseline is not None and not question.by:
+        question = replace(question, by=_grouping_of(saved))
+    result = _answer(recordings, question, against, pool)
+    if question == Question() and not {each.key for each in bounds} <= set(_keys(result)):
+        # Logs side by side have no energy for each run, and a lone recording has no sides. Groups have both.
+        grouped = _answer(recordings, replace(question, by=_usual_grouping(recordings)), against, pool)
+        result = grouped if grouped.supported else result
+    if result.supported:
+        require_known(bounds, _keys(result))
+    earlier = saved or read_baseline(
+        baseline, lambda given: _answer(open_inputs(given, where), question, None, pool)
+    )
+    return Gate(bounds, earlier).applied(result)
+
+
+def _answer(recordings: list[Recording], question: Question, against: object, pool: bool) -> Result:
     if question == Question():
         return ANALYSIS.run(_compute, recordings, pool, against)
-    question = replace(question, by=question.by or ("input" if len(recordings) > 1 else "label",))
+    question = replace(question, by=question.by or _usual_grouping(recordings))
     of_groups = replace(ANALYSIS, needs=[needs.SAMPLES, needs.POWER], method=METHOD)
-    return of_groups.run(compare_groups, recordings, pool, question, against, pool)
+    result = of_groups.run(compare_groups, recordings, pool, question, against, pool)
+    if cores := core_layout(recordings):
+        for group in result.results:
+            group.details["cores"] = cores
+    return result
+
+
+def _usual_grouping(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    return ("input" if len(recordings) > 1 else "label",)
+
+
+def _grouping_of(saved: Baseline | None) -> tuple[str, ...]:
+    """That which gives the baseline's names: its own factors, none for sides, or else labels."""
+    details = saved.result.results[0].details if saved and saved.result.results else {}
+    return () if "side" in details else tuple(details.get("factors") or ["label"])
+
+
+def _keys(result: Result) -> list[str]:
+    return list(dict.fromkeys(key for group in result.results for key in group.estimates))
 
 
 def _compute(recordings: list[Recording], against: object) -> Result:
@@ -72,7 +118,10 @@ def _compute(recordings: list[Recording], against: object) -> Result:
     cells = contrast(conditions)
     pairs = [group for condition in conditions for group in together.together(condition)]
     limited = [group for condition in conditions if (group := limits(condition))]
-    groups = [*(cell.result() for cell in cells), *pairs, *(each for each in limited if each.estimates)]
+    sides = [cell.result() for cell in cells]
+    for side, cell in zip(sides, cells, strict=True):
+        side.details["power_scope"] = cell.condition.power_scope
+    groups = [*sides, *pairs, *(each for each in limited if each.estimates)]
     notices = _caveats(conditions, cells)
     if not groups:
         return Result(

@@ -1,38 +1,40 @@
 """The time and energy of measured commands, and how each compares with the first."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 
 import pandas as pd
 
-from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.needs import Need
 from corewatt.analysis.core.result import GroupResult, Result
+from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.analysis.data.cost import Costs, read_costs
-from corewatt.analysis.data.energy import joules
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.data.split import TrialSplit, inseparable, trial_split
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
-from corewatt.analysis.stats import verdicts
-from corewatt.analysis.stats.rounds import block_means, paired_ratio
+from corewatt.analysis.data.work import PER_UNIT, count_name, with_units
+from corewatt.analysis.gate.baseline import BaselineLike, read_baseline
+from corewatt.analysis.gate.gate import Gate, core_layout
+from corewatt.analysis.gate.limits import FailIf, read_limits, require_known
+from corewatt.analysis.gate.outcome import GatedResult
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats.rounds import block_means
 from corewatt.analysis.studies.measure import checks
-from corewatt.collector.model.errors import Notice
+from corewatt.analysis.studies.measure.figures import charts
+from corewatt.analysis.studies.measure.ratios import RATIOS, set_against_first, titles
+from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
-#: What is compared: its name in a sentence, and the name of its ratio.
-COMPARED = {
-    "seconds": ("time", "time_ratio"),
-    "energy_j": ("energy", "energy_ratio"),
-    "net_energy_j": ("net energy", "net_energy_ratio"),
-}
 _MEASURED = ["seconds", "mean_power_mw", "energy_j", "net_energy_j"]
-_COLOURS = {"Gross": style.PAIRS[0], "Net of idle": style.PAIRS[1], "Time": style.PAIRS[0]}
+_ESTIMATES = [*_MEASURED, "idle_power_mw", *PER_UNIT, *RATIOS.values()]
+_OF_A_KIND = re.compile("[A-Z]_(energy_j|share_pct)")
 
 _COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.role == "command").any()))
 
@@ -48,57 +50,119 @@ ANALYSIS = Analysis(
         "consecutive runs, and include the idle baseline's own uncertainty. Each command is compared with "
         "the first, round by round, which cancels drift that falls on both."
     ),
+    options={
+        "per": f"{STUDY_OPTIONS['per']} Default: a command's only count.",
+        **GATE_OPTIONS,
+    },
     pools=False,
 )
 
 
-def measure(*inputs: Inputs, where: Where = None, pool: bool = False) -> Result:
-    """Time, mean power, gross and net energy and the split between kinds of core, for each command."""
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool)
+def measure(
+    *inputs: Inputs,
+    per: str | None = None,
+    baseline: BaselineLike = None,
+    fail_if: FailIf = None,
+    where: Where = None,
+    pool: bool = False,
+) -> GatedResult:
+    """Time, mean power, gross and net energy and the split between kinds of core, for each command.
+
+    `per` adds the cost of one unit of that count. `fail_if` sets limits, such as `"energy_j>+5%"`, on the
+    change from `baseline`, or else from the first command; the result's `gate` has the outcome.
+    """
+    gate = read_gate(baseline, fail_if, per)
+    return gate.applied(ANALYSIS.run(_compute, open_inputs(inputs, where), pool, per), RATIOS)
 
 
-def _compute(recordings: list[Recording]) -> Result:
-    parts = [_measurement(each, f"{each.name}: " if len(recordings) > 1 else "") for each in recordings]
+def read_gate(baseline: BaselineLike, fail_if: FailIf, per: str | None) -> Gate:
+    limits = read_limits(fail_if)
+    require_known(limits, [*_ESTIMATES, *(each.key for each in limits if _OF_A_KIND.fullmatch(each.key))])
+    return Gate(limits, read_baseline(baseline, lambda recordings: _despite_per(recordings, per)[0]))
+
+
+def just_measured(path: Path, per: str | None, gate: Gate | None) -> tuple[GatedResult, Notice | None]:
+    """A wrong `per` or an unlike baseline must not cost the runs. The notice is that of `per`."""
+    result, unknown = _despite_per(open_inputs([path]), per)
+    return (gate or Gate()).salvaged(result, RATIOS), unknown
+
+
+def _despite_per(recordings: list[Recording], per: str | None) -> tuple[Result, Notice | None]:
+    try:
+        return ANALYSIS.run(_compute, recordings, False, per), None
+    except UsageError as error:
+        unknown = Notice("no-count", str(error))
+    result = ANALYSIS.run(_compute, recordings, False, None)
+    for group in result.results:
+        group.warnings.append(unknown)
+    return result, unknown
+
+
+def _compute(recordings: list[Recording], per: str | None) -> Result:
+    parts = [_measurement(each, f"{each.name}: " if len(recordings) > 1 else "", per) for each in recordings]
     groups = [group for part in parts for group in part.results]
     findings = list(dict.fromkeys(finding for part in parts for finding in part.findings))
     table = pd.concat([part.table for part in parts], ignore_index=True)
-    return Result(groups, table, _charts(groups), findings)
+    return Result(groups, table, charts(groups), findings)
 
 
-def _measurement(recording: Recording, prefix: str) -> Result:
-    costs = read_costs([recording])
-    runs = _command_runs(costs, prefix)
+def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
+    plain = read_costs([recording])
+    costs_for = cache(partial(_with_count, plain))
+    runs = _command_runs(plain, prefix)
     scope = power_of(recording.whole).scope if runs.energy_j.notna().any() else None
     split = trial_split(recording) if scope and len(recording.kinds) > 1 else None
-    shared = [*recording.warnings, *checks.machine_warnings(recording, costs.baselines[0])]
-    groups, rivals = [], []
-    for name, own in runs.groupby("command", sort=False):
+    shared = [*recording.warnings, *checks.machine_warnings(recording, plain.baselines[0])]
+    groups, rivals, tables = [], [], []
+    for name, whole in runs.groupby("command", sort=False):
+        costs = costs_for(per or _only_count(whole))
+        # A run of the pytest plugin repeats a short callable, and its figures are those of one call.
+        calls = whole.details.iloc[0].get("calls")
+        own = _for_each_call(
+            costs.table.loc[whole.index].assign(command=name, counted=whole.counted), calls or 1
+        )
         rows = own[own.counted]
         group = _group(str(name), own, costs, scope)
+        group.details |= {"cores": core_layout([recording])} | ({"calls": calls} if calls else {})
         group.warnings += checks.run_warnings(
-            group.group, rows.seconds, samples_of(recording.whole).elapsed_s
+            group.group, whole.seconds[whole.counted], samples_of(recording.whole).elapsed_s
         )
         group.warnings += [_explained(notice, recording) for notice in costs.caveats(rows)] + shared
         if split:
-            _add_split(group, rows, split)
+            _add_split(group, whole[whole.counted], split, calls or 1)
         groups.append(group)
-        # A command that never worked did not do the job, so it is no yardstick and no rival.
-        if not rows.failed.any():
+        tables.append(own)
+        # A command that never worked did not do the job, so it is no yardstick and no rival. Nor are tests,
+        # which do different jobs.
+        if not rows.failed.any() and not calls:
             rivals.append((group, rows))
-    compared = [_compare(group, rows, rivals[0][1], costs) for group, rows in rivals[1:]]
-    for group, _ in rivals[1:]:
-        group.details |= {"reference": rivals[0][0].group, "verdicts": {}}
-    for key in COMPARED:
-        having = [
-            (group, each[key]) for (group, _), each in zip(rivals[1:], compared, strict=True) if key in each
-        ]
-        for (group, _), verdict in zip(having, verdicts.verdicts([each for _, each in having]), strict=True):
-            group.details["verdicts"][key] = verdict
-    findings = [_comparison(group) for group, _ in rivals[1:]] or [_summary(group) for group in groups]
-    columns = ["command", "repeat", "start_s", *_MEASURED, "exit_code", "counted"]
+    findings = set_against_first(rivals, plain) or [_summary(group) for group in groups]
+    table = pd.concat(tables).sort_index() if tables else runs
+    columns = ["command", "repeat", "start_s", *_MEASURED, "exit_code", "counted", "units", *PER_UNIT]
     return Result(
-        groups, runs[columns], findings=[*findings, *_never_timed(recording, prefix), *scope_note([scope])]
+        groups,
+        table[[each for each in columns if each in table]],
+        findings=[*findings, *_never_timed(recording, prefix), *scope_note([scope])],
     )
+
+
+def _with_count(costs: Costs, typed: str | None) -> Costs:
+    if typed is None:
+        return costs
+    per = count_name(costs.recordings, costs.table, typed)
+    # A command's time is whole even where power is missing, so its rate of work still stands.
+    table = with_units(costs.recordings, costs.table.assign(incomplete=False), per)
+    return replace(costs, table=table.assign(incomplete=costs.table.incomplete), per=per)
+
+
+def _only_count(runs: pd.DataFrame) -> str | None:
+    names = {name for counts in runs.counts for name in counts}
+    return names.pop() if len(names) == 1 else None
+
+
+def _for_each_call(runs: pd.DataFrame, calls: int) -> pd.DataFrame:
+    totals = runs.columns.intersection(["seconds", "energy_j", "net_energy_j", "units"])
+    return runs.assign(**{key: runs[key] / calls for key in totals})
 
 
 def _never_timed(recording: Recording, prefix: str) -> list[str]:
@@ -121,6 +185,13 @@ def _group(name: str, runs: pd.DataFrame, costs: Costs, scope: str | None) -> Gr
     rows = runs[runs.counted]
     stored = runs.details.iloc[0]
     estimates = costs.estimates(block_means(rows[_MEASURED]), [0])
+    medians = {key: max(float(rows[key].median()), 0.0) for key in estimates}
+    if costs.per:
+        # Apart from the rest, so that a run without a count does not change their intervals.
+        each_unit = costs.estimates(block_means(rows[list(PER_UNIT)]), [0])
+        estimates |= each_unit
+        medians |= {key: max(float(rows[key].median()), 0.0) for key in each_unit}
+    recorded = ["repeat", *_MEASURED, *(["units", *PER_UNIT] if costs.per else [])]
     if (baseline := costs.baselines[0]) and scope:
         estimates["idle_power_mw"] = baseline.power_mw
     details = {
@@ -128,15 +199,20 @@ def _group(name: str, runs: pd.DataFrame, costs: Costs, scope: str | None) -> Gr
         "parameters": stored.get("parameters", {}),
         "failed_runs": int(runs.failed.sum()),
         "power_scope": scope,
-        "runs": json.loads(rows[["repeat", *_MEASURED]].to_json(orient="records")),
+        "always_failed": bool(runs.failed.all()),
+        "runs": json.loads(rows[recorded].to_json(orient="records", double_precision=15)),
+        "medians": medians,
+        **({"per": costs.per} if costs.per else {}),
     }
     warnings = list(checks.failure_warnings(name, runs.exit_code))
     return GroupResult(name, len(rows), None, estimates, warnings, details)
 
 
-def _add_split(group: GroupResult, rows: pd.DataFrame, split: TrialSplit) -> None:
+def _add_split(group: GroupResult, rows: pd.DataFrame, split: TrialSplit, calls: int) -> None:
     found = split.estimates(rows)
-    group.estimates |= found
+    group.estimates |= {
+        key: fitting.scaled(each, 1 / calls, "J") if each.unit == "J" else each for key, each in found.items()
+    }
     group.warnings += split.warnings
     if found:
         group.details["split_estimated"] = any(notice.code == "estimated" for notice in split.warnings)
@@ -158,64 +234,10 @@ def _explained(notice: Notice, recording: Recording) -> Notice:
     return notice
 
 
-def _compare(
-    group: GroupResult, rows: pd.DataFrame, reference: pd.DataFrame, costs: Costs
-) -> dict[str, verdicts.Comparison]:
-    """Add the ratios to the reference command, and return the differences."""
-    paired = rows.drop_duplicates("repeat").merge(
-        reference.drop_duplicates("repeat"), on="repeat", suffixes=("", "_first")
-    )
-    own_j, first_j = joules(costs.idle_margin_mw([0]), [rows.seconds.mean(), reference.seconds.mean()])
-    differences = {}
-    for key, (_, ratio_name) in COMPARED.items():
-        if (pairs := paired[[key, f"{key}_first"]].dropna()).empty:
-            continue
-        blocks = block_means(pairs)
-        ratio, difference = paired_ratio(
-            blocks[key], blocks[f"{key}_first"], (own_j, first_j) if key == "net_energy_j" else (0, 0)
-        )
-        if ratio:
-            group.estimates[ratio_name] = ratio
-        differences[key] = verdicts.paired(difference, len(blocks))
-    return differences
-
-
-def _comparison(group: GroupResult) -> str:
-    clauses = []
-    for key, verdict in group.details["verdicts"].items():
-        name, ratio_name = COMPARED[key]
-        ratio = group.estimates.get(ratio_name)
-        said = f"{verdict} {name}" if verdict in ("more", "less") else f"{verdict} in {name}"
-        said = f"too few runs to judge {name}" if verdict == "too few runs" else said
-        clauses.append(f"{said}, {ratio.as_ratio()}" if ratio else said)
-    compared = "; ".join(clauses) or "no round in which both ran"
-    return f"{group.group} against {group.details['reference']}: {compared}."
-
-
 def _summary(group: GroupResult) -> str:
     found = [
-        f"{name} {group.estimates[key]}" for key, (name, _) in COMPARED.items() if key in group.estimates
+        f"{name} {group.estimates[key]}"
+        for key, name in titles(group).items()
+        if key in group.estimates and key in RATIOS
     ]
     return f"{group.group}: {', '.join(found)}."
-
-
-def _charts(groups: Sequence[GroupResult]) -> list[Chart]:
-    def bars(series: Mapping[str, str]) -> list[Bar]:
-        return [
-            (f"{group.group} (n = {group.n})", label, group.estimates[key])
-            for group in groups
-            for key, label in series.items()
-            if key in group.estimates
-        ]
-
-    energies = bars({"energy_j": "Gross", "net_energy_j": "Net of idle"})
-    return [
-        *bar_chart("energy", "Energy of each command", "Energy for one run (J)", energies, colours=_COLOURS),
-        *bar_chart(
-            "time",
-            "Time of each command",
-            "Time for one run (s)",
-            bars({"seconds": "Time"}),
-            colours=_COLOURS,
-        ),
-    ]

@@ -2,42 +2,23 @@
 
 import io
 import json
-import math
 import re
 from collections.abc import Callable
 
 import pandas as pd
 
+from corewatt.analysis.core import markdown
+from corewatt.analysis.core.amounts import with_margin
 from corewatt.analysis.core.csv_output import write_csv
-from corewatt.analysis.core.result import Estimate, GroupResult, Result, caption
+from corewatt.analysis.core.result import GroupResult, Result, caption
 from corewatt.analysis.data.rails import scope_note
-from corewatt.analysis.studies.measure import COMPARED
+from corewatt.analysis.gate.outcome import GatedResult
+from corewatt.analysis.studies.measure.ratios import RATIOS, titles
 from corewatt.collector.model.wording import counted
 
-_TITLES = {
-    "seconds": "Time",
-    "mean_power_mw": "Mean power",
-    "energy_j": "Energy",
-    "net_energy_j": "Net energy",
-}
-#: Units for people, largest first, with how many of the stored unit each is.
-_UNITS: dict[str, dict[str, float]] = {
-    "s": {"s": 1, "ms": 1e-3},
-    "J": {"J": 1, "mJ": 1e-3},
-    "mW": {"W": 1000, "mW": 1},
-}
 
-
-def _with_margin(estimate: Estimate) -> str:
-    """`2.413 ± 0.021 s`: the margin has two digits, and the value as many decimals."""
-    margin = None if estimate.high is None else estimate.high - estimate.value
-    units = _UNITS.get(estimate.unit, {estimate.unit: 1})
-    size = max(abs(estimate.value), margin or 0)
-    unit = next((name for name, scale in units.items() if size >= scale), list(units)[-1])
-    value, margin = estimate.value / units[unit], margin and margin / units[unit]
-    finest = max(margin or 0, abs(value) / 1000) or 1
-    decimals = min(max(1 - math.floor(math.log10(finest)), 0), 3)
-    return f"{value:z.{decimals}f}{'' if margin is None else f' ± {margin:.{decimals}f}'} {unit}"
+def _titles(group: GroupResult) -> dict[str, str]:
+    return {key: title[0].upper() + title[1:] for key, title in titles(group).items()}
 
 
 def _split(group: GroupResult) -> str:
@@ -50,9 +31,11 @@ def _split(group: GroupResult) -> str:
     return ", ".join(shares) + (", estimated" if shares and group.details["split_estimated"] else "")
 
 
-def _figures(group: GroupResult) -> dict[str, str]:
+def figures(group: GroupResult) -> dict[str, str]:
     found = {
-        title: _with_margin(group.estimates[key]) for key, title in _TITLES.items() if key in group.estimates
+        title: with_margin(group.estimates[key])
+        for key, title in _titles(group).items()
+        if key in group.estimates
     }
     return found | ({"CPU energy split": split} if (split := _split(group)) else {})
 
@@ -60,8 +43,8 @@ def _figures(group: GroupResult) -> dict[str, str]:
 def _ratios(group: GroupResult) -> dict[str, str]:
     found = {}
     for key, verdict in group.details.get("verdicts", {}).items():
-        ratio = group.estimates.get(COMPARED[key][1])
-        found[_TITLES[key]] = f"{ratio.as_ratio()}: {verdict}" if ratio else verdict
+        ratio = group.estimates.get(RATIOS[key])
+        found[_titles(group)[key]] = f"{ratio.as_ratio()}: {verdict}" if ratio else verdict
     return found
 
 
@@ -70,25 +53,28 @@ def _count(group: GroupResult) -> str:
     return counted(group.n, "run") + (f"; {failed} failed" if failed else "")
 
 
-def _footnotes(result: Result) -> list[str]:
+def footnotes(result: Result) -> list[str]:
     notes = ["Margins and ranges are 95% intervals."]
     if idle := result.results[0].estimates.get("idle_power_mw"):
-        notes.append(f"Net energy is less idle power, {_with_margin(idle)}.")
+        notes.append(f"Net energy is less idle power, {with_margin(idle)}.")
     return [" ".join(notes), *scope_note([result.results[0].details["power_scope"]])]
 
 
-def as_text(result: Result) -> str:
-    def block(heading: str, rows: dict[str, str]) -> str:
-        return "\n".join([heading, *(f"  {title:<18}{text}" for title, text in rows.items())])
-
+def as_text(result: GatedResult) -> str:
     groups = result.results
-    blocks = [block(f"{each.group}  ({_count(each)})", _figures(each)) for each in groups]
+    width = max([18, *(len(title) + 2 for each in groups for title in figures(each))])
+
+    def block(heading: str, rows: dict[str, str]) -> str:
+        return "\n".join([heading, *(f"  {title:<{width}}{text}" for title, text in rows.items())])
+
+    blocks = [block(f"{each.group}  ({_count(each)})", figures(each)) for each in groups]
     blocks += [
         block(f"{each.group}  against  {each.details['reference']}", ratios)
         for each in groups
         if (ratios := _ratios(each))
     ]
-    return "\n\n".join([caption(result.inputs), *blocks, "\n".join(_footnotes(result))])
+    gate = ["\n  ".join(result.gate.sentences())] if result.gate else []
+    return "\n\n".join([caption(result.inputs), *blocks, "\n".join(footnotes(result)), *gate])
 
 
 def as_json(result: Result) -> str:
@@ -105,6 +91,8 @@ def as_csv(result: Result) -> str:
         row |= {"runs": group.n, "failed_runs": details["failed_runs"]}
         for key, each in group.estimates.items():
             row |= {key: each.value, f"{key}_low": each.low, f"{key}_high": each.high}
+        row |= {f"{key}_median": each for key, each in details["medians"].items()}
+        row |= {"per": details["per"]} if "per" in details else {}
         rows.append(row | {f"{key}_verdict": each for key, each in details.get("verdicts", {}).items()})
     table = pd.DataFrame(rows)
     for key in ("reference", "split_estimated", "power_scope"):
@@ -121,34 +109,16 @@ def _cell(value: str) -> int | str:
     return int(value) if re.fullmatch(r"-[1-9]\d{0,14}", value) else value
 
 
-def as_markdown(result: Result) -> str:
-    rows = [
-        {"Command": _code(group.group), "Runs": str(group.n)}
-        | _figures(group)
-        | {f"{title} against the first": text for title, text in _ratios(group).items()}
-        for group in result.results
-    ]
-    titles = list(dict.fromkeys(title for row in rows for title in row))
-    cells = [
-        titles,
-        [":--", *["--:"] * (len(titles) - 1)],
-        *([row.get(t, "") for t in titles] for row in rows),
-    ]
-    table = "\n".join(f"| {' | '.join(line)} |" for line in cells)
-    notes = [f"{caption(result.inputs)}.", " ".join(_footnotes(result))]
-    notes += [f"Warning ({each.code}): {each.message}" for each in result.warnings]
-    return "\n\n".join([table, *map(_escaped, notes)]) + "\n"
+def as_markdown(result: GatedResult) -> str:
+    rows = []
+    for group in result.results:
+        ratios = {f"{title} against the first": text for title, text in _ratios(group).items()}
+        cells = {title: markdown.escaped(text) for title, text in (figures(group) | ratios).items()}
+        heading = "Test" if "calls" in group.details else "Command"
+        rows.append({heading: markdown.code(group.group), "Runs": str(group.n)} | cells)
+    notes = map(markdown.escaped, [f"{caption(result.inputs)}.", " ".join(footnotes(result))])
+    gate = result.gate.markdown() if result.gate else []
+    return "\n\n".join([*gate, markdown.table(rows), *notes, *markdown.warnings(result)]) + "\n"
 
 
-def _code(text: str) -> str:
-    """A code span for a table cell, whatever backticks, bars and line breaks the text holds."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    line = " ".join(text.splitlines()).replace("|", "\\|")
-    return f"{fence} {line} {fence}" if "`" in text else f"`{line}`"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>&|~$])", r"\\\1", " ".join(text.split()))
-
-
-FORMATS: dict[str, Callable[[Result], str]] = {"json": as_json, "csv": as_csv, "markdown": as_markdown}
+FORMATS: dict[str, Callable[[GatedResult], str]] = {"json": as_json, "csv": as_csv, "markdown": as_markdown}

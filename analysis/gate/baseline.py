@@ -1,0 +1,160 @@
+"""An earlier result to be judged against: reading it, and whether it is comparable."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from corewatt.analysis.core.result import SCHEMA_VERSION, GroupResult, InputInfo, Result
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.inputs import Inputs, open_inputs
+from corewatt.analysis.gate.limits import IDLE_POWER
+from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.model.manifest import MachineInfo
+from corewatt.collector.store.recording import Recording
+
+#: A result, the path of its JSON, or inputs to be analysed in the same way as those they are set against.
+BaselineLike = Result | Inputs | None
+
+_REMEDY = "Give a recording, or the JSON of `corewatt measure` or `corewatt analyze compare`."
+_CONDITIONS = {"os_build": "OS build", "power_mode": "power mode", "power_source": "power source"}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    result: Result
+
+    def require_like(self, machines: Sequence[tuple[MachineInfo, bool]]) -> None:
+        """Each machine comes with whether it is simulated. What either side does not know is passed over."""
+        earlier = list(dict.fromkeys((each.machine, each.simulated) for each in self.result.inputs))
+        now = list(dict.fromkeys(machines))
+        for ours, theirs in [(now, earlier), (earlier, now)]:
+            if not all(any(_alike(one, other) for other in theirs) for one in ours):
+                raise self.unlike(
+                    f"is from an unlike machine: {_named(earlier)}, against {_named(now)} here",
+                    "Measure the baseline on this machine",
+                )
+
+    def unlike(self, how: str, remedy: str) -> CorewattError:
+        return CorewattError(f"The baseline {self.name} {how}. {remedy}.")
+
+    def caveats(self, inputs: Sequence[InputInfo]) -> Iterator[Notice]:
+        """What differs, without making the two unlike."""
+        sides = [self.result.inputs, inputs]
+        if not all(each.machine.chip or each.machine.model for side in sides for each in side):
+            message = "An input does not name its machine, so the baseline may be from an unlike one."
+            yield Notice("baseline-differs", message)
+        facts = {
+            title: [{getattr(each.machine, key) for each in side} - {None} for side in sides]
+            for key, title in _CONDITIONS.items()
+        }
+        facts["selection"] = [{each.selection or "everything" for each in side} for side in sides]
+        for title, (then, now) in facts.items():
+            if then and now and then != now:
+                yield Notice(
+                    "baseline-differs",
+                    f"The {title} is {listed(sorted(now))}, and was {listed(sorted(then))} for the baseline. "
+                    "A change may come from that, and not from the work.",
+                )
+
+
+def is_json(path: Path) -> bool:
+    if path.suffix.lower() == ".json" or path.is_fifo():
+        return not path.is_dir()
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+
+
+def saved_baseline(given: BaselineLike) -> Baseline | None:
+    """None unless it is a result already."""
+    if isinstance(given, Result):
+        return Baseline(listed(each.name for each in given.inputs), given)
+    if isinstance(given, str | os.PathLike) and is_json(path := Path(given).expanduser()):
+        return Baseline(str(given), _read_json(path))
+    return None
+
+
+def read_baseline(given: BaselineLike, analyse: Callable[[list[Recording]], Result]) -> Baseline | None:
+    if given is None:
+        return None
+    if not (found := saved_baseline(given)):
+        assert not isinstance(given, Result)
+        recordings = open_baseline(given)
+        with _of_the_baseline():
+            result = analyse(recordings)
+        is_typed = isinstance(given, str | os.PathLike)
+        found = Baseline(str(given) if is_typed else listed(each.name for each in recordings), result)
+    if not found.result.supported:
+        why = " ".join(each.message for each in found.result.warnings[:1])
+        raise CorewattError(f"The baseline {found.name} holds no estimates. {why or _REMEDY}")
+    return found
+
+
+def open_baseline(given: Inputs) -> list[Recording]:
+    with _of_the_baseline():
+        return open_inputs([given])
+
+
+@contextmanager
+def _of_the_baseline() -> Iterator[None]:
+    try:
+        yield
+    except CorewattError as error:
+        raise CorewattError(f"The baseline cannot be used. {error}") from error
+
+
+def _read_json(path: Path) -> Result:
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise CorewattError(f"The baseline {path} cannot be read: {error.strerror}. {_REMEDY}") from error
+    except (ValueError, RecursionError) as error:
+        raise CorewattError(f"The baseline {path} is not whole JSON ({error}). {_REMEDY}") from error
+    if not isinstance(stored, dict) or not isinstance(stored.get("schema_version"), int):
+        raise CorewattError(f"The baseline {path} is not a result of corewatt's. {_REMEDY}")
+    if stored["schema_version"] > SCHEMA_VERSION:
+        raise CorewattError(f"The baseline {path} is from a newer corewatt. Upgrade, or measure it again.")
+    try:
+        groups = TypeAdapter(list[GroupResult]).validate_python(stored.get("results"))
+        inputs = TypeAdapter(list[InputInfo]).validate_python(stored.get("inputs"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "results or inputs"
+        raise CorewattError(
+            f"The baseline {path} is damaged at {place}: {first['msg']}. {_REMEDY}"
+        ) from error
+    if not inputs:
+        raise CorewattError(f"The baseline {path} does not say what machine it is from. {_REMEDY}")
+    for group, as_stored in zip(groups, stored["results"], strict=True):
+        _restore_basis(group, as_stored, stored.get("analysis"))
+    return Result(groups, inputs=inputs)
+
+
+def _restore_basis(group: GroupResult, stored: dict[str, Any], analysis: object) -> None:
+    """The JSON of version 0.1.0 does not say which intervals come from repeated runs."""
+    of_one_log = {"one-run", "unmatched-work"} & {each.code for each in group.warnings}
+    if analysis == "measure" or ("side" in group.details and not of_one_log):
+        for key, estimate in group.estimates.items():
+            if estimate.basis and "basis" not in stored["estimates"][key] and key != IDLE_POWER:
+                estimate.basis = "runs"
+
+
+def _alike(first: tuple[MachineInfo, bool], second: tuple[MachineInfo, bool]) -> bool:
+    (one, one_simulated), (other, other_simulated) = first, second
+    pairs = [(one.chip, other.chip), (one.model, other.model)]
+    return one_simulated == other_simulated and all(a == b for a, b in pairs if a and b)
+
+
+def _named(machines: Sequence[tuple[MachineInfo, bool]]) -> str:
+    return listed(
+        f"{'simulated' if simulated else 'real'} {MachineInfo(machine.model, machine.chip)}"
+        for machine, simulated in machines
+    )

@@ -1,0 +1,164 @@
+"""What a gate found: as data, as sentences and as Markdown."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from corewatt.analysis.core import markdown
+from corewatt.analysis.core.amounts import with_margin
+from corewatt.analysis.core.result import Estimate, Result, caption
+from corewatt.analysis.core.wording import listed
+from corewatt.analysis.gate.checks import FAILED, MOST_RUNS_ADVISED, NOT_CHECKED, PASSED, TOO_FEW, Check
+from corewatt.collector.model.wording import counted
+
+PARTLY_CHECKED, NO_LIMIT = "partly checked", "no limit"
+_EXIT_STATUS = {FAILED: 3, NOT_CHECKED: 1}
+
+
+@dataclass(frozen=True)
+class GateOutcome:
+    #: Its name. None where groups are judged against the reference, or by their own values.
+    baseline: str | None
+    checks: list[Check] = field(default_factory=list)
+    #: Names that only the baseline has.
+    missing: list[str] = field(default_factory=list)
+    #: Why the gate, or one of its limits, could check nothing.
+    problem: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        found = {each.outcome for each in self.checks}
+        if FAILED in found:
+            return FAILED
+        if self.problem or not self.checks:
+            return NOT_CHECKED
+        if all(each.limit is None for each in self.checks):
+            return NO_LIMIT
+        if TOO_FEW in found:
+            return TOO_FEW
+        return PARTLY_CHECKED if NOT_CHECKED in found else PASSED
+
+    @property
+    def exit_status(self) -> int:
+        return _EXIT_STATUS.get(self.outcome, 0)
+
+    @property
+    def ok(self) -> bool:
+        """False if a limit is passed beyond doubt, or could not be checked at all."""
+        return self.exit_status == 0
+
+    @property
+    def headline(self) -> str:
+        if self.outcome == NO_LIMIT:
+            return f"Against the baseline {self.baseline}, with no limit set."
+        opening = {
+            FAILED: "Gate FAILED",
+            NOT_CHECKED: "Gate NOT CHECKED",
+            TOO_FEW: "Gate undecided, with too few runs to tell",
+            PARTLY_CHECKED: "Gate partly checked",
+            PASSED: "Gate passed",
+        }[self.outcome]
+        words = {
+            FAILED: "past the limit",
+            TOO_FEW: "undecided",
+            PASSED: "within the limit",
+            NOT_CHECKED: "not made",
+        }
+        counts = Counter(each.outcome for each in self.checks)
+        tally = ", ".join(f"{counted(counts[key], 'check')} {words[key]}" for key in words if counts[key])
+        against = f" Baseline: {self.baseline}." if self.baseline else ""
+        return f"{opening}: {tally}.{against}" if tally else f"{opening}."
+
+    @property
+    def notes(self) -> list[str]:
+        gone = f"Only in the baseline, and so not compared: {listed(self.missing)}." if self.missing else None
+        return list(filter(None, [self.problem, gone]))
+
+    def sentences(self) -> list[str]:
+        return [self.headline, *map(_sentence, self.checks), *self.notes]
+
+    def markdown(self) -> list[str]:
+        """A block each."""
+        rows = [
+            {
+                "Name": markdown.code(each.name),
+                "Limit" if each.limit else "Estimate": markdown.code(each.limit or each.estimate),
+                "Outcome": ("**FAILED**" if each.outcome == FAILED else markdown.escaped(_judgement(each))),
+                "Value": markdown.escaped(with_margin(each.value)) if each.value else "",
+                "Baseline" if self.baseline else "Reference": (
+                    markdown.escaped(with_margin(each.against)) if each.against else ""
+                ),
+                "Change (95% interval)": _change(each.ratio) if each.ratio else "",
+            }
+            for each in self.checks
+        ]
+        table = [markdown.table(rows, left=3)] if rows else []
+        return [f"**{markdown.escaped(self.headline)}**", *table, *map(markdown.escaped, self.notes)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"outcome": self.outcome, "exit_status": self.exit_status, **asdict(self)}
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+@dataclass(repr=False)
+class GatedResult(Result):
+    """The result of `measure` or `compare`. With a baseline or a limit, `gate` says how it fared."""
+
+    gate: GateOutcome | None = None
+
+    @property
+    def own_findings(self) -> list[str]:
+        """`findings` ends with the gate's sentences. These are the others."""
+        return self.findings[: -len(self.gate.sentences())] if self.gate else self.findings
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({"gate": self.gate.to_dict()} if self.gate else {})
+
+    def to_markdown(self) -> str:
+        """A summary for a pull request or a CI job's page."""
+        shown = self.shown
+        rows = [dict(zip(shown.headings, map(markdown.escaped, row), strict=True)) for row in shown.rows]
+        blocks = [
+            *(self.gate.markdown() if self.gate else []),
+            *([markdown.table(rows)] if rows else []),
+            *map(markdown.escaped, [f"{caption(self.inputs)}.", *self.own_findings]),
+            *markdown.warnings(self),
+        ]
+        return "\n\n".join(blocks) + "\n"
+
+
+def _change(ratio: Estimate) -> str:
+    value, low, high = (
+        None if each is None else f"{each - 1:+z.1%}" for each in (ratio.value, ratio.low, ratio.high)
+    )
+    return f"{value}" if low is None else f"{value} ({low} to {high})"
+
+
+def _judgement(check: Check) -> str:
+    if check.outcome == NOT_CHECKED:
+        return f"not checked, because {check.reason}"
+    if check.outcome != TOO_FEW:
+        return {FAILED: "past the limit", PASSED: "within the limit"}.get(check.outcome, check.outcome)
+    each_side = " on each side" if check.against else ""
+    if check.runs_needed is None:
+        if any(each and each.basis == "within-run" for each in (check.value, check.against)):
+            return (
+                "too few runs to tell: the figures describe one recording, and only repeats show the spread"
+            )
+        return f"too few runs to tell: it takes at least two{each_side}, and ten are advised"
+    if check.runs_needed > MOST_RUNS_ADVISED:
+        return f"too few runs to tell, and so near the limit that {MOST_RUNS_ADVISED:,} might not do"
+    return (
+        f"too few runs to tell: the interval spans the limit, and about {check.runs_needed} runs"
+        f"{each_side} would tell"
+    )
+
+
+def _sentence(check: Check) -> str:
+    figures = with_margin(check.value) if check.value else ""
+    figures += f" against {with_margin(check.against)}" if check.against else ""
+    figures += f", {_change(check.ratio)}" if check.ratio else ""
+    subject = f"{check.name}, {check.limit or check.estimate}"
+    return f"{subject}: {figures}; {_judgement(check)}." if figures else f"{subject}: {_judgement(check)}."

@@ -1,0 +1,72 @@
+"""Bars for each command, and curves for a scan."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.data.quantities import Quantity, in_joules
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.figures.study import curve_chart
+from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.measure.ratios import titles
+
+_COLOURS = {"Gross": style.PAIRS[0], "Net of idle": style.PAIRS[1], "Time": style.PAIRS[0]}
+
+
+def charts(groups: Sequence[GroupResult]) -> list[Chart]:
+    energies = _bars(groups, {"energy_j": "Gross", "net_energy_j": "Net of idle"})
+    times = _bars(groups, {"seconds": "Time"})
+    found = [
+        *bar_chart("energy", "Energy of each command", "Energy for one run (J)", energies, colours=_COLOURS),
+        *bar_chart("time", "Time of each command", "Time for one run (s)", times, colours=_COLOURS),
+    ]
+    quantities = [
+        *_in_joules(groups, "energy_j", "energy for one run"),
+        Quantity("seconds", "time for one run", "s"),
+    ]
+    counting = [each for each in groups if "energy_per_unit_j" in each.estimates]
+    if len({each.details["per"] for each in counting}) == 1:
+        [unit] = _in_joules(groups, "energy_per_unit_j", titles(counting[0])["energy_per_unit_j"])
+        bars = [
+            (name, series, fitting.scaled(mean, unit.scale, unit.unit))
+            for name, series, mean in _bars(groups, {unit.key: "Gross", f"net_{unit.key}": "Net of idle"})
+        ]
+        found += bar_chart("per-unit", unit.heading, unit.axis, bars, colours=_COLOURS)
+        quantities.insert(0, unit)
+    for place, quantity in enumerate(quantities):
+        name = {"energy_j": "energy-curve", "seconds": "time-curve"}[quantity.key] if place else "curve"
+        found += _curve([each for each in groups if quantity.key in each.estimates], quantity, name)
+    return found
+
+
+def _bars(groups: Sequence[GroupResult], series: Mapping[str, str]) -> list[Bar]:
+    return [
+        (f"{group.group} (n = {group.n})", label, group.estimates[key])
+        for group in groups
+        for key, label in series.items()
+        if key in group.estimates
+    ]
+
+
+def _in_joules(groups: Sequence[GroupResult], key: str, title: str) -> list[Quantity]:
+    values = [each.estimates[key].value for each in groups if key in each.estimates]
+    return [in_joules(key, title, pd.Series(values))] if values else []
+
+
+def _curve(groups: Sequence[GroupResult], quantity: Quantity, name: str) -> list[Chart]:
+    """Of the commands that worked, and that have the parameters which most have."""
+    groups = [each for each in groups if each.details["parameters"] and not each.details["always_failed"]]
+    kinds = [tuple(each.details["parameters"]) for each in groups]
+    usual = max(dict.fromkeys(kinds), key=kinds.count, default=())
+    groups = [each for each, kind in zip(groups, kinds, strict=True) if kind == usual]
+    if not groups:
+        return []
+    factors = pd.DataFrame([each.details["parameters"] for each in groups], dtype=object)
+    if factors.duplicated().any():
+        # Several commands were scanned. Each has every combination once, and they come in order.
+        turn = factors.groupby(list(usual), sort=False).cumcount()
+        factors.insert(0, "the command", [f"#{each + 1}" for each in turn])
+    return curve_chart(quantity, factors, [each.estimates[quantity.key] for each in groups], name)
