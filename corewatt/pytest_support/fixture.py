@@ -1,0 +1,81 @@
+"""What a test gets as `corewatt`."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, ParamSpec, TypeVar, cast
+
+from corewatt.collector.model.errors import UsageError
+from corewatt.pytest_support.bench import Bench, Measurement
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+
+class Meter:
+    def __init__(self, bench: Bench | None, runs: int, warmup: int) -> None:
+        """Without a bench, the callable is called once."""
+        self._bench, self._runs, self._warmup = bench, runs, warmup
+        self._used = False
+        self.measurement: Measurement | None = None
+        self.counts: dict[str, float] = {}
+
+    @property
+    def enabled(self) -> bool:
+        return self._bench is not None
+
+    def __call__(
+        self, function: Callable[Arguments, Returned], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Returned:
+        """Measure `function(*args, **kwargs)`, which is called many times, and return its last result."""
+        return self.pedantic(function, args, kwargs)
+
+    def pedantic(
+        self,
+        function: Callable[..., Returned],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        setup: Callable[[], object] | None = None,
+        runs: int | None = None,
+        warmup: int | None = None,
+        calls: int | None = None,
+    ) -> Returned:
+        """The same, with `calls` calls in each run. `setup` precedes each run, unmeasured.
+
+        With `setup`, a run is one call unless `calls` says otherwise.
+        """
+        if self._used:
+            raise UsageError("A test measures one callable. Use pytest.mark.parametrize for several.")
+        lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_lazy(function) for is_lazy in lazy):
+            raise UsageError(
+                "Calling an async function or a generator does none of its work. Measure a function that "
+                "runs it to its end: lambda: asyncio.run(f()), or lambda: list(f())."
+            )
+        for name, given, least in [("runs", runs, 1), ("warmup", warmup, 0), ("calls", calls, 1)]:
+            if given is not None and (not isinstance(given, int) or given < least):
+                raise UsageError(f"{name} must be a whole number from {least} up, not {given!r}.")
+        self._used = True
+        call = partial(function, *args, **(kwargs or {}))
+        if self._bench is None:
+            if setup:
+                setup()
+            return call()
+        self.measurement = self._bench.measure(
+            call,
+            setup,
+            runs or self._runs,
+            self._warmup if warmup is None else warmup,
+            calls or (1 if setup else None),
+        )
+        return cast(Returned, self.measurement.returned)
+
+    def count(self, /, **counts: float) -> None:
+        """Say how much work one call does, as in `count(tokens=128)`, before or after measuring."""
+        for name, count in counts.items():
+            if isinstance(count, bool) or not isinstance(count, Real) or not 0 <= float(count) < math.inf:
+                raise UsageError(f"The count {name} must be a number from 0 up, not {count!r}.")
+        self.counts |= {name: float(count) for name, count in counts.items()}
