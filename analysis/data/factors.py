@@ -1,6 +1,5 @@
 """What was varied, by the names that `--where` and `--by` take."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,6 @@ from corewatt.analysis.core.wording import in_number_order
 from corewatt.analysis.data.names import file_names
 from corewatt.collector.loads.spec import read_settings, spell
 from corewatt.collector.model.errors import UsageError
-from corewatt.collector.model.given import FactorValue
 from corewatt.collector.store.recording import Recording
 
 _COLUMNS = [
@@ -64,13 +62,6 @@ def value_in(own: Mapping[str, Any], name: str, default: Any = None) -> Any:
     if name in own:
         return own[name]
     return next((value for key, value in own.items() if key.casefold() == name.casefold()), default)
-
-
-def typed_value(text: str) -> FactorValue:
-    """A number only if it prints as it was written: Python 3.10 is not 3.1, and run 007 keeps its name."""
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
-        return int(text)
-    return float(text) if re.fullmatch(r"-?[0-9.]+", text) and repr(as_number(text)) == text else text
 
 
 def spelt_among(typed: str, known: Sequence[str]) -> str | None:

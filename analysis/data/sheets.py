@@ -11,11 +11,11 @@ import pandas as pd
 
 from corewatt.analysis.data import csv_input
 from corewatt.analysis.data.csv_input import NUMBER, Cell, Table
-from corewatt.analysis.data.factors import typed_value
 from corewatt.analysis.data.idle import is_power
 from corewatt.collector.ingest.inputs import has_a_logs_name, starts_like_a_log
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.given import FactorValue, Given
+from corewatt.collector.model.own_values import read_factor
 from corewatt.collector.store import folder
 
 MOST_ROWS = 100_000
@@ -177,5 +177,5 @@ def _values(cells: Sequence[Cell], mark: str | None) -> list[FactorValue]:
         plain = unicodedata.normalize("NFKC", text)
         if re.fullmatch(rf"-?\d+([{mark or '.'}]\d+)?(e[+-]?\d+)?", plain, re.IGNORECASE):
             text = plain = plain.replace(",", ".")
-        values.append(spellings.setdefault(plain.casefold(), typed_value(text)))
+        values.append(spellings.setdefault(plain.casefold(), read_factor(text)))
     return values

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from corewatt.analysis.data import patterns
-from corewatt.analysis.data.factors import typed_value
 from corewatt.analysis.data.names import file_names
 from corewatt.analysis.data.sheets import Row
 from corewatt.collector.ingest.importer import EmptyLogError
 from corewatt.collector.ingest.inputs import open_each, open_recording
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.given import Given
+from corewatt.collector.model.own_values import read_factor
 from corewatt.collector.store.recording import Recording
 
 
@@ -19,7 +19,7 @@ def open_pattern(pattern: Path, left_out: list[Notice]) -> list[Recording]:
     """A match may also be a folder of logs."""
     opened = []
     for path, texts in patterns.matches(pattern).items():
-        factors = {name: typed_value(text.encode(errors="replace").decode()) for name, text in texts.items()}
+        factors = {name: read_factor(text.encode(errors="replace").decode()) for name, text in texts.items()}
         counts = {name: float(text) for name, text in texts.items() if _is_a_count(text)}
         given = Given(factors, counts, place=str(path).encode(errors="replace").decode())
         opened += [replace(each, given=given) for each in open_each(path, left_out)]

@@ -1,5 +1,6 @@
 """The table of runs with a row for each trial: runs that began together, and share the machine's power."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -85,6 +86,8 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     for name in _JOINED if len(together) else []:
         joined = together.dropna(subset=name).groupby(["input", "trial"])[name].agg(" + ".join)
         trials.loc[joined.index, name] = joined
+    for key, own in together[together.counts.astype(bool)].groupby(["input", "trial"]).counts:
+        trials.at[key, "counts"] = dict(sum(map(Counter, own), Counter()))
     loads: list[tuple[object, ...]] = [()] * len(trials)
     for position, load in zip(grouped.ngroup(), runs.load, strict=True):
         loads[position] += (load,) if load else ()

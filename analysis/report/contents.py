@@ -110,7 +110,9 @@ def gather(
         progress(f"Analysing: {analysis.title}")
         part = parts.setdefault(heading, Part(heading))
         # Without groups, `compare` sets whole recordings side by side, and their cost is left to `energy`.
-        takes = ["against"] if analysis.name == "compare" and "by" not in asked else analysis.options
+        takes = set(analysis.options)
+        if "by" not in asked:
+            takes = {"against"} if analysis.name == "compare" else takes - {"against"}
         options = {name: value for name, value in asked.items() if name in takes}
         try:
             if analysis is published.ANALYSIS:

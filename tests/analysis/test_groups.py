@@ -168,6 +168,17 @@ def test_pooling_unlike_work_and_a_missing_count_are_said():
     assert means(result, "energy_per_unit_j") == {"a": 2}
 
 
+def test_a_commands_count_is_kept_when_a_load_began_with_it():
+    span = {"start_s": 0, "end_s": 4, "trial": 0}
+    together = runs(
+        span | {"details": "{}"}, span | {"role": "command", "details": '{"counts": {"tokens": 2}}'}
+    )
+    result = analyze.energy(
+        planted(samples=samples(5, 1.0, cpu_power_mw=1000.0), runs=together), per="tokens"
+    )
+    assert list(means(result, "energy_per_unit_j").values()) == [2]
+
+
 def test_groups_may_come_from_unlike_machines_but_no_one_group(tmp_path):
     logs = [write_log(tmp_path / "a.txt", 1000), write_log(tmp_path / "b.txt", 2000, model="Macmini9,1")]
     frame = pd.DataFrame({"log": logs, "model": "q4"})
