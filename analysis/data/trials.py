@@ -1,7 +1,7 @@
 """The table of runs with a row for each trial: runs that began together, and share the machine's power."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -86,12 +86,17 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     for name in _JOINED if len(together) else []:
         joined = together.dropna(subset=name).groupby(["input", "trial"])[name].agg(" + ".join)
         trials.loc[joined.index, name] = joined
-    for key, own in together[together.counts.astype(bool)].groupby(["input", "trial"]).counts:
-        trials.at[key, "counts"] = dict(sum(map(Counter, own), Counter()))
+    if len(counting := together[together.counts.astype(bool)]):
+        added = counting.groupby(["input", "trial"]).counts.agg(_added_up)
+        trials.loc[added.index, "counts"] = added
     loads: list[tuple[object, ...]] = [()] * len(trials)
     for position, load in zip(grouped.ngroup(), runs.load, strict=True):
         loads[position] += (load,) if load else ()
     return trials.assign(loads=pd.Series(loads, trials.index, dtype=object)).reset_index()
+
+
+def _added_up(counts: Iterable[dict[str, float]]) -> dict[str, float]:
+    return dict(sum(map(Counter, counts), Counter[str]()))
 
 
 def outermost(trials: pd.DataFrame, groups: "pd.Series[Any]") -> "pd.Series[bool]":
