@@ -1,4 +1,4 @@
-"""The whole `corewatt import` process on 400 MB, beside plistlib. Targets: plist 25 times, text 15."""
+"""The whole `corewatt import` process on 400 MB, beside plistlib. Targets: plist 25 times, text 20 or 15."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,8 @@ if __name__ == "__main__":
     for name, baseline, target in (
         (PLIST, PLIST, 25),
         (PLIST_WITH_TASKS, PLIST_WITH_TASKS, 25),
-        *((text, PLIST, 15) for text in (TEXT, *SMALL_TEXT)),
+        (TEXT, PLIST, 20),
+        *((text, PLIST, 15) for text in SMALL_TEXT),
     ):
         with TemporaryDirectory() as scratch:
             log = Path(scratch, "log")

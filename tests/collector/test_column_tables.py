@@ -1,8 +1,10 @@
 """A raw log is kept in memory without Parquet, and must read as its import does."""
 
+import pyarrow.parquet as pq
 import pytest
 
 import corewatt
+from corewatt.collector.ingest import log_file
 from corewatt.collector.ingest.importer import import_log
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.sources.powermetrics import reader
@@ -35,3 +37,17 @@ def test_a_part_has_the_rows_of_the_samples_centred_in_it(tmp_path):
         for table in ("samples", "clusters", "dvfs"):
             rows = whole.read(table)
             assert part.read(table).equals(rows[rows["sample"].between(4, 9)].reset_index(drop=True)), table
+
+
+def test_batches_with_other_names_join_into_one_row_group(tmp_path, monkeypatch):
+    monkeypatch.setitem(reader._BATCH_ROWS, Output.SAMPLES, 1)
+    monkeypatch.setattr(log_file, "CHUNK_BYTES", 1000)
+    lines = [b"Current pressure level: Nominal\n", b"Current pressure level: Heavy\n", b""]
+    made = [
+        logs.heading(logs.START + at).encode() + b"CPU Power: 5 mW\n" + lines[at // 40] for at in range(120)
+    ]
+    (tmp_path / "log").write_bytes(b"".join(made))
+    for each in opened_and_imported(tmp_path / "log", tmp_path):
+        levels = each.arrow("samples")["thermal_pressure"].to_pylist()
+        assert levels == ["Nominal"] * 40 + ["Heavy"] * 40 + [None] * 40
+    assert pq.ParquetFile(tmp_path / "log.cw" / "samples.parquet").num_row_groups == 1
