@@ -66,8 +66,8 @@ class Costs:
         """Means over `rows`, which are repeats of one thing from those inputs. The unknown are left out."""
         found = {}
         for key, unit in _UNITS.items():
-            if key in rows and len(values := rows[key].dropna()):
-                found[key] = fitting.mean(values, unit.format(self.per))
+            if key in rows and not np.isnan(values := rows[key].to_numpy(float)).all():
+                found[key] = fitting.mean(values[~np.isnan(values)], unit.format(self.per))
         for key in found.keys() & _NET:
             # The baseline's error is common to all the repeats, so their scatter does not show it.
             seconds = rows.seconds if key == "net_energy_j" else 1 / rows.units_per_s

@@ -174,7 +174,9 @@ def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
             samples = samples_of(recording.whole)
             span = {"start_s": samples.start_s[0], "end_s": samples.end_s[-1]}
             logs.append({"input": index, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})
-    runs = pa.concat_tables([*tables, pa.Table.from_pylist(logs, SCHEMAS["runs"])]).to_pandas()
+    joined = pa.concat_tables([*tables, pa.Table.from_pylist(logs, SCHEMAS["runs"])])
+    # pandas keeps text in Arrow's pieces, and choosing any rows would then cost time for every input.
+    runs = joined.combine_chunks().to_pandas()
     runs["input"] = np.array([*inputs, *(each["input"] for each in logs)], int)
     runs["chosen"] = np.array(chosen + [True] * len(logs), dtype=np.bool_)
     ordered: pd.DataFrame = runs.sort_values("input", kind="stable", ignore_index=True)

@@ -17,7 +17,7 @@ from corewatt.collector.model.stream import Coded, Columns
 from corewatt.collector.store.arrow import fields_of, to_batch
 
 #: A smaller column is not worth compressing.
-_LEAST_PACKED_BYTES = 4096
+_LEAST_PACKED_BYTES = 1024
 _CODEC = pa.Codec("zstd", 1)
 
 
