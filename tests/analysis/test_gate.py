@@ -225,6 +225,15 @@ def test_a_scan_adds_curves_after_the_released_charts():
     assert result.chart("curve").table.value.tolist() == pytest.approx([5.2 * 1.009, 5.2 * 1.006], rel=1e-3)
 
 
+def test_each_scanned_command_has_a_line_of_its_own_name():
+    scans = ["float:threads={n},loops=1e8", "neon:threads={n},loops=2e8"]
+    result = corewatt.measure(scans, parameters={"n": [1, 2]}, runs=1, warmup=0, source="simulate:m1")
+    drawn = result.chart("curve").table.set_index(["series", "x"]).value
+    neon = result["neon:threads=2,loops=2e8"].estimates["energy_j"].value
+    assert len(drawn) == 4
+    assert drawn["command: neon:threads=…,loops=2e8", 2] in (neon, neon * 1000)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_json_of_the_first_release_serves(tmp_path, encoding):
     stored = analyze.measure(commands()).to_dict()

@@ -97,3 +97,9 @@ def test_python_chooses_among_counts():
     counts = {"tokens": r"(\d+) tokens", "images": r"(\d+) images"}
     result = corewatt.measure("echo 40 tokens 3 images", counts=counts, per="images", source="none", runs=2)
     assert result.table.units.tolist() == [3, 3]
+
+
+def test_a_count_that_the_command_writes_is_the_default_unit():
+    result = corewatt.measure('echo count rows=7 >> "$COREWATT_MARKS"', source="none", runs=2)
+    assert result.results[0].estimates["units_per_s"].unit == "rows/s"
+    assert result.table.units.tolist() == [7, 7]

@@ -1,11 +1,14 @@
 """Bars for each command, and curves for a scan."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.core.wording import told_apart
 from corewatt.analysis.data.quantities import Quantity, in_joules
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
@@ -38,7 +41,7 @@ def charts(groups: Sequence[GroupResult]) -> list[Chart]:
         quantities.insert(0, unit)
     for place, quantity in enumerate(quantities):
         name = {"energy_j": "energy-curve", "seconds": "time-curve"}[quantity.key] if place else "curve"
-        found += _curve([each for each in groups if quantity.key in each.estimates], quantity, name)
+        found += _curve(groups, quantity, name)
     return found
 
 
@@ -58,15 +61,23 @@ def _in_joules(groups: Sequence[GroupResult], key: str, title: str) -> list[Quan
 
 def _curve(groups: Sequence[GroupResult], quantity: Quantity, name: str) -> list[Chart]:
     """Of the commands that worked, and that have the parameters which most have."""
-    groups = [each for each in groups if each.details["parameters"] and not each.details["always_failed"]]
     kinds = [tuple(each.details["parameters"]) for each in groups]
-    usual = max(dict.fromkeys(kinds), key=kinds.count, default=())
-    groups = [each for each, kind in zip(groups, kinds, strict=True) if kind == usual]
-    if not groups:
+    if not (usual := max(dict.fromkeys(filter(None, kinds)), key=kinds.count, default=())):
         return []
+    groups = [each for each, kind in zip(groups, kinds, strict=True) if kind == usual]
     factors = pd.DataFrame([each.details["parameters"] for each in groups], dtype=object)
     if factors.duplicated().any():
         # Several commands were scanned. Each has every combination once, and they come in order.
         turn = factors.groupby(list(usual), sort=False).cumcount()
-        factors.insert(0, "the command", [f"#{each + 1}" for each in turn])
-    return curve_chart(quantity, factors, [each.estimates[quantity.key] for each in groups], name)
+        shared = pd.Series([each.group for each in groups]).groupby(turn).agg(_shared_name)
+        factors.insert(0, "command:", turn.map(dict(enumerate(told_apart(shared.tolist())))))
+    drawn = [quantity.key in each.estimates and not each.details["always_failed"] for each in groups]
+    means = [each.estimates[quantity.key] for each in compress(groups, drawn)]
+    return curve_chart(quantity, factors[drawn].reset_index(drop=True), means, name) if means else []
+
+
+def _shared_name(names: "pd.Series[str]") -> str:
+    """`make -j…` for `make -j1` and `make -j16`."""
+    pieces = [re.split(r"(\d+(?:\.\d+)?)", each) for each in names]
+    same = "".join(each[0] if len(set(each)) == 1 else "…" for each in zip(*pieces, strict=False))
+    return re.sub("…+", "…", same)
