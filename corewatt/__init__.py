@@ -1,4 +1,7 @@
-"""What an Apple silicon Mac's cores do under load, and what that costs."""
+"""What an Apple silicon Mac's cores do under load, and what that costs.
+
+PYTEST_DONT_REWRITE: corewatt is also a pytest plugin, and pytest would warn if it had been imported first.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -139,3 +139,26 @@ def test_disabled_or_under_xdist_a_callable_is_called_once(pytester, run):
     assert parallel.ret == 0
     parallel.stdout.fnmatch_lines(["Nothing was measured*-n0."])
     assert run("-p", "xdist", "-n1", "--corewatt-save=a.json").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_if_the_default_source_cannot_start_there_are_times_and_no_pass_for_energy(pytester, run):
+    pytester.makeconftest("""
+        from pathlib import Path
+        from corewatt.collector.sources import choose
+        from corewatt.collector.system import macos
+
+        choose.default_source = lambda: "powermetrics"
+        macos.POWERMETRICS = Path("absent")
+    """)
+    pytester.makepyfile(NAP)
+    done = run("--corewatt-runs=2", "--corewatt-fail-if=energy_j>1")
+    done.assert_outcomes(passed=1)
+    assert done.ret == pytest.ExitCode.TESTS_FAILED
+    done.stdout.fnmatch_lines(
+        ["*::test_nap * ms", "Gate NOT CHECKED*", "*no energy: There is no powermetrics*"]
+    )
+
+
+def test_pytest_starts_quietly_in_a_program_that_has_imported_corewatt(pytester):
+    pytester.makepyfile("def test_plain(): pass")
+    assert pytester.runpython_c("import corewatt, pytest, sys; sys.exit(pytest.main(['-Werror']))").ret == 0
