@@ -150,9 +150,7 @@ def _with_count(costs: Costs, typed: str | None) -> Costs:
     if typed is None:
         return costs
     per = count_name(costs.recordings, costs.table, typed)
-    # A command's time is whole even where power is missing, so its rate of work still stands.
-    table = with_units(costs.recordings, costs.table.assign(incomplete=False), per)
-    return replace(costs, table=table.assign(incomplete=costs.table.incomplete), per=per)
+    return replace(costs, table=with_units(costs.recordings, costs.table, per), per=per)
 
 
 def _only_count(runs: pd.DataFrame) -> str | None:
