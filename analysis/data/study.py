@@ -138,6 +138,8 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         "label": str(rows.label.iloc[0]),
         "kernel": next(iter(rows.kernel.dropna()), None),
         "power_scope": " or ".join(study.scopes),
+        "failed_runs": int(unfinished.sum()),
+        "always_failed": bool(unfinished.all()),
         "medians": {key: max(float(rows[key].median()), 0.0) for key in estimates},
     }
     if rows.idle_power_mw.notna().any():

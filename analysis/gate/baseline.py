@@ -135,6 +135,8 @@ def _read_json(path: Path) -> Result:
         raise CorewattError(f"The baseline {path} does not say what machine it is from. {_REMEDY}")
     for group, as_stored in zip(groups, stored["results"], strict=True):
         _restore_basis(group, as_stored, stored.get("analysis"))
+        # Version 0.1.0 gives only the counts. If as many runs failed as are shown, they may be the same runs.
+        group.details.setdefault("always_failed", 0 < group.n == group.details.get("failed_runs"))
     return Result(groups, inputs=inputs)
 
 

@@ -1,6 +1,5 @@
 """Matching a result's groups with a baseline's, or with their reference, and judging each."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +44,7 @@ class Gate:
                 "Name commands alike with -n, or group runs alike with --by",
             )
         if all(map(_never_worked, shared)):
-            raise self.baseline.unlike("holds only runs that failed", "Measure it again")
+            raise self.baseline.unlike("has no run that is known to have worked", "Measure it again")
         self.require_estimates(shared)
 
     def require_estimates(self, groups: Sequence[GroupResult]) -> None:
@@ -169,7 +168,8 @@ def _comparisons(groups: dict[str, GroupResult], earlier: dict[str, GroupResult]
         )
     for name in groups:
         if name not in sound:
-            reason = "every run of one side failed" if name in earlier else "the baseline has no such name"
+            lacking = "one side has no run that is known to have worked"
+            reason = lacking if name in earlier else "the baseline has no such name"
             yield Check(name, "every estimate", None, NOT_CHECKED, reason=reason)
 
 
@@ -183,7 +183,7 @@ def _why_not(limit: Limit, group: GroupResult, other: GroupResult | None, side: 
     if other is None:
         return f"{side} has no such name"
     if _never_worked(other):
-        return f"each run of {side} failed"
+        return f"no run of {side} is known to have worked"
     if limit.key not in other.estimates:
         return f"{side} has no {limit.key}"
     if limit.key.endswith(_AGAINST_REFERENCE) and _reference(group) != _reference(other):
@@ -209,9 +209,5 @@ def _reference(group: GroupResult) -> str | None:
 
 
 def _never_worked(group: GroupResult) -> bool:
-    """A command that crashes is quick and cheap. A saved result says so only in this warning."""
-    return any(
-        each.code in ("run-failed", "unfinished-runs")
-        and re.match(r": (\d+) of \1 runs failed", each.message.removeprefix(group.group))
-        for each in group.warnings
-    )
+    """A command that crashes is quick and cheap."""
+    return bool(group.details.get("always_failed"))

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.manifest import MachineInfo
 from tests.support import planted
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 M1 = MachineInfo("MacBookAir10,1", "Apple M1", "22A380")
 STEADY = np.array([9.9, 10.0, 10.1, 10.0, 9.95, 10.05])
 
@@ -143,10 +145,7 @@ def test_names_without_a_counterpart_are_said():
 
 
 def test_a_limit_that_could_check_nothing_does_not_pass():
-    crashed = result_of({"a": STEADY / 100})
-    crashed.results[0].warnings.append(
-        Notice("run-failed", "a: 6 of 6 runs failed, the first with status 1.")
-    )
+    crashed = result_of({"a": STEADY / 100}, always_failed=True)
     for now in (crashed, result_of({"a": STEADY}, key="seconds")):
         gate = gated(now, STEADY, "energy_j>+5%").gate
         assert (gate.outcome, gate.exit_status) == ("not checked", 1)
@@ -188,7 +187,7 @@ def test_a_file_that_is_no_baseline_is_named(tmp_path, text, said):
         read_baseline(tmp_path / "b.json", analyze.measure)
 
 
-def commands(load_mw=5000.0, counts=(100, 100), parameters=None):
+def commands(load_mw=5000.0, counts=(100, 100), parameters=None, exit_codes=(0, 0)):
     """Two commands, of 1 s and 2 s, in four rounds."""
     spans = [(1 + 4 * n, 2 + 4 * n + n % 2 + 0.003 * n) for n in range(8)]
     tables = planted.square_waves(*spans, count=330, load_mw=load_mw)
@@ -197,7 +196,7 @@ def commands(load_mw=5000.0, counts=(100, 100), parameters=None):
         for place, count in enumerate(counts)
     ]
     tables["runs"] = tables["runs"].assign(
-        role="command", label=["a", "b"] * 4, exit_code=0, repeat=np.arange(8) // 2, details=details * 4
+        role="command", label=["a", "b"] * 4, exit_code=np.resize(exit_codes, 8), repeat=np.arange(8) // 2, details=details * 4
     )
     return planted.planted(**tables)
 
@@ -234,19 +233,34 @@ def test_each_scanned_command_has_a_line_of_its_own_name():
     assert drawn["command: neon:threads=…,loops=2e8", 2] in (neon, neon * 1000)
 
 
+@pytest.fixture(scope="module")
+def heavier(tmp_path_factory):
+    path = tmp_path_factory.mktemp("heavier") / "rec"
+    corewatt.measure("float:loops=3e8", names="work", runs=3, source="simulate:m1", seed=1, path=path)
+    return path
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_the_json_of_the_first_release_serves(tmp_path, encoding):
-    stored = analyze.measure(commands()).to_dict()
-    for group in stored["results"]:
-        kept = ["command", "parameters", "failed_runs", "power_scope", "runs"]
-        group["details"] = {key: group["details"][key] for key in kept}
-        for estimate in group["estimates"].values():
-            del estimate["basis"]
-    del stored["inputs"][0]["selection"]
-    (tmp_path / "old.json").write_text(json.dumps(stored), encoding=encoding)
-    gate = analyze.measure(commands(6000), baseline=tmp_path / "old.json", fail_if="energy_j>+5%").gate
-    assert [each.outcome for each in gate.checks] == ["failed", "failed"]
-    assert gate.checks[0].ratio.value == pytest.approx(6.2 / 5.2, rel=1e-3)
+def test_the_json_of_the_first_release_serves(tmp_path, heavier, encoding):
+    """Version 0.1.0 wrote it, with `measure --source simulate:m1 -r 3 -n work float:loops=2e8`."""
+    text = (FIXTURES / "measure-0.1.0.json").read_text(encoding="utf-8")
+    (tmp_path / "old.json").write_text(text, encoding=encoding)
+    limits = ["energy_j>+5%", "seconds>+60%"]
+    gate = analyze.measure(heavier, baseline=tmp_path / "old.json", fail_if=limits).gate
+    assert [each.outcome for each in gate.checks] == ["failed", "passed"]
+    assert gate.checks[0].ratio.value == pytest.approx(1.5, rel=0.03)
+
+
+def test_failing_runs_of_the_first_release_are_no_baseline():
+    """Version 0.1.0 wrote it, with `measure --source none -r 2 -w 0 -n work false`."""
+    earlier = read_baseline(FIXTURES / "measure-0.1.0-failed.json", analyze.measure)
+    with pytest.raises(CorewattError, match="no run that is known to have worked"):
+        Gate([], earlier).require_usable(["work"])
+
+
+def test_a_group_of_a_study_that_always_failed_is_not_checked():
+    gate = analyze.compare(commands(exit_codes=(0, 1)), baseline=commands(), fail_if="energy_j>+5%").gate
+    assert [each.outcome for each in gate.checks] == ["passed", "not checked"]
 
 
 @pytest.mark.parametrize("analysis", [analyze.measure, analyze.compare])
