@@ -1,5 +1,6 @@
 """The one CSV reader, for files as Numbers, Excel and people save them."""
 
+import codecs
 import csv
 import io
 import math
@@ -17,6 +18,7 @@ NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNOR
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<between>[.,'\u2019\s])\d{3}((?P=between)\d{3})*([.,]\d+)?")
 _MOST_LINES_ABOVE_THE_HEADER = 1000
+_MARK_BY_SEPARATOR = {",": ".", ";": ","}
 
 
 class Cell(NamedTuple):
@@ -32,6 +34,8 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     separator: str
+    #: The decimal mark, where the source itself settles it.
+    known_mark: str | None = None
 
     def decimal_mark(self, cells: Sequence[Cell]) -> str:
         """`1,234` is read only where another value, or the separator, shows what its mark means."""
@@ -50,18 +54,51 @@ class Table:
                 return "," if "," in text else "."
         return None
 
-    def count_in(self, text: str, mark: str | None) -> float | None:
+    def mark_in_column(self, cells: Sequence[Cell], usual: str | None) -> str | None:
+        """The decimal mark of a column, or None if it is in doubt. `usual` is what other columns show.
+
+        Those may hold versions such as 3.1 or lists such as 0,1, so they are not believed against the
+        separator, nor where they would put 1.234 beside 987.
+        """
+        if mark := self.shown_mark(cells):
+            return mark
+        texts = [cell.text for cell in cells]
+        for text in texts:
+            if _GROUPED.fullmatch(text) and len(marks := re.findall("[.,]", text)) > 1:
+                return marks[-1] if marks[0] != marks[-1] else "." if marks[0] == "," else ","
+        by_separator = _MARK_BY_SEPARATOR.get(self.separator)
+        mark = usual or ("." if by_separator == "." else None)
+        doubtful = {text[-4] for text in texts if _MAYBE_THOUSANDS.fullmatch(text)}
+        if self.known_mark and doubtful == {self.known_mark}:
+            return self.known_mark
+        if mark in doubtful and (by_separator not in (None, mark) or looks_like_thousands(texts)):
+            return None
+        return None if usual is None and "," in doubtful else mark
+
+    @staticmethod
+    def count_in(text: str, mark: str | None) -> float | None:
         """A number from 0 up, perhaps with its thousands set off. `mark` is the decimal mark, if known."""
-        if mark is None and self._is_ambiguous(text):
+        if mark is None and _MAYBE_THOUSANDS.fullmatch(text):
             return None
         mark = mark or ("," if text.count(".") > 1 else ".")
-        if (grouped := _GROUPED.fullmatch(text)) and grouped["between"] != mark:
-            text = text.replace(grouped["between"], "")
-        count = number_in(text, mark)
+        count = number_in(without_thousands(text, mark), mark)
         return count if count is not None and math.isfinite(count) else None
 
     def _is_ambiguous(self, text: str) -> bool:
         return bool(_MAYBE_THOUSANDS.fullmatch(text)) and ("," in text or self.separator == ";")
+
+
+def looks_like_thousands(texts: Sequence[str]) -> bool:
+    """As in 512, 1.024 and 2.048: three digits after every mark, beside whole numbers of three digits."""
+    marked = [text for text in texts if re.search("[.,]", text)]
+    is_beside = bool(marked) and any(re.fullmatch(r"[1-9]\d\d", text) for text in texts)
+    return is_beside and all(map(_MAYBE_THOUSANDS.fullmatch, marked))
+
+
+def without_thousands(text: str, mark: str | None) -> str:
+    """`1024` for `1,024`, if the decimal mark is known to be another."""
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped["between"], "") if grouped and mark and grouped["between"] != mark else text
 
 
 def why_no_count(text: str) -> str:
@@ -88,8 +125,10 @@ def read_table(
         data = file.read(most_bytes + 1)
     if len(data) > most_bytes:
         raise CorewattError(f"{path} is over the limit of {most_bytes // 10**6} MB. Remove unused columns.")
+    # Excel's "Unicode text" and PowerShell write UTF-16.
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     # Names in another encoding then stay distinct.
-    lines = io.StringIO(data.decode("utf-8-sig", errors="backslashreplace"), newline=None).readlines()
+    lines = io.StringIO(data.decode(encoding, errors="backslashreplace"), newline=None).readlines()
     try:
         filled = [
             each for each in enumerate(lines[:_MOST_LINES_ABOVE_THE_HEADER]) if re.search(r"\w", each[1])

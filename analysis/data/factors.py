@@ -1,5 +1,6 @@
 """What was varied, by the names that `--where` and `--by` take."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -54,7 +55,13 @@ def header_of(recordings: Sequence[Recording]) -> str:
 
 
 def name_among(typed: str, known: Sequence[str]) -> str | None:
-    return spelt_among(typed.strip(), known) or spelt_among(typed.strip().replace("-", "_"), known)
+    """A space, a hyphen and an underscore stand for each other."""
+
+    def plain(name: str) -> str:
+        return re.sub("[ -]", "_", name.strip().casefold())
+
+    alike = (each for each in known if plain(each) == plain(typed))
+    return spelt_among(typed.strip(), known) or next(alike, None)
 
 
 def value_in(own: Mapping[str, Any], name: str, default: Any = None) -> Any:

@@ -11,7 +11,9 @@ from corewatt.analysis.core.wording import in_number_order
 from corewatt.collector.model.errors import CorewattError, UsageError
 
 MOST_FILES = 100_000
-_PIECE = re.compile(r"(\{[^\W\d][\w-]*\}|\*+|\?)")
+_PIECE = re.compile(r"(\{[^\W\d][\w-]*\}|(?<![^/])\*\*/|\*+|\?)")
+#: Each wildcard for `glob`, and as a regular expression. Any other run of stars is one star.
+_WILDCARDS = {"?": ("?", "[^/]"), "**/": ("**/", "(?:[^/]*/)*"), "*": ("*", "[^/]*")}
 _NUMBER = r"\d+(?:\.\d+)?"
 
 
@@ -32,10 +34,10 @@ def filled(pattern: Path, values: Mapping[str, object]) -> Path:
 def candidates(pattern: Path) -> list[Path]:
     """The paths that fit, if each name in braces may stand for anything."""
     wildcards = "".join(
-        ("?" if piece == "?" else "?*" if piece.startswith("{") else "*") if place % 2 else glob.escape(piece)
+        ("?*" if piece.startswith("{") else _wildcard(piece)[0]) if place % 2 else glob.escape(piece)
         for place, piece in enumerate(_pieces(pattern))
     )
-    paths = list(islice(glob.iglob(wildcards), MOST_FILES + 1))  # noqa: PTH207
+    paths = list(islice(glob.iglob(wildcards, recursive=True), MOST_FILES + 1))  # noqa: PTH207
     if len(paths) > MOST_FILES:
         raise CorewattError(f"{pattern} matches more files than the limit of {MOST_FILES:,}. Narrow it.")
     return list(map(Path, paths))
@@ -46,8 +48,10 @@ def matches(pattern: Path) -> dict[Path, dict[str, str]]:
     fits = _expression(pattern, ()).fullmatch
     paths = sorted(filter(fits, map(str, candidates(pattern))), key=in_number_order)
     if not paths:
+        has_choices = re.search(r"\{[^{}]*(,|\.\.)[^{}]*\}|\[.+\]", str(pattern))
+        choose = "To choose among values, write {NAME} and add --where NAME=A,B. " if has_choices else ""
         raise UsageError(
-            f"No file matches {pattern}. A name in braces stands for one folder, or part of a name. "
+            f"No file matches {pattern}. A name in braces stands for one folder, or part of a name. {choose}"
             f"The working folder is {Path.cwd()}."
         )
     # In `{model}_{repeat}`, `tiny_vit_3` is read rightly only by seeing that every repeat is a number.
@@ -64,6 +68,10 @@ def _pieces(pattern: Path) -> list[str]:
     return _PIECE.split(str(pattern))
 
 
+def _wildcard(piece: str) -> tuple[str, str]:
+    return _WILDCARDS.get(piece, _WILDCARDS["*"])
+
+
 def _expression(pattern: Path, numbers: Collection[str], *, greedy: bool = False) -> re.Pattern[str]:
     names, seen, parts = names_in(pattern), set[str](), []
     lazy = "" if greedy else "?"
@@ -72,7 +80,7 @@ def _expression(pattern: Path, numbers: Collection[str], *, greedy: bool = False
         if place % 2 == 0:
             parts.append(re.escape(piece))
         elif not piece.startswith("{"):
-            parts.append("[^/]" if piece == "?" else f"[^/]*{lazy}")
+            parts.append(_wildcard(piece)[1] + ("" if piece == "?" else lazy))
         elif name in seen:
             parts.append(f"(?P=name{names.index(name)})")
         else:

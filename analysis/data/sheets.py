@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,9 @@ MOST_ROWS = 100_000
 _MOST_BYTES = 100_000_000
 _LOG_SUFFIXES = (".txt", ".log", ".out", ".plist", ".xml", ".gz", ".zst", ".cw")
 _ROWS_TRIED = 20
+#: No log lasts this many seconds, and a Unix time has been larger since 2001.
+_UNIX_TIME = 1e9
+_TWELVE_HOUR = re.compile(r"(1[0-2]|0?[1-9])(:[\d:.]+)\s*([ap])m", re.IGNORECASE)
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -69,7 +73,7 @@ def read_frame(frame: pd.DataFrame) -> list[Row]:
         for label, cells in zip(frame.index, texts, strict=True)
     ]
     filled = [row for row in rows if any(cell.text for cell in row)]
-    return _rows(Table("The DataFrame", list(map(str, columns.columns)), filled, ","), [Path.cwd()])
+    return _rows(Table("The DataFrame", list(map(str, columns.columns)), filled, ",", "."), [Path.cwd()])
 
 
 def _rows(table: Table, folders: list[Path]) -> list[Row]:
@@ -83,19 +87,24 @@ def _rows(table: Table, folders: list[Path]) -> list[Row]:
             columns[heading] = column
     logs = columns.pop(_log_column(table, columns, folders))
     empty = [Cell("", "")] * len(logs)
-    starts, ends, idles = (columns.pop(name, empty) for name in ("from", "to", "idle"))
+    idles = columns.pop("idle", empty)
+    starts, ends = (
+        columns.pop(name) if _holds_times(columns.get(name, [])) else empty for name in ("from", "to")
+    )
     marks = {table.shown_mark(cells) for cells in zip(*table.rows, strict=True)} - {None}
     usual_mark = marks.pop() if len(marks) == 1 else None
     factors, counts = {}, {}
     for name, cells in columns.items():
-        mark = table.shown_mark(cells) or usual_mark
+        mark = table.mark_in_column(cells, usual_mark)
         factors[name] = _values(cells, mark)
         counts[name] = [table.count_in(cell.text, mark) for cell in cells]
+    # Seconds are seldom written with their thousands set off, and often to three places.
+    time_mark = table.shown_mark([*starts, *ends]) or usual_mark or (None if table.separator == ";" else ".")
     return [
         Row(
             _located(log, folders, "log"),
-            _moment(table, start, usual_mark),
-            _moment(table, end, usual_mark),
+            _moment(table, start, time_mark),
+            _moment(table, end, time_mark),
             Given(
                 factors={name: values[row] for name, values in factors.items() if values[row] != ""},
                 counts={name: count for name, own in counts.items() if (count := own[row]) is not None},
@@ -161,19 +170,32 @@ def _idle(cell: Cell, folders: list[Path]) -> str:
     return str(_located(cell, folders, "idle log"))
 
 
+def _holds_times(cells: Sequence[Cell]) -> bool:
+    """A translation goes `from` en `to` de, and those are factors."""
+    return any(re.search(r"\d", cell.text) for cell in cells)
+
+
 def _moment(table: Table, cell: Cell, mark: str | None) -> str | None:
     if not NUMBER.fullmatch(cell.text):
-        return cell.text.replace(",", ".") or None
+        text = cell.text.replace(",", ".")
+        if clock := _TWELVE_HOUR.fullmatch(text):
+            return f"{int(clock[1]) % 12 + (12 if clock[3] in 'pP' else 0)}{clock[2]}"
+        return text or None
     if (seconds := table.count_in(cell.text, table.shown_mark([cell]) or mark)) is None:
         raise CorewattError(f"{cell.place}: {csv_input.why_no_count(cell.text)}")
+    # In seconds, as `date +%s` gives it, or in thousandths, millionths or billionths of one.
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if _UNIX_TIME <= seconds / per_second < 10 * _UNIX_TIME:
+            return datetime.fromtimestamp(seconds / per_second, UTC).isoformat()
     return str(seconds)
 
 
 def _values(cells: Sequence[Cell], mark: str | None) -> list[FactorValue]:
-    """Each as it was first spelt, in any letter case, and with a point for a decimal comma."""
+    """Each as it was first spelt, in any letter case, and numbers as Python writes them."""
     spellings: dict[str, FactorValue] = {}
     values = []
     for _, text in cells:
+        text = csv_input.without_thousands(text, mark)
         plain = unicodedata.normalize("NFKC", text)
         if re.fullmatch(rf"-?\d+([{mark or '.'}]\d+)?(e[+-]?\d+)?", plain, re.IGNORECASE):
             text = plain = plain.replace(",", ".")

@@ -15,6 +15,7 @@ from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data import grouping, patterns
 from corewatt.analysis.data.cost import Costs, read_costs
+from corewatt.analysis.data.cut_runs import cut_caveats
 from corewatt.analysis.data.factors import factor, value_in
 from corewatt.analysis.data.idle import Idle, read_idle
 from corewatt.analysis.data.names import WHOLE, file_names, group_names
@@ -100,7 +101,7 @@ def read_study(
     table["outlier"] = outlying(counted[quantity.key], counted.group).reindex(table.index, fill_value=False)
     chosen, too_many = largest_groups(table, "energy_j", as_they_come=bool(question.by))
     study = Study(costs, table, factors, [], quantity)
-    notices += [*too_many, *costs.caveats(table)]
+    notices += [*too_many, *costs.caveats(table), *cut_caveats(recordings)]
     if len(study.scopes) > 1:
         notices.append(Notice("mixed-inputs", f"The inputs mix kinds of power: {', '.join(study.scopes)}."))
     study.groups.extend(_group(study, name, rows, pool) for name, rows in chosen)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from corewatt.analysis.core.result import GroupResult, Summary, number
 from corewatt.analysis.core.wording import listed
+from corewatt.analysis.data.factors import as_number
 from corewatt.analysis.data.quantities import one_of
 from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY
 from corewatt.analysis.data.study import Study
@@ -13,6 +14,20 @@ MOST_TOLD = 6
 
 def ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
     return sorted(groups, key=lambda group: group.estimates[key].value, reverse=True)
+
+
+def spoken(group: GroupResult) -> str:
+    """Its name within a sentence, where a bare number would be taken for a result: `threads=4`."""
+    factors = group.details.get("factors", {})
+    if len(factors) == 1 and as_number(group.group) is not None:
+        return f"{next(iter(factors))}={group.group}"
+    return group.group
+
+
+def whole_runs(study: Study) -> Iterator[str]:
+    if study.costs.per and study.quantity.key == "energy_j":
+        unit = one_of(study.costs.per)
+        yield f"No run has a cost for each {unit}, so these figures are for whole runs. The warnings say why."
 
 
 def summary(study: Study) -> Summary:
@@ -48,21 +63,23 @@ def _row(group: GroupResult, study: Study) -> dict[str, str]:
 
 
 def unmeasured(groups: list[GroupResult], key: str) -> Iterator[str]:
-    if names := listed(group.group for group in groups if key not in group.estimates):
+    if names := listed(spoken(group) for group in groups if key not in group.estimates):
         what = "energy" if key == "energy_j" else "energy for each unit of work"
         yield f"The {what} of {names} is not measurable here, so it is not ranked. The warnings say why."
 
 
 def baselines(groups: list[GroupResult]) -> Iterator[str]:
     """Net energies can be set side by side only by a reader who knows what was taken off each."""
-    levels = {each.group: each.details["idle_power_mw"] for each in groups if "idle_power_mw" in each.details}
+    levels = {
+        spoken(each): each.details["idle_power_mw"] for each in groups if "idle_power_mw" in each.details
+    }
     ordered = sorted(levels, key=lambda name: levels[name])
     if len(told := {number(levels[name], 3): name for name in ordered}) == 1:
-        yield f"Net energy is less an idle power of {next(iter(told))} mW."
+        yield f"Net energy leaves out an idle power of {next(iter(told))} mW."
     elif told:
         (lowest, first), *_, (highest, last) = told.items()
         span = f"from {lowest} mW for {first} to {highest} mW for {last}"
-        yield f"Net energy is less each run's own idle power, {span}."
+        yield f"Net energy leaves out each run's own idle power, {span}."
 
 
 def by_package(groups: list[GroupResult]) -> Iterator[str]:
@@ -74,6 +91,6 @@ def by_package(groups: list[GroupResult]) -> Iterator[str]:
         return
     order = ranked(having, PACKAGE.energy)
     shown = order if len(having) <= MOST_TOLD else [order[0], order[-1]]
-    figures = "; ".join(f"{group.group} {group.estimates[PACKAGE.energy]}" for group in shown)
+    figures = "; ".join(f"{spoken(group)} {group.estimates[PACKAGE.energy]}" for group in shown)
     told = "gives another order" if order != ranked(having, "energy_j") else "is larger"
     yield f"Package energy, which adds memory and the rest of the chip, {told}: {figures}."

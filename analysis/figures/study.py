@@ -9,6 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.data.csv_input import looks_like_thousands
 from corewatt.analysis.data.factors import as_number
 from corewatt.analysis.data.quantities import Quantity
 from corewatt.analysis.data.study import Group, Study
@@ -82,9 +83,8 @@ def curve_chart(
 def _numbers(values: "pd.Series[Any]") -> "pd.Series[float]":
     """All NaN unless each is a number of its own: the versions 3.1 and 3.10 lie on no axis."""
     numbers = pd.Series([as_number(str(each)) for each in values], dtype=float)
-    return (
-        numbers if np.isfinite(numbers).all() and numbers.nunique() == values.nunique() else numbers * np.nan
-    )
+    is_sound = np.isfinite(numbers).all() and numbers.nunique() == values.nunique()
+    return numbers if is_sound and not looks_like_thousands(list(map(str, values))) else numbers * np.nan
 
 
 def _scaled(quantity: Quantity, means: Sequence[Estimate]) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from corewatt.analysis.data.names import WHOLE
 from corewatt.analysis.data.quantities import one_of
 from corewatt.analysis.data.rails import COMBINED, RAILS, scope_note
 from corewatt.analysis.data.study import OPTIONS, By, Question, Study, read_study
+from corewatt.analysis.data.study_words import spoken
 from corewatt.analysis.data.work import PER_UNIT
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.figures.study import study_charts
@@ -107,15 +108,16 @@ def _table(study: Study) -> pd.DataFrame:
 
 
 def _findings(study: Study, measured: list[GroupResult]) -> Iterator[str]:
+    yield from study_words.whole_runs(study)
     yield from study_words.unmeasured(study.results, study.quantity.key)
     if len(measured) <= study_words.MOST_TOLD:
         for group in measured:
             is_part = group.group == WHOLE and study.costs.recordings[0].selection
-            yield f"{'The chosen stretch' if is_part else group.group}: {_cost(group, study)}."
+            yield f"{'The chosen stretch' if is_part else spoken(group)}: {_cost(group, study)}."
     else:
         first, *_, last = study_words.ranked(measured, study.quantity.key)
-        yield f"The largest figure of {len(measured)} is that of {first.group}: {_cost(first, study)}."
-        yield f"The smallest is that of {last.group}: {_cost(last, study)}."
+        yield f"The largest figure of {len(measured)} is that of {spoken(first)}: {_cost(first, study)}."
+        yield f"The smallest is that of {spoken(last)}: {_cost(last, study)}."
     if len(measured) > 1 and all(group.n == 1 for group in measured):
         yield "Each ran once, which cannot show whether they would differ again."
         given = study.costs.recordings[0].given.factors

@@ -128,6 +128,8 @@ MEANINGS = {
     "energy-gap": "A run spans a gap or a missing reading.",
     "unfinished-runs": "Failed or interrupted runs are left out, unless they are all there is.",
     "no-such-factor": "Runs lack a factor that `--by` names, and are left out.",
+    "stretch-differs": "A row's stretch is over a tenth longer or shorter than its `from` and `to` say.",
+    "stretches-overlap": "Rows of a run sheet cut the same samples out of one log.",
     "no-count": "Runs have no usable count for `--per`, and so no cost for each unit.",
     "mixed-work": "A group pools runs of unlike names.",
     "idle-as-input": "An idle log was also among the inputs, and is not counted as a run.",

@@ -41,6 +41,8 @@ class Recording:
     _whole: "Recording | None" = None
     #: The time that `select` chose, from one edge of a sample to another.
     bounds_s: tuple[float, float] = (-np.inf, np.inf)
+    #: The times that were asked for, before they were moved to the edges of samples.
+    asked_s: tuple[float, float] = (-np.inf, np.inf)
     #: What chose this part, in words.
     selection: tuple[str, ...] = ()
     #: Warnings about the inputs that were given along with this one, and left out.
@@ -228,7 +230,7 @@ class Recording:
         part = self._part(in_samples, overlapping & (whole | may_be_cut))
         first_s, last_s = part.span_s if len(in_samples) else (low, high)
         told = (*self.selection, f"{first_s:,.1f} to {last_s:,.1f} s")
-        return replace(part, bounds_s=(first_s, last_s), selection=told)
+        return replace(part, bounds_s=(first_s, last_s), asked_s=(low, high), selection=told)
 
     def _part(self, in_samples: NDArray[Any], in_runs: NDArray[np.bool_], *why: str) -> "Recording":
         """`in_samples` holds positions, or a flag for each sample."""

@@ -177,3 +177,95 @@ def test_an_idle_log_among_the_inputs_is_no_run_of_its_group(folder):
     result = analyze.energy("{folder}/*.txt", by="folder", idle="{folder}/idle.txt")
     assert (result["logs"].n, means(result, "net_energy_j")) == (3, {"logs": pytest.approx(40 / 3 - 2)})
     assert "idle-as-input" in codes(result)
+
+
+def counted(folder, separator, first, second, other):
+    rows = [["log", "tokens", "other"], ["logs/a.txt", first, other], ["logs/b.txt", second, other]]
+    text = "\n".join(separator.join(f'"{cell}"' for cell in row) for row in rows)
+    return analyze.energy(sheet(folder, text), per="tokens").table.units.tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        (",", "1.234", "987", "x"),
+        ("\t", "1.234", "2.345", "x"),
+        (",", "1,234", "2,345", "0,1"),
+        (";", "1.234", "2.345", "3.1"),
+        (";", "1,234", "987", "0,5"),
+    ],
+)
+def test_thousands_are_not_taken_for_decimals(folder, cells):
+    with pytest.raises(corewatt.CorewattError, match=r"line 2, tokens: .* decimals or thousands"):
+        counted(folder, *cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "counts"),
+    [
+        ((",", "1,234", "1,234,567", "x"), [1234, 1234567]),
+        ((",", "1.234", "987", "0,5"), [1234, 987]),
+        ((",", "1.234", "20", "x"), [1.234, 20]),
+        ((";", "1,234", "2,345", "0,5"), [1.234, 2.345]),
+    ],
+)
+def test_a_mark_that_the_sheet_explains_is_read(folder, cells, counts):
+    assert counted(folder, *cells) == counts
+
+
+def test_a_dataframes_numbers_are_never_in_doubt():
+    frame = pd.DataFrame({"log": ["logs/a.txt", "logs/b.txt"], "mb": pd.Series([1.234, 987], dtype=object)})
+    assert analyze.energy(frame, per="mb").table.units.tolist() == [1.234, 987]
+
+
+def test_a_factor_with_thousands_lies_on_a_curve_only_where_it_is_understood(folder):
+    text = "log;size;t\nlogs/a.txt;512;{0}\nlogs/b.txt;1.024;{0}\n"
+    understood = analyze.compare(sheet(folder, text.format("0,5")), by="size")
+    assert understood.charts[0].table.x.tolist() == [512, 1024]
+    assert "tell size=1024 from size=512" in understood.findings[0]
+    doubtful = analyze.compare(sheet(folder, text.format("x")), by="size")
+    assert [each.name for each in doubtful.charts] == ["runs"]
+
+
+def test_utf16_spaced_headings_and_a_from_that_is_no_time(folder):
+    (folder / "t.csv").write_text("log\tModel Name\tfrom\nlogs/a.txt\tä\ten\n", encoding="utf-16")
+    assert means(analyze.energy("t.csv", by="model_name,from")) == {"ä, en": 8}
+
+
+def test_a_stretch_may_be_in_unix_time_or_on_the_twelve_hour_clock(folder):
+    begun = corewatt.open("logs/a.txt").samples.time.iloc[0] + pd.Timedelta(seconds=2)
+    for start in [begun.timestamp(), int(begun.timestamp() * 1000), f"{begun:%I:%M:%S.%f %p}"]:
+        result = analyze.energy(sheet(folder, f"log,model,from\nlogs/a.txt,a,{start}\n"), by="model")
+        assert means(result) == {"a": 4}
+
+
+@pytest.mark.parametrize(
+    ("times", "warned"),
+    [
+        ("2,4", set()),
+        ("2,60", {"stretch-differs"}),
+        ("2.3,2.7", {"stretch-differs"}),
+        ("1,4", {"stretches-overlap"}),
+    ],
+)
+def test_a_stretch_that_is_not_what_its_row_says_is_named(folder, times, warned):
+    result = analyze.energy(sheet(folder, f"log,m,from,to\nlogs/a.txt,x,0,2\nlogs/a.txt,x,{times}\n"), by="m")
+    assert {each for each in codes(result) if each.startswith("stretch")} == warned
+
+
+def test_a_group_has_no_net_energy_unless_each_run_has(folder):
+    result = analyze.energy(sheet(folder, "log,m,idle\nlogs/a.txt,x,500mW\nlogs/c.txt,x,\n"), by="m")
+    assert "net_energy_j" not in result.results[0].estimates
+
+
+def test_whole_runs_are_not_passed_off_as_the_cost_of_a_unit(folder):
+    result = analyze.compare(
+        sheet(folder, "log,m,tokens\nlogs/a.txt,x,0\nlogs/c.txt,y,0\n"), by="m", per="tokens"
+    )
+    assert result.findings[0].startswith("No run has a cost for each token")
+
+
+def test_two_stars_reach_any_depth(folder):
+    for path in ["runs/q4.txt", "runs/may/q6.txt", "runs/may/2/q8.txt"]:
+        write_log(folder / path, 1000)
+    assert means(analyze.energy("runs/**/{model}.txt", by="model")) == {"q4": 4, "q6": 4, "q8": 4}

@@ -31,6 +31,7 @@ def compare_groups(recordings: list[Recording], question: Question, against: obj
     reference = _reference(study, against)
     _contrast(study, reference)
     findings = [
+        *study_words.whole_runs(study),
         *_findings(study, reference.result),
         *study_words.unmeasured(study.results, study.quantity.key),
         *study_words.by_package(study.results),
@@ -86,9 +87,8 @@ def _findings(study: Study, reference: GroupResult) -> Iterator[str]:
     quantity = study.quantity
     if quantity.key not in reference.estimates:
         return
-    opening = (
-        f"{quantity.heading} is {quantity.told(reference.estimates[quantity.key])} with {reference.group}"
-    )
+    base = _quoted(reference)
+    opening = f"{quantity.heading} is {quantity.told(reference.estimates[quantity.key])} with {base}"
     if len(study.groups) == 1:
         yield f"{opening}, which is the only group, so nothing is compared."
         return
@@ -102,15 +102,15 @@ def _findings(study: Study, reference: GroupResult) -> Iterator[str]:
         if groups := study_words.ranked(judged(verdict), quantity.key):
             takes = "takes" if len(groups) == 1 else "take"
             who = _with_ratios(groups, quantity.key)
-            yield f"{who} {takes} {verdict} {quantity.title} than {reference.group}."
+            yield f"{who} {takes} {verdict} {quantity.title} than {base}."
     if groups := judged(UNCLEAR):
         yield (
-            f"The runs show no clear difference in {quantity.title} between {reference.group} and "
+            f"The runs show no clear difference in {quantity.title} between {base} and "
             f"{_named(groups, 'or')}. That does not show them to be equal."
         )
     if groups := judged(TOO_FEW):
         yield (
-            f"There are too few runs to tell {_named(groups, 'or')} from {reference.group}. A verdict "
+            f"There are too few runs to tell {_named(groups, 'or')} from {base}. A verdict "
             "needs at least two on each side, and ten are advised."
         )
     yield f"{opening}, against which the others are set."
@@ -123,7 +123,7 @@ def _joined(texts: list[str], word: str) -> str:
 
 
 def _quoted(group: GroupResult) -> str:
-    return f"“{group.group}”" if "," in group.group else group.group
+    return f"“{group.group}”" if "," in group.group else study_words.spoken(group)
 
 
 def _named(groups: list[GroupResult], word: str) -> str:
