@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,7 @@ class Study:
     #: What the groups are chiefly compared by.
     quantity: Quantity
 
-    @property
+    @cached_property
     def scopes(self) -> list[str]:
         return list(dict.fromkeys(str(each.scope) for each in self.costs.powers))
 
@@ -133,7 +133,8 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         fate = "are all there is" if unfinished.all() else "are left out"
         message = f"{name}: {unfinished.sum()} of {len(rows)} runs failed or were interrupted, and {fate}."
         warnings.append(Notice("unfinished-runs", message))
-    rows = rows[rows.counted]
+    if not rows.counted.all():
+        rows = rows[rows.counted]
     estimates = study.costs.estimates(rows, rows.input.unique().tolist())
     details = {
         "label": str(rows.label.iloc[0]),
@@ -141,7 +142,7 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         "power_scope": " or ".join(study.scopes),
         "failed_runs": int(unfinished.sum()),
         "always_failed": bool(unfinished.all()),
-        "medians": {key: max(float(rows[key].median()), 0.0) for key in estimates},
+        "medians": {key: max(float(np.nanmedian(rows[key].to_numpy(float))), 0.0) for key in estimates},
     }
     if rows.idle_power_mw.notna().any():
         details["idle_power_mw"] = float(rows.idle_power_mw.mean())
@@ -157,8 +158,10 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
 
 
 def _records(rows: pd.DataFrame, keys: list[str]) -> list[dict[Hashable, object]]:
-    known = rows[["run_name", *keys]].rename(columns={"run_name": "run"})
-    return list(known.astype(object).where(known.notna(), None).to_dict("records"))
+    columns = [
+        [None if pd.isna(each) else each for each in rows[key].tolist()] for key in ["run_name", *keys]
+    ]
+    return [dict(zip(["run", *keys], values, strict=True)) for values in zip(*columns, strict=True)]
 
 
 def _outliers(name: str, rows: pd.DataFrame, quantity: Quantity) -> list[Notice]:

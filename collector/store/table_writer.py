@@ -58,7 +58,8 @@ class TableWriter:
 
     def _write_waiting(self, table: str) -> None:
         del self._waiting_bytes[table]
-        rows = pa.concat_tables(self._waiting.pop(table)).combine_chunks()
+        # Arrow's own pool would keep 20 MB more.
+        rows = pa.concat_tables(self._waiting.pop(table)).combine_chunks(pa.system_memory_pool())
         self._writer(table, rows.schema).write_table(rows)
 
     def _writer(self, table: str, schema: pa.Schema) -> pq.ParquetWriter:

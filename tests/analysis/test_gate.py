@@ -196,7 +196,11 @@ def commands(load_mw=5000.0, counts=(100, 100), parameters=None, exit_codes=(0, 
         for place, count in enumerate(counts)
     ]
     tables["runs"] = tables["runs"].assign(
-        role="command", label=["a", "b"] * 4, exit_code=np.resize(exit_codes, 8), repeat=np.arange(8) // 2, details=details * 4
+        role="command",
+        label=["a", "b"] * 4,
+        exit_code=np.resize(exit_codes, 8),
+        repeat=np.arange(8) // 2,
+        details=details * 4,
     )
     return planted.planted(**tables)
 
