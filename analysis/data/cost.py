@@ -69,10 +69,6 @@ class Costs:
             if key in rows and not np.isnan(values := rows[key].to_numpy(float)).all():
                 found[key] = fitting.mean(values[~np.isnan(values)], unit.format(self.per))
         for key in found.keys() & _NET:
-            # A net mean of only some runs would be read against the gross mean of them all.
-            if rows[key].count() < rows[key.removeprefix("net_")].count():
-                del found[key]
-                continue
             # The baseline's error is common to all the repeats, so their scatter does not show it.
             seconds = rows.seconds if key == "net_energy_j" else 1 / rows.units_per_s
             margin_j = float(joules(self.idle_margin_mw(inputs), seconds[rows[key].notna()].mean()))

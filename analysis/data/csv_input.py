@@ -21,6 +21,10 @@ _MOST_LINES_ABOVE_THE_HEADER = 1000
 _MARK_BY_SEPARATOR = {",": ".", ";": ","}
 
 
+class NoHeaderError(CorewattError):
+    """The file is not the kind of table that was wanted."""
+
+
 class Cell(NamedTuple):
     #: The file and line, for messages.
     place: str
@@ -140,7 +144,7 @@ def read_table(
                     return _table(path, lines, number, separator, most_rows)
     except csv.Error as error:
         raise CorewattError(f"{path} is not valid CSV ({error}). Check its quotation marks.") from error
-    raise CorewattError(f"{path} has no header row {wanted}. Add one, and save the file as CSV in UTF-8.")
+    raise NoHeaderError(f"{path} has no header row {wanted}. Add one, and save the file as CSV in UTF-8.")
 
 
 def _cells(line: str, separator: str) -> list[str]:

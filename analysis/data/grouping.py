@@ -6,7 +6,7 @@ import pandas as pd
 
 from corewatt.analysis.core.definition import hardware, mixtures
 from corewatt.analysis.core.wording import listed
-from corewatt.analysis.data.factors import factor
+from corewatt.analysis.data.factors import as_number, factor
 from corewatt.analysis.data.runs import LOG
 from corewatt.analysis.data.trials import outermost
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
@@ -19,6 +19,11 @@ def keys_in(by: str | Sequence[str] | None) -> tuple[str, ...]:
     if not all(keys):
         raise UsageError(f"--by takes a factor, or several with commas, such as model,quant, not {by!r}.")
     return tuple(keys)
+
+
+def spoken(name: str, keys: Sequence[str]) -> str:
+    """A group's name within a sentence, where a bare number would be taken for a result: `threads=4`."""
+    return f"{keys[0]}={name}" if len(keys) == 1 and as_number(name) is not None else name
 
 
 def by_factors(

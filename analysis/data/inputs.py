@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,12 +84,21 @@ def _opened(inputs: Iterable[Inputs], timings: bool) -> list[Recording]:
         elif patterns.is_pattern(path := Path(each).expanduser()):
             opened += open_pattern(path, left_out)
         elif timings and path.suffix.lower() in csv_input.SUFFIXES:
-            opened.append(read_timings(path))
+            opened += _timings_or_sheet(path, left_out)
         elif sheets.is_sheet(path):
             opened += open_rows(sheets.read_sheet(path), left_out)
         else:
             opened += open_each(path, left_out)
     return without_those(opened, left_out)
+
+
+def _timings_or_sheet(path: Path, left_out: list[Notice]) -> list[Recording]:
+    try:
+        return [read_timings(path)]
+    except csv_input.NoHeaderError:
+        with suppress(csv_input.NoHeaderError):
+            return open_rows(sheets.read_sheet(path), left_out)
+        raise
 
 
 def _flattened(inputs: Iterable[Inputs]) -> Iterator[Input | pd.DataFrame]:

@@ -146,14 +146,17 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
     }
     if rows.idle_power_mw.notna().any():
         details["idle_power_mw"] = float(rows.idle_power_mw.mean())
+    if 0 < (net_runs := int(rows[f"net_{study.quantity.key}"].count())) < rows[study.quantity.key].count():
+        details["net_runs"] = net_runs
     if study.costs.per:
         details["per"] = study.costs.per
     if len(study.factors.columns):
         details["factors"] = study.factors.loc[rows.index[0]].to_dict()
         details["outliers"] = rows.run_name[rows.outlier].tolist()
         details["runs"] = _records(rows, [*estimates, *(["units"] if study.costs.per else [])])
-        warnings += grouping.unlike_runs(name, study.costs.recordings, rows, pool)
-        warnings += _outliers(name, rows, study.quantity)
+        told = grouping.spoken(name, list(study.factors.columns))
+        warnings += grouping.unlike_runs(told, study.costs.recordings, rows, pool)
+        warnings += _outliers(told, rows, study.quantity)
     return Group(GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details), rows)
 
 

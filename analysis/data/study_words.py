@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from corewatt.analysis.core.result import GroupResult, Summary, number
 from corewatt.analysis.core.wording import listed
-from corewatt.analysis.data.factors import as_number
+from corewatt.analysis.data import grouping
 from corewatt.analysis.data.quantities import one_of
 from corewatt.analysis.data.rails import PACKAGE, PACKAGE_STORY
 from corewatt.analysis.data.study import Study
+from corewatt.collector.model.wording import counted
 
 MOST_TOLD = 6
 
@@ -17,11 +18,13 @@ def ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
 
 
 def spoken(group: GroupResult) -> str:
-    """Its name within a sentence, where a bare number would be taken for a result: `threads=4`."""
-    factors = group.details.get("factors", {})
-    if len(factors) == 1 and as_number(group.group) is not None:
-        return f"{next(iter(factors))}={group.group}"
-    return group.group
+    return grouping.spoken(group.group, list(group.details.get("factors", {})))
+
+
+def net_of_some(group: GroupResult) -> str:
+    """A net mean of only some runs must not be read against the gross mean of them all."""
+    runs = group.details.get("net_runs")
+    return f" (only {counted(runs, 'run')})" if runs else ""
 
 
 def whole_runs(study: Study) -> Iterator[str]:
@@ -56,7 +59,7 @@ def _row(group: GroupResult, study: Study) -> dict[str, str]:
         f"mean {unit}": cell(quantity.key, quantity.scale),
         "95% interval": quantity.span(group.estimates[quantity.key]) if known else "",
         "median": quantity.figure(group.details["medians"][quantity.key]) if known else "",
-        "net of idle": cell(f"net_{quantity.key}", quantity.scale),
+        "net of idle": cell(f"net_{quantity.key}", quantity.scale) + net_of_some(group),
         **({f"{per}/s": cell("units_per_s")} if per else {"seconds": cell("seconds")}),
         "watts": cell("mean_power_mw", 0.001),
     }

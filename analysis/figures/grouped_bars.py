@@ -25,6 +25,7 @@ _MOST_BARS = 60
 _LONGEST = 2.5
 #: Blue and orange are left to the kinds of core.
 _COLOURS = ["#009E73", "#999999", "#CC79A7", "#444444", "#7FCEB9", "#F0E442"]
+MOST_SERIES = len(_COLOURS)
 _BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 

@@ -15,14 +15,16 @@ from corewatt.analysis.data.quantities import Quantity
 from corewatt.analysis.data.study import Group, Study
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.grouped_bars import MOST_SERIES, bar_chart
 from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS, _MOST_TICKS = 40, 12
+_MOST_ROWS, _MOST_TICKS = 100, 12
+#: Past this many groups, rows whose names fit one line are drawn closer.
+_ROOMY_ROWS, _ONE_LINE = 20, 24
 _RUN, _OUTLIER = "#009E73", "#882255"
 #: A whisker stops at this multiple of the largest run: one wild interval must not crowd the points.
 _LONGEST = 1.25
@@ -95,6 +97,11 @@ def _scaled(quantity: Quantity, means: Sequence[Estimate]) -> pd.DataFrame:
 
 def _bars(quantity: Quantity, factors: pd.DataFrame, means: Sequence[Estimate]) -> list[Chart]:
     first, second = factors.columns
+    # Each value of the second needs a colour of its own.
+    if factors[second].nunique() > MOST_SERIES:
+        first, second = second, first
+    if factors[second].nunique() > MOST_SERIES:
+        return []
     bars = [
         (str(row), f"{second} {series}", fitting.scaled(mean, quantity.scale, quantity.unit))
         for row, series, mean in zip(factors[first], factors[second], means, strict=True)
@@ -124,13 +131,14 @@ def _runs(quantity: Quantity, by: str, groups: list[Group]) -> Chart:
         "One that ends in an arrow runs on." if (means.high > _LONGEST * table.value.max()).any() else "",
         f"The first {len(shown)} of {len(groups)} groups." if len(shown) < len(groups) else "",
     ]
+    is_close = len(shown) > _ROOMY_ROWS and means.group.str.len().max() <= _ONE_LINE
     return DrawnChart(
         "runs",
         f"{quantity.heading}, by {by}",
         table,
         partial(_draw_runs, table, quantity.axis),
         " ".join(filter(None, notes)),
-        height=0.12 + 0.16 * len(shown),
+        height=0.12 + (0.08 if is_close else 0.16) * len(shown),
     )
 
 

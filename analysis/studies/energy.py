@@ -138,7 +138,7 @@ def _cost(group: GroupResult, study: Study) -> str:
         return text
     # Runs that scatter widely give an interval down to zero, however far above idle each of them is.
     if net.value > (_PLAIN_NET if net.low == 0 else _LEAST_NET) * gross.value:
-        return f"{text}, or {told(net)} net of idle"
+        return f"{text}, or {told(net)} net of idle{study_words.net_of_some(group)}"
     limit = f" (under {number(net.high * quantity.scale, 2)} {quantity.unit})" if net.high else ""
     return f"{text}; net of idle it is too little to measure here{limit}"
 

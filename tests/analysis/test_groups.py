@@ -229,3 +229,25 @@ def test_five_runs_of_a_network_seldom_get_any_verdict_against_its_other_five(st
             for place, each in enumerate(own)
         )
         assert analyze.compare(sheet, by="half", per="inferences")["True"].details["verdicts"] == splits[half]
+
+
+@pytest.mark.parametrize(("qos", "is_said"), [(9, True), (33, False)])
+def test_groups_that_differ_in_another_setting_say_so_first(qos, is_said):
+    rows = [
+        {"threads": threads, "qos": own, "start_s": 2 * place, "end_s": 2 * place + 1}
+        for place, (threads, own) in enumerate([(1, 33), (2, qos)] * 2)
+    ]
+    recording = planted(samples=samples(9, 1.0, cpu_power_mw=1000.0), runs=runs(*rows))
+    first = analyze.compare(recording, by="threads").findings[0]
+    assert first.startswith("The groups also differ in qos") == is_said
+
+
+def test_no_two_series_of_bars_share_a_colour():
+    recording = study({(model, size): [1] for model in "ab" for size in "stuvwxyz"})
+    bars = analyze.compare(recording, by="model,size").charts[0]
+    assert (bars.name, list(bars.table.series.unique())) == ("bars", ["model a", "model b"])
+
+
+def test_each_of_sixty_groups_is_drawn():
+    chart = analyze.compare(study({f"m{each}": [1] for each in range(60)}), by="model").charts[0]
+    assert chart.table.group.nunique() == 60

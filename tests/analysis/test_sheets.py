@@ -253,9 +253,10 @@ def test_a_stretch_that_is_not_what_its_row_says_is_named(folder, times, warned)
     assert {each for each in codes(result) if each.startswith("stretch")} == warned
 
 
-def test_a_group_has_no_net_energy_unless_each_run_has(folder):
+def test_a_net_energy_of_only_some_runs_says_so(folder):
     result = analyze.energy(sheet(folder, "log,m,idle\nlogs/a.txt,x,500mW\nlogs/c.txt,x,\n"), by="m")
-    assert "net_energy_j" not in result.results[0].estimates
+    assert result.findings[0].endswith("or 6 J net of idle (only 1 run).")
+    assert "6 (only 1 run)" in result.summary.rows[0]
 
 
 def test_whole_runs_are_not_passed_off_as_the_cost_of_a_unit(folder):
@@ -269,3 +270,9 @@ def test_two_stars_reach_any_depth(folder):
     for path in ["runs/q4.txt", "runs/may/q6.txt", "runs/may/2/q8.txt"]:
         write_log(folder / path, 1000)
     assert means(analyze.energy("runs/**/{model}.txt", by="model")) == {"q4": 4, "q6": 4, "q8": 4}
+
+
+def test_scaling_takes_a_run_sheet_as_well_as_timings(folder):
+    assert "missing-data" in codes(analyze.scaling(sheet(folder, CLEAN)))
+    with pytest.raises(corewatt.CorewattError, match="columns threads and seconds"):
+        analyze.scaling(sheet(folder, "cores,time\n1,2\n"))

@@ -21,6 +21,7 @@ METHOD = (
     "set against the reference by Welch's test, with Fieller's interval on the ratio. Verdicts are corrected "
     "for the number of groups by Holm's method. Outlying runs are named, and still counted."
 )
+_SETTINGS = ["kernel", "threads", "qos", "power_mode"]
 
 
 def compare_groups(recordings: list[Recording], question: Question, against: object, pool: bool) -> Result:
@@ -32,6 +33,7 @@ def compare_groups(recordings: list[Recording], question: Question, against: obj
     _contrast(study, reference)
     findings = [
         *study_words.whole_runs(study),
+        *_other_differences(study, reference),
         *_findings(study, reference.result),
         *study_words.unmeasured(study.results, study.quantity.key),
         *study_words.by_package(study.results),
@@ -81,6 +83,26 @@ def _contrast(study: Study, reference: Group) -> None:
     )
     for (result, key, _), verdict in zip(compared, said, strict=True):
         result.details["verdicts"][key] = verdict
+
+
+def _other_differences(study: Study, reference: Group) -> Iterator[str]:
+    """A sweep may run its higher thread counts only in the background, and then they seem to cost less."""
+    by = list(study.factors.columns)
+    # These name a whole condition, and claim no one cause.
+    if {"label", "input", "experiment"} & set(by):
+        return
+
+    def differs(setting: str) -> bool:
+        base = set(reference.runs[setting].dropna())
+        return any(
+            base and own and own != base for own in (set(g.runs[setting].dropna()) for g in study.groups)
+        )
+
+    if others := [each for each in _SETTINGS if each not in by and differs(each)]:
+        yield (
+            f"The groups also differ in {_joined(others, 'and')}, so a difference need not come from "
+            f"{_joined(by, 'or')}. Hold {others[0]} to one value with --where, or add it to --by."
+        )
 
 
 def _findings(study: Study, reference: GroupResult) -> Iterator[str]:
