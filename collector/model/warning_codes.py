@@ -47,7 +47,7 @@ MEANINGS = {
     "marks-untimed": "Every mark of a command began and ended at one moment.",
     "marks-lost": "`$COREWATT_MARKS` could not be made, or its reader was killed.",
     "count-not-found": "`measure --count` found no number in a run's output, so that run has no count.",
-    "count-ambiguous": "`measure --count` matched unlike values in one run's output, and used the last.",
+    "count-ambiguous": "A measured run gave unlike values for one count, and one of them was used.",
     "files-as-root": "Files other than recordings will belong to root.",
     "energy-needs-root": "Only root may read this Linux machine's package energy.",
     # Stored recordings

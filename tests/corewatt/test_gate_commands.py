@@ -103,3 +103,15 @@ def test_a_count_that_the_command_writes_is_the_default_unit():
     result = corewatt.measure('echo count rows=7 >> "$COREWATT_MARKS"', source="none", runs=2)
     assert result.results[0].estimates["units_per_s"].unit == "rows/s"
     assert result.table.units.tolist() == [7, 7]
+
+
+def test_counts_within_marks_are_the_commands_work():
+    marked = ["begin a", "count rows=3", "end a", "begin b", "begin c", "end c rows=4", "end b rows=4"]
+    commands = [
+        "; ".join(f'echo {line} >> "$COREWATT_MARKS"; sleep 0.04' for line in lines)
+        for lines in (marked, ["begin a", "end a rows=3", "count rows=9"])
+    ]
+    result = corewatt.measure(commands, names=["in", "both"], source="none", runs=1, warmup=0)
+    assert result.table.units.tolist() == [7, 9]
+    [said] = [each.message for each in result.warnings if each.code == "count-ambiguous"]
+    assert said.startswith("both: a run counted 9 rows outside its marks, and 3 in them.")

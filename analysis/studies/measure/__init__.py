@@ -27,6 +27,7 @@ from corewatt.analysis.gate.outcome import GatedResult
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.rounds import block_means
 from corewatt.analysis.studies.measure import checks
+from corewatt.analysis.studies.measure.counts import with_counts_of_marks
 from corewatt.analysis.studies.measure.figures import charts
 from corewatt.analysis.studies.measure.ratios import RATIOS, set_against_first, titles
 from corewatt.collector.model.errors import Notice, UsageError
@@ -107,12 +108,12 @@ def _compute(recordings: list[Recording], per: str | None) -> Result:
 
 
 def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
-    plain = read_costs([recording])
+    plain, counted_twice = with_counts_of_marks(read_costs([recording]))
     costs_for = cache(partial(_with_count, plain))
     runs = _command_runs(plain, prefix)
     scope = power_of(recording.whole).scope if runs.energy_j.notna().any() else None
     split = trial_split(recording) if scope and len(recording.kinds) > 1 else None
-    shared = [*recording.warnings, *checks.machine_warnings(recording, plain.baselines[0])]
+    shared = [*recording.warnings, *counted_twice, *checks.machine_warnings(recording, plain.baselines[0])]
     groups, rivals, tables = [], [], []
     for name, whole in runs.groupby("command", sort=False):
         costs = costs_for(per or _only_count(whole))
