@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any, TypeVar
 
-from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.results import RunResult
 from corewatt.collector.recorder.recorder import Recorder
 
@@ -15,6 +16,20 @@ _SAMPLES_IN_A_RUN, _SAMPLES_BETWEEN_RUNS, _SAMPLES_OF_IDLE = 10, 3, 6
 _SHORTEST_TIMED_S = 0.05
 #: While the calls for a run are being found: the aim beyond the least, and the largest step.
 _SPARE, _MOST_GROWTH = 1.2, 100
+
+Returned = TypeVar("Returned")
+
+
+def finished(returned: Returned) -> Returned:
+    """Judged by what comes back, since a lambda or a decorator hides what kind of function it calls."""
+    if not isinstance(returned, CoroutineType | GeneratorType | AsyncGeneratorType):
+        return returned
+    if isinstance(returned, CoroutineType):
+        returned.close()
+    raise UsageError(
+        "Calling an async function or a generator does none of its work. Measure a function that "
+        "runs it to its end: lambda: asyncio.run(f()), or lambda: list(f())."
+    )
 
 
 @dataclass
@@ -72,7 +87,7 @@ class Bench:
 
     def _calls_for_a_run(self, call: Callable[[], Any]) -> int:
         """Its last try is a whole run, and serves as a warm-up."""
-        call()  # A first call fills caches, and says little of the rest.
+        finished(call())  # A first call fills caches, and says little of the rest.
         calls = 1
         while True:
             run, _ = self._run(call, calls)
@@ -86,7 +101,7 @@ class Bench:
         start_ns = now().uptime_ns
         for _ in repeat(None, calls):
             returned = call()
-        return RunResult(start_ns, now().uptime_ns), returned
+        return RunResult(start_ns, now().uptime_ns), finished(returned)
 
     def _rest(self) -> None:
         self._guarded(self._recorder.wait, _SAMPLES_BETWEEN_RUNS * self._sample_s)

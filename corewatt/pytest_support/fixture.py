@@ -1,17 +1,15 @@
 """What a test gets as `corewatt`."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from numbers import Real
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, cast
 
 from corewatt.collector.model.errors import UsageError
-from corewatt.pytest_support.bench import Bench, Measurement
+from corewatt.pytest_support.bench import Bench, Measurement, Returned, finished
 
 Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 
 
 class Meter:
@@ -49,12 +47,6 @@ class Meter:
         """
         if self._used:
             raise UsageError("A test measures one callable. Use pytest.mark.parametrize for several.")
-        lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-        if any(is_lazy(function) for is_lazy in lazy):
-            raise UsageError(
-                "Calling an async function or a generator does none of its work. Measure a function that "
-                "runs it to its end: lambda: asyncio.run(f()), or lambda: list(f())."
-            )
         for name, given, least in [("runs", runs, 1), ("warmup", warmup, 0), ("calls", calls, 1)]:
             if given is not None and (not isinstance(given, int) or given < least):
                 raise UsageError(f"{name} must be a whole number from {least} up, not {given!r}.")
@@ -63,7 +55,7 @@ class Meter:
         if self._bench is None:
             if setup:
                 setup()
-            return call()
+            return finished(call())
         self.measurement = self._bench.measure(
             call,
             setup,

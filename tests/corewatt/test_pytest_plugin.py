@@ -125,9 +125,6 @@ def test_disabled_or_under_xdist_a_callable_is_called_once(pytester, run):
         import pytest
 
         def test_once(corewatt):
-            async def lazy(): pass
-            with pytest.raises(ValueError, match="async"):
-                corewatt(lazy)
             with pytest.raises(ValueError, match="from 0 up"):
                 corewatt.count(tokens="many")
             calls = []
@@ -139,6 +136,22 @@ def test_disabled_or_under_xdist_a_callable_is_called_once(pytester, run):
     assert parallel.ret == 0
     parallel.stdout.fnmatch_lines(["Nothing was measured*-n0."])
     assert run("-p", "xdist", "-n1", "--corewatt-save=a.json").ret == pytest.ExitCode.USAGE_ERROR
+
+
+@pytest.mark.parametrize("options", [TIMES, ["--corewatt-disable"]])
+def test_work_that_a_call_only_promises_is_refused(pytester, run, options):
+    pytester.makepyfile("""
+        import pytest
+
+        async def later(): pass
+        def stream(): yield
+
+        @pytest.mark.parametrize("lazy", [later, lambda: stream()])
+        def test_lazy(corewatt, lazy):
+            with pytest.raises(ValueError, match="none of its work"):
+                corewatt(lazy)
+    """)
+    run(*options, "-Werror").assert_outcomes(passed=2)
 
 
 def test_if_the_default_source_cannot_start_there_are_times_and_no_pass_for_energy(pytester, run):
