@@ -11,6 +11,7 @@ from corewatt.analysis.gate.checks import NOT_CHECKED, Check, Mean, compared, ju
 from corewatt.analysis.gate.limits import Limit
 from corewatt.analysis.gate.outcome import GatedResult, GateOutcome
 from corewatt.collector.model.errors import CorewattError
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 #: Shown against a baseline where no limit says what matters.
@@ -109,6 +110,10 @@ class Gate:
             if all(each.outcome == NOT_CHECKED for each in own):
                 alone = "" if own else " It needs --baseline, or a second command or group to compare."
                 unchecked.append(f"Nothing could be checked by {limit.text}.{alone}")
+            elif lost := _without_estimate(limit, groups, earlier or {}):
+                unchecked.append(f"The baseline has {limit.key} for {listed(lost)}, and this result has not.")
+        if self.limits and (crashed := [name for name, each in groups.items() if _never_worked(each)]):
+            unchecked.append(f"Every run of {listed(crashed)} failed.")
         if earlier and not self.limits:
             checks = list(_comparisons(groups, earlier))
         return GateOutcome(
@@ -116,6 +121,7 @@ class Gate:
             checks,
             [name for name in earlier or [] if name not in groups],
             " ".join(unchecked) or None,
+            list(_left_out(result)),
         )
 
 
@@ -153,6 +159,25 @@ def _checks(
             continue
         paired = group.estimates.get(ratio_name) if other and earlier is None else None
         yield judged(name, limit, _mean(group, limit.key), _mean(other, limit.key) if other else None, paired)
+
+
+def _without_estimate(
+    limit: Limit, groups: dict[str, GroupResult], earlier: dict[str, GroupResult]
+) -> list[str]:
+    """Names that could once be checked, as before a command's output changed and its count was lost."""
+    return [
+        name
+        for name, group in groups.items()
+        if name in earlier and limit.key in earlier[name].estimates.keys() - group.estimates.keys()
+    ]
+
+
+def _left_out(result: Result) -> Iterator[str]:
+    """What no check has seen."""
+    for group in result.results:
+        if (failed := group.details.get("failed_runs")) and not _never_worked(group):
+            yield f"{group.group}: {counted(failed, 'run')} failed, and only the others were checked."
+    yield from (each.message for each in result.warnings if each.code == "unmatched-work")
 
 
 def _comparisons(groups: dict[str, GroupResult], earlier: dict[str, GroupResult]) -> Iterator[Check]:

@@ -22,8 +22,10 @@ class GateOutcome:
     checks: list[Check] = field(default_factory=list)
     #: Names that only the baseline has.
     missing: list[str] = field(default_factory=list)
-    #: Why the gate, or one of its limits, could check nothing.
+    #: Why the gate cannot pass, though no limit was exceeded: something that it must check, it could not.
     problem: str | None = None
+    #: A sentence for each part of the result that no check has seen, such as runs that failed.
+    left_out: list[str] = field(default_factory=list)
 
     @property
     def outcome(self) -> str:
@@ -36,7 +38,7 @@ class GateOutcome:
             return NO_LIMIT
         if TOO_FEW in found:
             return TOO_FEW
-        return PARTLY_CHECKED if NOT_CHECKED in found else PASSED
+        return PARTLY_CHECKED if NOT_CHECKED in found or self.missing or self.left_out else PASSED
 
     @property
     def exit_status(self) -> int:
@@ -44,7 +46,7 @@ class GateOutcome:
 
     @property
     def ok(self) -> bool:
-        """False if a limit is passed beyond doubt, or could not be checked at all."""
+        """False if a limit is exceeded beyond doubt, or there is a `problem`."""
         return self.exit_status == 0
 
     @property
@@ -72,7 +74,7 @@ class GateOutcome:
     @property
     def notes(self) -> list[str]:
         gone = f"Only in the baseline, and so not compared: {listed(self.missing)}." if self.missing else None
-        return list(filter(None, [self.problem, gone]))
+        return list(filter(None, [self.problem, *self.left_out, gone]))
 
     def sentences(self) -> list[str]:
         return [self.headline, *map(_sentence, self.checks), *self.notes]
@@ -149,7 +151,7 @@ def _judgement(check: Check) -> str:
             )
         return f"too few runs to tell: it takes at least two{each_side}, and ten are advised"
     if check.runs_needed > MOST_RUNS_ADVISED:
-        return f"too few runs to tell, and so near the limit that {MOST_RUNS_ADVISED:,} might not do"
+        return f"too few runs to tell, and so near the limit that {MOST_RUNS_ADVISED:,} might not be enough"
     return (
         f"too few runs to tell: the interval spans the limit, and about {check.runs_needed} runs"
         f"{each_side} would tell"

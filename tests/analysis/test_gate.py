@@ -140,6 +140,7 @@ def test_names_without_a_counterpart_are_said():
     gate = gated(now, then, "energy_j>+5%").gate
     assert (gate.outcome, gate.missing) == ("partly checked", ["old"])
     assert "new, energy_j>+5%: not checked" in str(gate)
+    assert gated(STEADY, then, "energy_j>+5%").gate.outcome == "partly checked"
     with pytest.raises(CorewattError, match="shares no name"):
         gated(result_of({"new": STEADY}), then, "energy_j>+5%")
 
@@ -265,6 +266,25 @@ def test_failing_runs_of_the_first_release_are_no_baseline():
 def test_a_group_of_a_study_that_always_failed_is_not_checked():
     gate = analyze.compare(commands(exit_codes=(0, 1)), baseline=commands(), fail_if="energy_j>+5%").gate
     assert [each.outcome for each in gate.checks] == ["passed", "not checked"]
+    assert (gate.exit_status, gate.problem) == (1, "Every run of b failed.")
+
+
+@pytest.mark.parametrize("analysis", [analyze.measure, analyze.compare])
+def test_runs_that_failed_are_no_clean_pass(analysis):
+    gate = analysis(commands(exit_codes=[1] + [0] * 7), baseline=commands(), fail_if="energy_j>+5%").gate
+    assert gate.outcome == "partly checked"
+    assert "a: 1 run failed, and only the others were checked." in str(gate)
+
+
+def test_a_workload_that_one_side_lacks_is_no_clean_pass():
+    gate = analyze.compare(commands(), commands(5001, exit_codes=(0, 1)), fail_if="energy_j>+5%").gate
+    assert gate.outcome == "partly checked"
+
+
+def test_a_name_that_lost_its_estimate_does_not_pass():
+    now, then = (result_of({"a": STEADY, "b": STEADY}) for _ in range(2))
+    now["b"].estimates["seconds"] = now["b"].estimates.pop("energy_j")
+    assert gated(now, then, "energy_j>+5%").gate.exit_status == 1
 
 
 @pytest.mark.parametrize("analysis", [analyze.measure, analyze.compare])
