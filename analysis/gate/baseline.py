@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from corewatt.analysis.core.result import SCHEMA_VERSION, GroupResult, InputInfo, Result
+from corewatt.analysis.core.result import SCHEMA_VERSION, GroupResult, InputInfo, Result, number
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.inputs import Inputs, open_inputs
 from corewatt.analysis.gate.limits import IDLE_POWER
@@ -23,6 +23,8 @@ BaselineLike = Result | Inputs | None
 
 _REMEDY = "Give a recording, or the JSON of `corewatt measure` or `corewatt analyze compare`."
 _CONDITIONS = {"os_build": "OS build", "power_mode": "power mode", "power_source": "power source"}
+#: A change in idle power is worth a warning from this share of the work's own power.
+_IDLE_SHIFT = 0.02
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,23 @@ class Baseline:
                     f"The {title} is {listed(sorted(now))}, and was {listed(sorted(then))} for the baseline. "
                     "A change may come from that, and not from the work.",
                 )
+
+    def idle_caveats(self, group: GroupResult) -> Iterator[Notice]:
+        """A higher idle power lowers net energy, and so can hide a rise."""
+        namesake = next((each for each in self.result.results if each.group == group.group), None)
+        now, then = _idle_mw(group), _idle_mw(namesake) if namesake else None
+        power = group.estimates.get("mean_power_mw")
+        if power and now is not None and then is not None and abs(now - then) > _IDLE_SHIFT * power.value:
+            yield Notice(
+                "baseline-differs",
+                f"{group.group}: idle power is {number(now)} mW, and was {number(then)} mW for the baseline. "
+                "A change in net energy may come from that, and not from the work.",
+            )
+
+
+def _idle_mw(group: GroupResult) -> float | None:
+    measured = group.estimates.get(IDLE_POWER)
+    return measured.value if measured else group.details.get(IDLE_POWER)
 
 
 def is_json(path: Path) -> bool:

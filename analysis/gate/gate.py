@@ -87,6 +87,9 @@ class Gate:
                 self.require_agreement(group.group, group.details)
             caveats = list(self.baseline.caveats(result.inputs))
             groups = [replace(each, warnings=[*each.warnings, *caveats]) for each in result.results]
+            if not self.limits or any(each.key.startswith("net_") for each in self.limits):
+                for group in groups:
+                    group.warnings += self.baseline.idle_caveats(group)
             result = replace(result, results=groups)
         return _with(result, self._outcome(result, ratio_names or {}))
 

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from corewatt.analysis.core.amounts import UNITS
+from corewatt.analysis.data.work import PER_UNIT
 from corewatt.collector.model.errors import UsageError
 
 #: One limit, such as `"energy_j>+5%"`, or several.
@@ -41,6 +42,8 @@ def read_limits(fail_if: FailIf) -> list[Limit]:
 
 def require_known(limits: Sequence[Limit], keys: Collection[str]) -> None:
     for limit in limits:
+        if limit.key in PER_UNIT and set(PER_UNIT).isdisjoint(keys):
+            raise UsageError(f"--fail-if {limit.text!r} needs a count of work. Name one with --per.")
         if limit.key not in keys:
             near = get_close_matches(limit.key, keys, 1)
             plain = [key for key in keys if not key.endswith(("_ratio", "_difference"))]

@@ -334,3 +334,17 @@ def test_halves_of_real_repeats_seldom_raise_a_false_alarm(networks):
     assert rate("energy_j>+0%") <= 0.025
     assert rate("energy_j>+5%") <= 0.005
     assert rate("energy_j>+5%", factor=2) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("idle", "limit", "warned"),
+    [("1W", "net_energy_j>+5%", True), ("1W", "energy_j>+5%", False), ("210mW", "net_energy_j>+5%", False)],
+)
+def test_another_idle_power_is_pointed_out_where_it_matters(idle, limit, warned):
+    result = analyze.compare(commands(), idle=idle, baseline=analyze.measure(commands()), fail_if=limit)
+    assert any("was 200 mW for the baseline" in each.message for each in result.warnings) == warned
+
+
+def test_a_limit_on_the_cost_of_a_unit_asks_for_the_count():
+    with pytest.raises(UsageError, match="Name one with --per"):
+        analyze.compare(commands(), fail_if="energy_per_unit_j>+5%")
