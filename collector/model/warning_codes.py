@@ -84,7 +84,7 @@ MEANINGS = {
     "few-runs": "One run gives no interval.",
     "outlier-run": "A run's time, or in a group its energy, is far from the others'.",
     "run-drift": "Time rose or fell by over 5% from the first run to the last.",
-    "baseline-differs": "The baseline has another OS build, power setting, idle power or selection, or no machine.",
+    "baseline-differs": "The baseline was measured under other conditions, or does not name its machine.",
     # Reports
     "analysis-failed": "A fault in corewatt stopped one analysis or figure.",
     "timelines-left-out": "There are more than 24 recordings, and the rest have no timeline.",
