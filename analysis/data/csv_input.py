@@ -1,6 +1,5 @@
 """The one CSV reader, for files as Numbers, Excel and people save them."""
 
-import codecs
 import csv
 import io
 import math
@@ -129,10 +128,8 @@ def read_table(
         data = file.read(most_bytes + 1)
     if len(data) > most_bytes:
         raise CorewattError(f"{path} is over the limit of {most_bytes // 10**6} MB. Remove unused columns.")
-    # Excel's "Unicode text" and PowerShell write UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     # Names in another encoding then stay distinct.
-    lines = io.StringIO(data.decode(encoding, errors="backslashreplace"), newline=None).readlines()
+    lines = io.StringIO(data.decode("utf-8-sig", errors="backslashreplace"), newline=None).readlines()
     try:
         filled = [
             each for each in enumerate(lines[:_MOST_LINES_ABOVE_THE_HEADER]) if re.search(r"\w", each[1])

@@ -100,6 +100,12 @@ def test_a_count_whose_mark_could_be_either_is_refused_only_when_it_is_used(fold
         analyze.energy(path, per="tokens")
 
 
+def test_a_sheet_in_utf16_is_refused_with_the_remedy(folder):
+    (folder / "t.csv").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(corewatt.CorewattError, match="save the file as CSV in UTF-8"):
+        per_token("t.csv")
+
+
 def test_versions_that_are_equal_as_numbers_stay_apart(folder):
     path = sheet(folder, "python,log\n3.1,logs/a.txt\n3.10,logs/b.txt\n")
     result = analyze.energy(path, by="python")
@@ -227,8 +233,8 @@ def test_a_factor_with_thousands_lies_on_a_curve_only_where_it_is_understood(fol
     assert [each.name for each in doubtful.charts] == ["runs"]
 
 
-def test_utf16_spaced_headings_and_a_from_that_is_no_time(folder):
-    (folder / "t.csv").write_text("log\tModel Name\tfrom\nlogs/a.txt\tä\ten\n", encoding="utf-16")
+def test_spaced_headings_and_a_from_that_is_no_time(folder):
+    (folder / "t.csv").write_text("log\tModel Name\tfrom\nlogs/a.txt\tä\ten\n", encoding="utf-8")
     assert means(analyze.energy("t.csv", by="model_name,from")) == {"ä, en": 8}
 
 

@@ -28,6 +28,7 @@ from corewatt.analysis.studies.compare.groups import METHOD, compare_groups
 from corewatt.analysis.studies.compare.limits import all_clear, limits, unsearched
 from corewatt.analysis.studies.compare.sentences import MOST_SENTENCES, contrast_findings
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 ANALYSIS = Analysis(
@@ -170,7 +171,8 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
     }
     if ran & compared and (alone := sorted(ran - compared)):
         message = (
-            f"Left out, because only one condition ran them: {len(alone)} workloads, such as {alone[0]}."
+            f"Left out, because they finished in only one condition: "
+            f"{counted(len(alone), 'workload')}, such as {alone[0]}."
         )
         notices.append(Notice("unmatched-work", message))
     return notices
