@@ -15,7 +15,8 @@ from corewatt.collector.store.arrow import to_table
 
 #: Every finished recording has these, even if empty. The rest are there when they have rows.
 ALWAYS_WRITTEN = ("samples", "clusters", "cores", "dvfs", "runs", "threads")
-#: Fewer rows wait for more, since each row group has a fixed cost for every column.
+#: These have few rows in a batch, which wait for more: each row group has a fixed cost for every column.
+_GATHERED = ("samples", "clusters")
 _LEAST_GROUP_BYTES = 1 << 20
 
 
@@ -53,7 +54,7 @@ class TableWriter:
         if len(rows):
             self._waiting[table].append(rows)
             self._waiting_bytes[table] += rows.get_total_buffer_size()
-            if self._waiting_bytes[table] >= _LEAST_GROUP_BYTES:
+            if table not in _GATHERED or self._waiting_bytes[table] >= _LEAST_GROUP_BYTES:
                 self._write_waiting(table)
 
     def _write_waiting(self, table: str) -> None:
