@@ -133,15 +133,19 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         if page and page.resolve() in [each.resolve() for each in (plot, table) if each]:
             raise UsageError("Two outputs would go to the same place. Give each its own file.")
         selection = options.selection_in(chosen)
-        recordings = open_inputs(inputs, timings=analysis.takes_timings)
         named = [Path(each) for each in chosen.values() if isinstance(each, Path | str)]
+        written = [each for each in (plot, table, page) if each]
+        for output in written:
+            protect_inputs(output, files_read([*inputs, *named], []))
+            check_file(output, exports.may_replace(output, force) if output == page else force)
+        recordings = open_inputs(inputs, timings=analysis.takes_timings)
         earlier = []
         if (baseline := chosen.get("baseline")) and not is_json(baseline):
             earlier = open_baseline(baseline)
             chosen["baseline"] = selection.of(earlier)
-        for output in filter(None, [plot, table, page]):
-            protect_inputs(output, files_read([*inputs, *named], [*recordings, *earlier]))
-            check_file(output, exports.may_replace(output, force) if output == page else force)
+        for output in written:
+            # Only now is it known which logs a run sheet names.
+            protect_inputs(output, files_read([], [*recordings, *earlier]))
         result = function(selection.of(recordings), **chosen)
         if STDOUT in (plot, table, page):
             print_caveats(result)

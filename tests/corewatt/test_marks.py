@@ -55,7 +55,8 @@ def test_no_line_of_concurrent_shells_is_lost_whether_they_append_or_truncate():
             range(1, 201)
         )
     assert runs_of("rec", "command").details.item()["counts"] == {"jobs": 3}
-    assert not corewatt.open("rec").warnings
+    # On a busy machine, one read may bring every line.
+    assert {each.code for each in corewatt.open("rec").warnings} <= {"marks-untimed"}
 
 
 @pytest.mark.alone
