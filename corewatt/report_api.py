@@ -24,6 +24,7 @@ def report(
     where: Where = None,
     formats: Sequence[str] = ("svg", "png"),
     size: Literal["blog", "column"] = "blog",
+    title: str | None = None,
     pool: bool = False,
     force: bool = False,
 ) -> Path:
@@ -38,6 +39,7 @@ def report(
         folder,
         formats=formats_among(formats),
         size=size,
+        title=title,
         pool=pool,
         force=force,
         by=by,

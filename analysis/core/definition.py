@@ -139,18 +139,31 @@ def _passed_on(recordings: list[Recording], caveats: set[str]) -> list[Notice]:
         for warning in each.warnings
         if warning.code in DAMAGE_CODES or warning.code in caveats
     ]
-    if len(damage) > _MOST_PASSED_ON:
-        by_code = {each.code: each for each in reversed(damage)}
-        counts = Counter(each.code for each in damage)
-        damage = [
-            replace(
-                each, message=f"{each.message} The same holds for {counted(counts[code] - 1, 'more input')}."
-            )
-            if counts[code] > 1
-            else each
-            for code, each in by_code.items()
-        ]
+    damage = folded(damage)
     return [*damage, UNCHECKED] if any(UNCHECKED in each.warnings for each in recordings) else damage
+
+
+def own_warnings(recordings: Sequence[Recording]) -> list[Notice]:
+    """Each with its recording's name, where there are several."""
+    return [
+        Notice(each.code, f"{recording.name}: {each.message}" if len(recordings) > 1 else each.message)
+        for recording in recordings
+        for each in recording.warnings
+    ]
+
+
+def folded(notices: list[Notice]) -> list[Notice]:
+    """Of many inputs' warnings, the first of each code, with the number of the rest."""
+    if len(notices) <= _MOST_PASSED_ON:
+        return notices
+    by_code = {each.code: each for each in reversed(notices)}
+    counts = Counter(each.code for each in notices)
+    return [
+        replace(each, message=f"{each.message} The same holds for {counted(counts[code] - 1, 'more input')}.")
+        if counts[code] > 1
+        else each
+        for code, each in by_code.items()
+    ]
 
 
 def mixtures(recordings: list[Recording], allow_unlike: bool) -> list[Notice]:

@@ -1,11 +1,12 @@
 """What a study compares, in words: `energy for each token`, `62.5 mJ`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from corewatt.analysis.core.result import Estimate, number
+from corewatt.analysis.core.result import Estimate, GroupResult, number
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,22 @@ def leading_quantity(per: str | None, runs: pd.DataFrame) -> Quantity:
     if per and runs.energy_per_unit_j.notna().any():
         return in_joules("energy_per_unit_j", f"energy for each {one_of(per)}", runs.energy_per_unit_j)
     return in_joules("energy_j", "energy for each run", runs.energy_j)
+
+
+def leading_quantity_of(groups: Sequence[GroupResult]) -> Quantity | None:
+    """The same, from a result's groups. None if none has an energy."""
+    keys = ["energy_j", "energy_per_unit_j"]
+    means = pd.DataFrame(
+        [{key: each.value for key, each in group.estimates.items()} for group in groups],
+        columns=keys,
+        dtype=float,
+    )
+    counts = {group.details["per"] for group in groups if "per" in group.details}
+    return (
+        leading_quantity(counts.pop() if len(counts) == 1 else None, means)
+        if means.energy_j.notna().any()
+        else None
+    )
 
 
 def in_joules(key: str, title: str, values: "pd.Series[float]") -> Quantity:

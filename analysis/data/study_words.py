@@ -11,6 +11,9 @@ from corewatt.analysis.data.study import Study
 from corewatt.collector.model.wording import counted
 
 MOST_TOLD = 6
+#: Net energy below this share of the gross is what remains of a baseline taken from the same samples.
+_LEAST_NET = 0.001
+_PLAIN_NET = 0.5
 
 
 def ranked(groups: list[GroupResult], key: str) -> list[GroupResult]:
@@ -31,6 +34,13 @@ def whole_runs(study: Study) -> Iterator[str]:
     if study.costs.per and study.quantity.key == "energy_j":
         unit = one_of(study.costs.per)
         yield f"No run has a cost for each {unit}, so these figures are for whole runs. The warnings say why."
+
+
+def has_measurable_net(group: GroupResult, key: str = "energy_j") -> bool:
+    if (net := group.estimates.get(f"net_{key}")) is None:
+        return False
+    # Runs that scatter widely give an interval down to zero, however far above idle each of them is.
+    return net.value > (_PLAIN_NET if net.low == 0 else _LEAST_NET) * group.estimates[key].value
 
 
 def summary(study: Study) -> Summary:

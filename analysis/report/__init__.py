@@ -26,6 +26,7 @@ def write_report(
     *,
     formats: Sequence[str] = ("svg", "png"),
     size: str = "blog",
+    title: str | None = None,
     pool: bool = False,
     force: bool = False,
     progress: Callable[[str], object] = lambda doing: None,
@@ -39,20 +40,20 @@ def write_report(
         raise CorewattError("A report needs at least one recording or log.")
     with _draft(folder, force) as draft:
         contents = gather(recordings, pool, progress, asked)
+        contents.title = title or contents.title
         (draft / "figures").mkdir()
         pictures = {}
-        for section in contents.sections:
-            progress(f"Drawing: {section.result.title}")
-            for name, chart in section.figures.items():
-                try:
-                    files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
-                except Exception as error:
-                    contents.note_fault(f"The figure {name}", error)
-                    continue
-                for ending in formats:
-                    (draft / "figures" / f"{name}.{ending}").write_bytes(files[ending])
-                write_csv(chart.table, draft / "figures" / f"{name}.csv")
-                pictures[name] = files["svg"]
+        for name, chart in contents.figures.items():
+            progress(f"Drawing: {chart.title}")
+            try:
+                files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
+            except Exception as error:
+                contents.note_fault(f"The figure {name}", error)
+                continue
+            for ending in formats:
+                (draft / "figures" / f"{name}.{ending}").write_bytes(files[ending])
+            write_csv(chart.table, draft / "figures" / f"{name}.csv")
+            pictures[name] = files["svg"]
         results = [section.result.to_dict() for section in contents.sections]
         (draft / "results.json").write_text(
             json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"

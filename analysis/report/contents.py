@@ -1,4 +1,4 @@
-"""What a report holds: which analyses run on which recordings, and which could not run."""
+"""What a report holds: its answers, the analyses that run on its recordings, and those that could not."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from corewatt.analysis import studies
 from corewatt.analysis.core.chart import Chart
-from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
+from corewatt.analysis.core.definition import Analysis, hardware, own_warnings, without_duplicates
 from corewatt.analysis.core.result import Result
 from corewatt.analysis.core.wording import first_few
+from corewatt.analysis.report import answers
+from corewatt.analysis.report.answers.answer import Answer, Evidence
 from corewatt.analysis.studies import published
 from corewatt.collector.ingest.inputs import left_out_of
 from corewatt.collector.model.errors import CorewattError, Notice
@@ -29,6 +31,7 @@ _LAST = ["steps", "phases", "published"]
 #: With more recordings than this, each gets only the first of its descriptive figures.
 _MOST_DESCRIBED_IN_FULL = 3
 _MOST_DESCRIBED = 24
+_COMPARISON = "Comparison"
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,35 @@ class NotRun:
     record_with: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     """The analyses of one kind of machine, or those that set all the recordings side by side."""
 
     heading: str
+    evidence: Evidence
     sections: list[Section] = field(default_factory=list)
     not_run: list[NotRun] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An answer, as it stands on the page."""
+
+    answer: Answer
+    anchor: str
+    #: The name of its figure's files. Empty without one.
+    figure: str
+    #: Which machine it is about, where the report has several.
+    scope: str
 
 
 @dataclass
 class Contents:
     recordings: list[Recording]
+    #: Whether it is a study, with the groups of `--by`.
+    grouped: bool = False
+    title: str = ""
+    entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     #: About the report itself. Recordings and results have their own.
     warnings: list[Notice] = field(default_factory=list)
@@ -76,6 +96,17 @@ class Contents:
     @property
     def sections(self) -> list[Section]:
         return [section for part in self.parts for section in part.sections]
+
+    @property
+    def figures(self) -> dict[str, Chart]:
+        """By file name, less the ending."""
+        named = {name: chart for section in self.sections for name, chart in section.figures.items()}
+        return named | {each.figure: each.answer.chart for each in self.entries if each.answer.chart}
+
+    @property
+    def flaws(self) -> list[Notice]:
+        """The warnings that bear on every answer."""
+        return self.warnings + own_warnings(self.recordings)
 
     @property
     def simulated(self) -> bool:
@@ -96,8 +127,8 @@ def gather(
     """`asked` holds `by`, `against`, `per`, `idle` and `rail`. Each goes to the analyses that take it."""
     asked = {name: value for name, value in asked.items() if value is not None}
     distinct, doubled = without_duplicates(recordings)
-    contents = Contents(distinct, warnings=[*left_out_of(recordings), *doubled])
-    if len(contents.recordings) > _MOST_DESCRIBED:
+    contents = Contents(distinct, "by" in asked, warnings=[*left_out_of(recordings), *doubled])
+    if len(contents.recordings) > _MOST_DESCRIBED and not contents.grouped:
         contents.warnings.append(
             Notice(
                 "timelines-left-out",
@@ -108,7 +139,7 @@ def gather(
     parts: dict[str, Part] = {}
     for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool, "by" in asked):
         progress(f"Analysing: {analysis.title}")
-        part = parts.setdefault(heading, Part(heading))
+        part = parts.setdefault(heading, Part(heading, Evidence(chosen, pool=pool, asked=asked)))
         # Without groups, `compare` sets whole recordings side by side, and their cost is left to `energy`.
         takes = set(analysis.options)
         if "by" not in asked:
@@ -127,6 +158,8 @@ def gather(
         except Exception as error:
             contents.note_fault(f"The {analysis.name} analysis", error)
             continue
+        if analysis.name != "timeline" or len(distinct) == 1:
+            part.evidence.results[analysis.name] = result
         if not result.supported:
             part.not_run.append(NotRun(analysis.title, _reasons(result), analysis.record_with))
             continue
@@ -134,10 +167,36 @@ def gather(
             charts = result.charts[: 1 if len(contents.recordings) > _MOST_DESCRIBED_IN_FULL else None]
             named = [replace(chart, title=f"{chart.title}: {chosen[0].name}") for chart in charts]
             result = replace(result, charts=named)
+        if analysis.name == "energy" and contents.grouped:
+            drawn = {chart.name for chart in part.evidence.whole("compare").charts}
+            result = replace(result, charts=[chart for chart in result.charts if chart.name not in drawn])
         scope = _scope(analysis, result) if len(contents.recordings) > 1 else ""
         part.sections.append(Section(analysis.name + suffix, result, scope))
     contents.parts = list(parts.values())
+    progress("Answering")
+    _answer(contents)
+    everything = Evidence(distinct, pool=pool, asked=asked)
+    contents.title = answers.title(everything, [each.answer for each in contents.entries])
     return contents
+
+
+def _answer(contents: Contents) -> None:
+    machines = [part for part in contents.parts if part.heading != _COMPARISON]
+    names = {chart: name for name, chart in contents.figures.items()}
+    for part in contents.parts:
+        one_of_several = len(machines) > 1 and part in machines
+        questions = answers.OF_A_MACHINE if part in machines else answers.OF_A_COMPARISON
+        found = []
+        for question in [*questions, *([answers.log.processes] if contents.grouped else [])]:
+            try:
+                found.append(question(part.evidence))
+            except Exception as error:
+                contents.note_fault(f"The answer on {question.__name__.replace('_', ' ')}", error)
+        for answer in answers.own_question_first(part.evidence, list(filter(None, found))):
+            anchor = f"answer-{answer.slug}" + (f"-{machines.index(part) + 1}" if one_of_several else "")
+            # A figure is on the page once.
+            name = names.pop(answer.chart, anchor) if answer.chart else ""
+            contents.entries.append(Entry(answer, anchor, name, part.heading if one_of_several else ""))
 
 
 def _jobs(
@@ -153,9 +212,9 @@ def _jobs(
     machines: dict[str, list[Recording]] = {}
     for recording in recordings:
         machines.setdefault("All machines, pooled" if pool else hardware(recording), []).append(recording)
-    of_all = ["compare", "energy"] if grouped else ["compare"] if several else []
-    yield from (("Comparison", studies.definition(name), recordings, "") for name in of_all)
-    for number, (heading, alike) in enumerate(machines.items(), 1):
+    of_all = ["compare", "energy", "processes"] if grouped else ["compare"] if several else []
+    yield from ((_COMPARISON, studies.definition(name), recordings, "") for name in of_all)
+    for number, (heading, alike) in enumerate([] if grouped else machines.items(), 1):
         for analysis in analyses:
             if several and analysis.name == "timeline":
                 for place, recording in enumerate(recordings[:_MOST_DESCRIBED], 1):

@@ -14,12 +14,15 @@ from corewatt.analysis.figures import lettering
 from corewatt.analysis.report.contents import Contents
 from corewatt.collector.model import installation
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN, _INPUTS_LISTED = 20, 200
 
 
-def render_page(contents: Contents, pictures: Mapping[str, bytes], formats: Sequence[str], size: str) -> str:
-    """`pictures` holds each figure's SVG, by name."""
+def render_page(
+    contents: Contents, pictures: Mapping[str, bytes], formats: Sequence[str], size: str, explorer: str = ""
+) -> str:
+    """`pictures` holds each figure's SVG, by name. `explorer` is the zoomable page, if there is one."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,12 +36,15 @@ def render_page(contents: Contents, pictures: Mapping[str, bytes], formats: Sequ
         "by_code": _by_code,
         "data_uri": _data_uri,
         "split_after": _split_after,
+        "counted": counted,
     }
     page = environment.get_template("page.html").render(
         contents=contents,
         pictures=pictures,
         formats=formats,
         size=size,
+        explorer=explorer,
+        most_listed=_INPUTS_LISTED,
         estimate_headings=ROW_HEADINGS,
         version=installation.version(),
     )
@@ -56,7 +62,8 @@ def _data_uri(svg: bytes) -> str:
 
 def _prose(text: str) -> Markup:
     """Messages quote commands in backticks. A user's own backticks are left as they are."""
-    return Markup(re.sub(r"`((?:corewatt |--)[^`]*)`", r"<code>\1</code>", str(escape(text))))
+    text = text.replace(" ± ", "\u00a0±\u00a0")
+    return Markup(re.sub(r"`((?:corewatt |taskpolicy |--)[^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:

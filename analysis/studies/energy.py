@@ -25,9 +25,6 @@ from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _MOST_BARS = 16
-#: Net energy below this share of the gross is what remains of a baseline taken from the same samples.
-_LEAST_NET = 0.001
-_PLAIN_NET = 0.5
 _IDLE_SOURCES = {
     "given": "as given",
     "idle runs": "in idle runs",
@@ -136,8 +133,7 @@ def _cost(group: GroupResult, study: Study) -> str:
         text, told = f"{gross} in {number(group.estimates['seconds'].value)} s", str
     if net is None:
         return text
-    # Runs that scatter widely give an interval down to zero, however far above idle each of them is.
-    if net.value > (_PLAIN_NET if net.low == 0 else _LEAST_NET) * gross.value:
+    if study_words.has_measurable_net(group, quantity.key):
         return f"{text}, or {told(net)} net of idle{study_words.net_of_some(group)}"
     limit = f" (under {number(net.high * quantity.scale, 2)} {quantity.unit})" if net.high else ""
     return f"{text}; net of idle it is too little to measure here{limit}"

@@ -37,6 +37,8 @@ class _Cell:
     power_mode: str
     #: Is equal on two machines that name their cores differently, or have different numbers of them.
     setting: str
+    #: `fastest`, `spilt` or `background`.
+    placement: str
     kind: str
     label: str
     runs: int
@@ -169,7 +171,7 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
             if len(chosen := own[own.threads == count]):
                 name = f"{label}, {counted(count, 'thread')}"
                 gross = fitting.mean(chosen.rate / count, _UNIT)
-                yield _Cell(kernel, mode, f"{setting}, {suffix}", kind, name, len(chosen), gross)
+                yield _Cell(kernel, mode, f"{setting}, {suffix}", setting, kind, name, len(chosen), gross)
 
     kinds, cores = list(recording.kinds.values()) or ["CPU"], list(cores_by_tier(recording).values()) or [1]
     ahead, behind = runs[runs.qos != BACKGROUND], runs[runs.qos == BACKGROUND]
@@ -189,6 +191,7 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
                 kernel,
                 mode,
                 setting,
+                "spilt",
                 kinds[position],
                 f"fast {kinds[position]}",
                 len(spilt),
@@ -232,6 +235,8 @@ def _group(cell: _Cell, cells: list[_Cell], reference: list[_Cell]) -> GroupResu
         "workload": workload,
         "kernel": cell.kernel,
         "cores": cell.label,
+        "kind": cell.kind,
+        "placement": cell.placement,
         "power_mode": cell.power_mode,
     }
     group = GroupResult(f"{workload}: {cell.label}", cell.runs, details=details)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corewatt.analysis.core.study_options import STUDY_OPTIONS
-from corewatt.collector.model.errors import Notice
 from corewatt.commands import console, options
 
 if TYPE_CHECKING:
@@ -48,6 +47,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Figures 7 inches wide, or 3.5 for a paper's column.",
 )
+@click.option("--title", metavar="TEXT", help="The page's title, in place of one made from the data.")
 @click.option("--by", metavar="KEY[,KEY]", help=STUDY_OPTIONS["by"])
 @click.option("--against", metavar="VALUE", help=STUDY_OPTIONS["against"])
 @click.option("--per", metavar="NAME", help=STUDY_OPTIONS["per"])
@@ -62,9 +62,9 @@ def command(
     force: bool,
     **chosen: Any,
 ) -> None:
-    """Run every analysis that the data supports, and write DIR/index.html and DIR/figures/.
+    """Answer the questions that the data was recorded for, in DIR/index.html and DIR/figures/.
 
-    Several recordings give a comparison.
+    Every analysis that the data supports is in the page's appendix. Several recordings give a comparison.
     """
     from corewatt.analysis.core.chart import formats_among
     from corewatt.analysis.data.inputs import files_read, open_inputs
@@ -98,9 +98,10 @@ def write(recordings: list["Recording"], output: Path, **chosen: Any) -> "Conten
 
 
 def warn_about(recordings: list["Recording"]) -> None:
-    for recording in recordings:
-        whose = f"{recording.name}: " if len(recordings) > 1 else ""
-        console.warn(Notice(each.code, whose + each.message) for each in recording.warnings)
+    from corewatt.analysis.core.definition import folded, own_warnings
+
+    notices = own_warnings(recordings)
+    console.warn(folded(notices) if len(recordings) > 1 else notices)
 
 
 def announce(contents: "Contents", output: Path) -> None:

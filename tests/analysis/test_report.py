@@ -66,18 +66,20 @@ def macs(tmp_path_factory):
     ]
 
 
-def test_findings_come_first_then_data_quality_then_figures_with_their_methods(report):
+def test_warnings_and_answers_come_first_and_every_analysis_is_folded_into_the_appendix(report):
     _, contents, page = report
-    first = contents.sections[0].result
     landmarks = [
         "SIMULATED DATA",
-        html.escape(first.findings[0]),
         "The end is missing.",
+        html.escape(contents.entries[0].answer.question),
         "<img",
-        html.escape(first.method[:40]),
+        "<h2>Appendix",
+        html.escape(contents.sections[-1].result.findings[0][:30]),
     ]
     places = [page.source.index(each) for each in landmarks]
     assert places == sorted(places)
+    folds = [attributes for _, attributes in page.tags if attributes.get("class") == "analysis"]
+    assert len(folds) > len(contents.sections) and not any("open" in each for each in folds)
 
 
 def test_every_analysis_either_ran_or_is_listed_with_the_command_that_records_its_data(report):

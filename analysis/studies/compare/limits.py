@@ -16,6 +16,7 @@ from corewatt.analysis.studies.compare.contrasts import sample_mean
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
 
+SIGNS = ("throttling", "thermal-pressure", "power-cap", "frequency-held")
 #: Every core busy leaves a chip above this share of its top step: 85% on the M4 Pro, 94% on the M1.
 _HELD = 0.8
 #: Loads this close to the highest power are at it. A cap is two of them this far apart in frequency.
@@ -27,6 +28,8 @@ class Limits:
     estimates: dict[str, Estimate] = field(default_factory=dict)
     #: Each is a finding too.
     signs: list[Notice] = field(default_factory=list)
+    #: The largest of each unit.
+    falls: list[dict[str, object]] = field(default_factory=list)
 
 
 def limits(condition: Condition) -> GroupResult | None:
@@ -47,6 +50,7 @@ def limits(condition: Condition) -> GroupResult | None:
         "searched": {each.unit: each.stretches for each in searches if each.stretches},
         "not_searched": {each.unit: each.unsearched for each in searches if each.unsearched},
         "dipped": [each.unit for each in searches if each.dips],
+        "falls": found.falls,
     }
     if not searches:
         details["not_searched"] = {"its cores": "their load did not hold for long enough"}
@@ -123,14 +127,19 @@ def _falls(condition: Condition, searches: Sequence[throttling.Search], found: L
             f"{search.prefix}frequency_fall_mhz": fitting.difference(before, after),
             f"{search.prefix}fall_at_s": Estimate(fall.onset_s, unit="s"),
         }
+        before_mhz, after_mhz = float(np.median(fall.before_mhz)), float(np.median(fall.after_mhz))
+        found.falls.append(
+            {"unit": search.unit, "is_gpu": search.prefix == "gpu_", "onset_s": float(fall.onset_s)}
+            | {"before_mhz": before_mhz, "after_mhz": after_mhz}
+        )
         among = (
             ""
             if search.stretches == 1
             else f" That is the largest fall in {len(search.falls)} of {search.stretches} busy stretches."
         )
         message = (
-            f"In {condition.name}, {search.unit} fell from {np.median(fall.before_mhz):.0f} to "
-            f"{np.median(fall.after_mhz):.0f} MHz under a constant load, from about {fall.onset_s:.0f} s on, "
+            f"In {condition.name}, {search.unit} fell from {before_mhz:.0f} to "
+            f"{after_mhz:.0f} MHz under a constant load, from about {fall.onset_s:.0f} s on, "
             f"as happens in throttling.{among}"
         )
         found.signs.append(Notice("throttling", message))

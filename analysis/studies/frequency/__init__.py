@@ -118,6 +118,7 @@ def _compute(
     tables = [levels.levels(group.kept, group.result.group) for group in whole]
     for group, table in zip(whole, tables, strict=True):
         group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
+        group.result.details |= {"kind": group.cores.kind, "cores": str(group.cores)}
     table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
 
     sloping = [group for group in groups if group.fit]
@@ -270,19 +271,13 @@ def _left_out(group: _Group) -> str:
 
 
 def _level_findings(table: pd.DataFrame, cores: Cores) -> Iterator[str]:
-    if (rows := table[table.by == "busy cores"]).empty:
-        return
-    workload = rows.groupby("workload").windows.sum().idxmax()
-    if (steps := rows[rows.workload == workload]).freq_mhz.round().nunique() > 1:
+    if (steps := levels.main_levels(table)).freq_mhz.round().nunique() > 1:
+        workload = steps.workload.iloc[0]
         work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
         (first_mhz, first_count), *others = zip(steps.freq_mhz, steps["count"], strict=True)
         further = "".join(f", {mhz:.0f} with {count}" for mhz, count in others)
-        # One log's levels may be its phases of unlike work. Only separate runs show a rule.
-        repeated = steps[steps.basis == "runs"]
-        shown = len(repeated) > 1 and repeated.low_mhz.iloc[0] > repeated.high_mhz.iloc[1:].min()
-        slowing = shown and steps.freq_mhz.round(-1).is_monotonic_decreasing
-        lead = f"{cores}{work} slow down as more of them work:" if slowing else f"{cores}{work} ran at"
-        yield f"{lead} {first_mhz:.0f} MHz with {first_count} busy in a cluster{further}."
+        lead = "slow down as more of them work:" if levels.shows_slowing(steps) else "ran at"
+        yield f"{cores}{work} {lead} {first_mhz:.0f} MHz with {first_count} busy in a cluster{further}."
 
 
 def _level_charts(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[Chart]:

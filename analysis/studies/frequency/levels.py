@@ -63,6 +63,19 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
 
 
+def main_levels(table: pd.DataFrame) -> pd.DataFrame:
+    """Of one group's `levels`, those by busy cores of the workload with the most samples."""
+    rows = table.reindex(columns=COLUMNS).query("by == 'busy cores'")
+    return rows[rows.workload == rows.groupby("workload").windows.sum().idxmax()] if len(rows) else rows
+
+
+def shows_slowing(steps: pd.DataFrame) -> bool:
+    """One log's levels may be its phases of unlike work. Only separate runs show a rule."""
+    repeated = steps[steps.basis == "runs"]
+    shown = len(repeated) > 1 and repeated.low_mhz.iloc[0] > repeated.high_mhz.iloc[1:].min()
+    return bool(shown and steps.freq_mhz.round(-1).is_monotonic_decreasing)
+
+
 def up_and_down(kept: pd.DataFrame) -> pd.DataFrame:
     """Mean frequency `up` and `down`, for each mountain and number of busy cores seen in both directions."""
     whole = (kept.total_active_pct - 100 * kept.busy_cores).abs() <= WHOLE_CORES_PCT

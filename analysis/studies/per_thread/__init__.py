@@ -122,6 +122,7 @@ def _group(section: Section, shared: list[Notice]) -> GroupResult:
         estimates["power_intercept"] = main.combination([1, 0], "mW")
     first = section.rows.iloc[0]
     details = {
+        "series": section.series,
         "kernel": str(first.kernel),
         "kind": section.kind,
         "qos": None if pd.isna(first.qos) else int(first.qos),
@@ -184,7 +185,7 @@ def _ratios(section: Section, fastest: Section, slow: GroupResult, fast: GroupRe
     return GroupResult(f"{section.series} {section.kind}/{fastest.kind}", slow.n + fast.n, None, estimates)
 
 
-def _is_measurable(cost: Estimate) -> bool:
+def is_measurable(cost: Estimate) -> bool:
     """A thread cannot cost less than nothing, so such a slope is noise or another effect."""
     return cost.value > 0 and (cost.low is None or cost.low > 0)
 
@@ -195,7 +196,7 @@ def _finding(section: Section, group: GroupResult) -> str:
 
     found, first = {name: size(each) for name, each in group.estimates.items()}, section.rows.iloc[0]
     clauses = []
-    if (power := found.get("power_per_thread")) and _is_measurable(power):
+    if (power := found.get("power_per_thread")) and is_measurable(power):
         clauses.append(f"draws {power}")
     elif power:
         limit = (
@@ -210,7 +211,7 @@ def _finding(section: Section, group: GroupResult) -> str:
             ("time_per_thread", "adds {} s of thread time"),
             ("integrated_energy_per_thread", "takes {} J of CPU energy"),
         ]:
-            if name in found and _is_measurable(found[name]):
+            if name in found and is_measurable(found[name]):
                 clauses.append(wording.format(number(found[name].value, 3)))
     said = ", ".join(clauses) or "has no cost that can be measured here"
     return f"{section.name}: each extra thread {said}."
@@ -221,7 +222,7 @@ def _ratio_finding(group: GroupResult) -> str | None:
     ratios = [
         f"{said} {ratio.value:.0%}" + ("" if ratio.low is None else f" ({ratio.low:.0%} to {ratio.high:.0%})")
         for name, said in names.items()
-        if (ratio := group.estimates.get(name)) and _is_measurable(ratio)
+        if (ratio := group.estimates.get(name)) and is_measurable(ratio)
     ]
     return f"{group.group}, for each extra thread: {', '.join(ratios)}." if ratios else None
 

@@ -1,0 +1,162 @@
+"""Questions about the user's own work: a study's groups, measured commands, marks, and whole inputs."""
+
+from collections.abc import Iterator
+
+from corewatt.analysis.core.amounts import duration, figures, joules, watts
+from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.data.quantities import Quantity, leading_quantity_of
+from corewatt.analysis.data.rails import scope_note
+from corewatt.analysis.data.runs import LOG
+from corewatt.analysis.data.study_words import by_package, ranked
+from corewatt.analysis.report.answers.answer import Answer, Evidence, chart_of, having, joined
+from corewatt.analysis.stats.verdicts import LESS, MORE, TOO_FEW, UNCLEAR
+from corewatt.collector.model.wording import counted
+
+_MOST_NAMED = 4
+_VERDICTS = {
+    LESS: "The runs show that {groups} took less than {reference}.",
+    MORE: "The runs show that {groups} took more than {reference}.",
+    UNCLEAR: "The runs vary too much to tell {groups} from {reference}.",
+    TOO_FEW: "There are too few runs to tell {groups} from {reference}, so the order may be chance.",
+}
+
+
+def groups(evidence: Evidence) -> Answer | None:
+    result = evidence.whole("compare")
+    if not result.summary or not (quantity := leading_quantity_of(result.results)):
+        return None
+    order = ranked(having(result, quantity.key), quantity.key)[::-1]
+    by = joined(order[0].details["factors"])
+    outliers = sum(len(each.details["outliers"]) for each in order)
+    caveat = _scope(order)
+    if outliers:
+        caveat = f"The means include {counted(outliers, 'outlying run')}, named in the warnings. {caveat}"
+    text, more = " ".join([_range(order, quantity), *_verdicts(order)]), list(by_package(order))
+    question = f"Which {by} takes the least {quantity.title}?"
+    return Answer("groups", question, text, result, chart_of(result), more, caveat, result.summary)
+
+
+def _range(order: list[GroupResult], quantity: Quantity) -> str:
+    """What the runs took. Whether that would hold again is for the verdicts."""
+    least, most = (quantity.amount(each.estimates[quantity.key].value) for each in (order[0], order[-1]))
+    average = " on average" if any(each.n > 1 for each in order) else ""
+    if len(order) == 1:
+        return f"Only {order[0].group} could be measured. Its {quantity.title} was {least}{average}."
+    other = f"{order[-1].group} {'took' if len(order) == 2 else 'the most,'} {most}"
+    return f"In these runs, {order[0].group} took the least, {least}{average}, and {other}."
+
+
+def _verdicts(order: list[GroupResult]) -> Iterator[str]:
+    quantity = leading_quantity_of(order)
+    judged: dict[str, list[str]] = {}
+    for group in order:
+        if quantity and (verdict := group.details.get("verdicts", {}).get(quantity.key)):
+            ratio = group.estimates.get(f"{quantity.key}_ratio") if verdict in (MORE, LESS) else None
+            times = f" ({figures(ratio.value, 2)}×)" if ratio else ""
+            judged.setdefault(verdict, []).append(_name(group.group) + times)
+    reference = _name(next((name for each in order if (name := each.details.get("reference"))), ""))
+    for verdict, wording in _VERDICTS.items():
+        if names := judged.get(verdict):
+            if len(names) > _MOST_NAMED + 1:
+                names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} others"]
+            yield wording.format(reference=reference, groups=joined(names))
+
+
+def _name(group: str) -> str:
+    return f"“{group}”" if "," in group or " " in group else group
+
+
+def commands(evidence: Evidence) -> Answer | None:
+    result = evidence.whole("measure")
+    if not result.supported or not (evidence.runs.role == "command").sum() > 1:
+        return None
+    several = len(result.results) > 1
+    quantity = leading_quantity_of(result.results)
+    if several and quantity:
+        order = ranked(having(result, quantity.key), quantity.key)[::-1]
+        question, text, more = (
+            f"Which command takes the least {quantity.title}?",
+            _range(order, quantity),
+            [*_verdicts(order)],
+        )
+    else:
+        question = "Which command is quickest?" if several else "What does the command cost?"
+        text, *more = result.findings[:_MOST_NAMED]
+    caveat = _scope(result.results) or "There was no power reading, so there are only times."
+    return Answer(
+        "commands", question, text, result, chart_of(result, "curve", "per-unit", "energy"), more, caveat
+    )
+
+
+def parts(evidence: Evidence) -> Answer | None:
+    """For marks, loads of unknown purpose and several logs."""
+    roles = set(evidence.runs.role)
+    are_logs = roles <= {LOG, "declared"}
+    result = evidence.whole("energy")
+    quantity = leading_quantity_of(result.results)
+    if evidence.experiments or not quantity or (are_logs and len(evidence.recordings) == 1):
+        return None
+    if roles == {"command"} and len(evidence.runs) > 1:
+        return None
+    order = ranked(having(result, quantity.key), quantity.key)
+    shown = order if len(order) <= _MOST_NAMED else [order[0], order[-1]]
+    first, *more = (_cost(each, quantity) for each in shown)
+    if len(shown) < len(order):
+        first, more = f"Of {len(order)}, the most: {first}", [f"The least: {more[0]}"]
+    caveat = _scope(order)
+    if len(order) > 1 and all(each.n == 1 for each in order):
+        caveat = f"Each ran once, which cannot show whether they would differ again. {caveat}"
+    if are_logs:
+        first, more = " ".join([first, *more[:1]]), more[1:]
+        caveat += " If some logs are repeats, group them with `--by`."
+    what = "each log" if are_logs else "each part of the work" if len(order) > 1 else "the work"
+    question = f"What did {what} cost?"
+    return Answer("cost", question, first, result, chart_of(result), [*more, *by_package(order)], caveat)
+
+
+def _cost(group: GroupResult, quantity: Quantity) -> str:
+    value = {name: each.value for name, each in group.estimates.items()}
+    runs = f", on average over {counted(group.n, 'run')}" if group.n > 1 else ""
+    text = (
+        f"{group.group} took {joules(value['energy_j'])} in {duration(value['seconds'])}, at "
+        f"{watts(value['mean_power_mw'])}{runs}."
+    )
+    if quantity.key == "energy_j":
+        return text
+    return f"{text} Its {quantity.title} was {quantity.amount(value[quantity.key])}."
+
+
+def machines(evidence: Evidence) -> Answer | None:
+    """Where several inputs ran the same work."""
+    result = evidence.whole("compare")
+    unmatched = not evidence.runs.timed.any() and not (evidence.runs.role == "declared").any()
+    if (
+        len(evidence.recordings) < 2
+        or unmatched
+        or not any(each.details.get("reference") for each in result.results)
+    ):
+        return None
+    caveats = [each.message for each in result.warnings if each.code in ("unlike-machines", "one-run")]
+    question = "How does the same work compare between the inputs?"
+    return Answer(
+        "inputs",
+        question,
+        result.findings[0],
+        result,
+        chart_of(result),
+        result.findings[1:3],
+        " ".join(caveats),
+    )
+
+
+def storage(evidence: Evidence) -> Answer | None:
+    result = evidence.whole("storage")
+    if not result.supported:
+        return None
+    caveat = "1 GB is 10⁹ bytes. A drive's speed depends on how full and how hot it is."
+    text, *more = result.findings[:6]
+    return Answer("storage", "How fast is the storage?", text, result, chart_of(result), more, caveat)
+
+
+def _scope(groups: list[GroupResult]) -> str:
+    return " ".join(scope_note([each.details["power_scope"] for each in groups]))
