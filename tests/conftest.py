@@ -1,6 +1,7 @@
 import fcntl
 import gc
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -44,6 +45,12 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def _case(log):
+    """One study has ten like runs of each network. CI takes them all, and `make test` the first and last."""
+    is_one_of_many = re.search(r"_repeat[2-9]\b", log.name)
+    return pytest.param(log, id=log.name, marks=[pytest.mark.ci_only] if is_one_of_many else [])
+
+
 def pytest_generate_tests(metafunc):
     """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
     captures = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
@@ -51,7 +58,7 @@ def pytest_generate_tests(metafunc):
     absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
     for name, logs in [("capture", captures), ("real_log", captures + of_studies)]:
         if name in metafunc.fixturenames:
-            metafunc.parametrize(name, [pytest.param(log, id=log.name) for log in logs] or absent)
+            metafunc.parametrize(name, list(map(_case, logs)) or absent)
 
 
 # First, so that the wait does not count against the test's timeout.
