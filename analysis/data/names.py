@@ -5,7 +5,7 @@ Results are looked up by these names, so each form stays as it was released.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import PurePath
 
@@ -20,6 +20,10 @@ WHOLE = "whole recording"
 #: The settings that change what a loop of work is.
 _OF_THE_WORK = ("dispatch", "duty", "file", "tool", "matrix", "run", "shell", "output")
 _USUAL_QOS = 33
+_SHORT_ENOUGH, _LONGEST_DRAWN = 16, 32
+_ENDING = re.compile(r"(?<=.)(\.(cw|txt|log|plist|gz|bz2|xz|zst))+$")
+#: A word of a file's name, with what stands before it. A decimal number is one word.
+_WORD = re.compile(r"([-_./ ]*)((?:\d\.\d|[^-_./ ])+)")
 
 
 def load_title(load: Load) -> str:
@@ -136,3 +140,39 @@ def file_names(recordings: Sequence[Recording]) -> list[str]:
 
 def _depth_apart(folders: set[tuple[str, ...]]) -> int:
     return next(depth for depth in count(1) if len({each[-depth:] for each in folders}) == len(folders))
+
+
+def short_names(recordings: Sequence[Recording]) -> list[str]:
+    """For figures: long file names less the words that all of them have. No two are alike."""
+    names = file_names(recordings)
+    if max(map(len, names), default=0) <= _SHORT_ENOUGH:
+        return names
+    stems = [_ENDING.sub("", name) for name in names]
+    words = [_WORD.findall(stem) for stem in stems]
+    common = set.intersection(*({word for _, word in each} for each in words))
+    telling = [_without(common, each) or stem for each, stem in zip(words, stems, strict=True)]
+    for choice in (telling, stems):
+        if len(set(choice)) == len(choice):
+            names = choice
+            break
+    half = _LONGEST_DRAWN // 2
+    cut = [name if len(name) <= _LONGEST_DRAWN else f"{name[: half - 1]}…{name[-half:]}" for name in names]
+    return told_apart(cut)
+
+
+def shortened(recordings: Sequence[Recording]) -> Callable[[str], str]:
+    """Gives a group that is named after an input its short name, and leaves any other as it is."""
+    spellings = [*told_apart([each.name for each in recordings]), *file_names(recordings)]
+    short = dict(zip(spellings, 2 * short_names(recordings), strict=True))
+    return lambda name: short.get(name, name)
+
+
+def _without(common: set[str], words: list[tuple[str, str]]) -> str:
+    """A bare number keeps the word before it: `trial-2`."""
+    numbered = [word.isdigit() and word not in common for _, word in words[1:]]
+    kept = [
+        (gap, word)
+        for (gap, word), is_numbered in zip(words, [*numbered, False], strict=False)
+        if word not in common or is_numbered
+    ]
+    return "".join(gap + word for gap, word in kept).lstrip("-_./ ")

@@ -9,6 +9,7 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, hardware, own_warnings, without_duplicates
 from corewatt.analysis.core.result import Result
 from corewatt.analysis.core.wording import first_few
+from corewatt.analysis.data.names import short_names
 from corewatt.analysis.report import answers
 from corewatt.analysis.report.answers.answer import Answer, Evidence
 from corewatt.analysis.studies import published
@@ -137,6 +138,7 @@ def gather(
             )
         )
     parts: dict[str, Part] = {}
+    short = dict(zip(distinct, short_names(distinct), strict=True))
     for heading, analysis, chosen, suffix in _jobs(contents.recordings, pool, "by" in asked):
         progress(f"Analysing: {analysis.title}")
         part = parts.setdefault(heading, Part(heading, Evidence(chosen, pool=pool, asked=asked)))
@@ -165,7 +167,7 @@ def gather(
             continue
         if analysis.name == "timeline" and len(contents.recordings) > 1:
             charts = result.charts[: 1 if len(contents.recordings) > _MOST_DESCRIBED_IN_FULL else None]
-            named = [replace(chart, title=f"{chart.title}: {chosen[0].name}") for chart in charts]
+            named = [replace(chart, title=f"{short[chosen[0]]}: {chart.title}") for chart in charts]
             result = replace(result, charts=named)
         if analysis.name == "energy" and contents.grouped:
             drawn = {chart.name for chart in part.evidence.whole("compare").charts}

@@ -12,7 +12,7 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data import study_words
 from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import WHOLE
+from corewatt.analysis.data.names import WHOLE, shortened
 from corewatt.analysis.data.quantities import one_of
 from corewatt.analysis.data.rails import COMBINED, RAILS, scope_note
 from corewatt.analysis.data.study import OPTIONS, By, Question, Study, read_study
@@ -143,6 +143,7 @@ def _charts(study: Study) -> Iterator[Chart]:
     measured = [group for group in study.results if "energy_j" in group.estimates]
     # The `empty` loop does no work, and its count would dwarf the others.
     working = [group for group in measured if group.details["kernel"] != "empty"]
+    short = shortened(study.costs.recordings)
     for name, title, axis, groups, series in [
         (
             "energy",
@@ -158,7 +159,7 @@ def _charts(study: Study) -> Iterator[Chart]:
         having = [group for group in groups if main in group.estimates]
         having.sort(key=lambda group: -group.estimates[main].value)
         bars = [
-            (group.group, label, found if found.unit == "J" else fitting.scaled(found, 1e-6, axis))
+            (short(group.group), label, found if found.unit == "J" else fitting.scaled(found, 1e-6, axis))
             for group in having[:_MOST_BARS]
             for key, label in series.items()
             if (found := group.estimates.get(key))

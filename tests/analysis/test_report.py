@@ -178,7 +178,7 @@ def test_unlike_machines_are_compared_and_analysed_apart(macs, few_analyses):
     assert [fit.scope for fit in fits] == ["Pools a.cw, c.cw", "b.cw"]
     names = [name for section in contents.sections for name in section.figures]
     assert len(names) == len(set(names))
-    assert contents.sections[1].result.chart().title == "Timeline: a.cw"
+    assert contents.sections[1].result.chart().title.startswith("a.cw: ")
 
 
 def test_unlike_machines_are_pooled_only_when_asked_and_then_with_a_warning(macs, few_analyses):

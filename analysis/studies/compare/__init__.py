@@ -1,6 +1,6 @@
 """Recordings and power modes side by side, the CPU with the GPU, throttling and power caps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from itertools import cycle
 
@@ -13,6 +13,7 @@ from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.result import GroupResult, Result, as_columns
 from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import shortened
 from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.data.study import OPTIONS, By, Question
 from corewatt.analysis.figures import style
@@ -140,7 +141,7 @@ def _compute(recordings: list[Recording], against: object) -> Result:
         *unsearched(limited),
     ]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
-    return Result(groups, table, _charts(cells, pairs), findings)
+    return Result(groups, table, _charts(cells, pairs, shortened(recordings)), findings)
 
 
 def _nothing_in_common(conditions: Sequence[Condition]) -> Notice:
@@ -196,8 +197,8 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
     )
 
 
-def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
-    conditions = dict.fromkeys(cell.condition.name for cell in cells)
+def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult], short: Callable[[str], str]) -> list[Chart]:
+    conditions = dict.fromkeys(short(cell.condition.name) for cell in cells)
     colours = dict(zip(conditions, cycle(style.CONDITIONS)))
     charts = []
     for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
@@ -205,7 +206,11 @@ def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
         # A mean that is set against no other, such as an Intel Mac's package power, gets no bar.
         against = [cell for cell in cells if name in cell.differences]
         drawn = {id(each) for cell in against for each in (cell, cell.reference)}
-        bars = [(cell.workload, cell.condition.name, cell.means[name]) for cell in cells if id(cell) in drawn]
+        bars = [
+            (cell.workload, short(cell.condition.name), cell.means[name])
+            for cell in cells
+            if id(cell) in drawn
+        ]
         file_name = name.partition("_")[0].replace("freq", "frequency")
         charts += bar_chart(
             file_name,
@@ -215,7 +220,9 @@ def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult]) -> list[Chart]:
             colours=colours,
         )
     speeds = [
-        (cell.workload, cell.condition.name, cell.ratios["rate"]) for cell in cells if "rate" in cell.ratios
+        (cell.workload, short(cell.condition.name), cell.ratios["rate"])
+        for cell in cells
+        if "rate" in cell.ratios
     ]
     charts[1:1] = bar_chart(
         "speed",
