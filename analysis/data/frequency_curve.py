@@ -1,7 +1,5 @@
 """The fitted curve: which degree, and which samples are gross outliers."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -49,13 +47,9 @@ def fit_curve(points: pd.DataFrame, degree: int | None) -> Fit | None:
 
 def robust_coefficients(points: pd.DataFrame, degree: int) -> Floats:
     """Huber's M-estimate, from the intercept up."""
-    from statsmodels.robust.robust_linear_model import RLM
-
     thinned = points.iloc[:: len(points) // _MOST_ROBUST_SAMPLES + 1]
     design = np.vander(thinned.total_active_pct.to_numpy(), degree + 1, increasing=True)
-    # Where most samples lie exactly on the curve the scale is zero. statsmodels warns, and is right anyway.
-    with warnings.catch_warnings(action="ignore"):
-        return np.asarray(RLM(thinned.freq_mhz.to_numpy(), design).fit(conv="coefs", tol=1e-6).params)
+    return fitting.huber(thinned.freq_mhz.to_numpy(dtype=float), design)
 
 
 def gross_outliers(points: pd.DataFrame) -> NDArray[np.bool_]:

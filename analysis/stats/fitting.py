@@ -1,9 +1,8 @@
-"""From observations to estimates with 95% intervals. Every statsmodels fit becomes a result here."""
+"""From observations to estimates with 95% intervals."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,9 @@ _MOST_BLOCKS = 8
 _SAMPLES_IN_A_BLOCK = 4
 #: A unit with more leverage than this fixes part of the fit alone, and leaves no residual to judge it by.
 _MOST_LEVERAGE = 0.999
+#: Huber's usual threshold in standard deviations, and the median absolute value of a standard normal.
+_HUBER_THRESHOLD, _NORMAL_MEDIAN_DEVIATION = 1.345, 0.6744897501960817
+_MOST_HUBER_STEPS, _HUBER_TOLERANCE = 49, 1e-6
 
 
 def t_quantile(degrees_of_freedom: float) -> float:
@@ -77,35 +79,42 @@ class _Sandwich:
 
 
 class Fit:
-    """A fitted statsmodels regression, and the intervals that its data warrants.
+    """An ordinary least-squares regression, and the intervals that its data warrants.
 
     `units` names ways to label the observations, coarsest first, such as `{"repeats": ..., "trials": ...}`.
     Observations with one label may be correlated in any way. The first labelling that leaves enough
     units is used, and `independent` names it; if none does there are no intervals. Without `units`,
-    the observations are independent and the intervals are statsmodels' own.
+    the observations are independent and the intervals are the classical ones.
     """
 
-    def __init__(self, fitted: Any, units: Mapping[str, ArrayLike] | None = None) -> None:
-        self._fitted = fitted
+    def __init__(self, y: Floats, design: Floats, units: Mapping[str, ArrayLike] | None = None) -> None:
+        self._y = y
+        self._basis, self._triangle = np.linalg.qr(design)
+        fitted = np.linalg.solve(self._triangle, self._basis.T @ y)
         # A term that is only rounding error is zero: a flat line has no slope of 4e-15.
-        reach = np.abs(fitted.params) * np.abs(fitted.model.exog).max(axis=0)
-        self.coefficients: Floats = np.where(reach > 1e-11 * reach.max(), fitted.params, 0.0)
-        self.residuals: Floats = np.asarray(fitted.resid, dtype=float)
+        reach = np.abs(fitted) * np.abs(design).max(axis=0)
+        self.coefficients: Floats = np.where(reach > 1e-11 * reach.max(), fitted, 0.0)
+        self.residuals: Floats = y - design @ fitted
         self.n = len(self.residuals)
         self._exact = np.abs(self.residuals).max() <= 1e-11 * reach.max()
         self._sandwich: _Sandwich | None = None
-        self._classical = units is None and fitted.df_resid > 0
+        self._degrees_of_freedom = self.n - len(fitted)
+        self._classical = units is None and self._degrees_of_freedom > 0
         self.independent = "observations" if self._classical else None
         self.unit_count = self.n if self._classical else 0
         for name, labels in (units or {}).items():
-            if sandwich := _Sandwich.of(fitted.model.wexog, np.asarray(fitted.wresid), labels):
+            if sandwich := _Sandwich.of(design, self.residuals, labels):
                 self._sandwich, self.independent, self.unit_count = sandwich, name, len(sandwich.scores)
                 break
 
     @property
     def r2(self) -> float | None:
-        """None where the response does not vary."""
-        return float(self._fitted.rsquared) if np.ptp(self._fitted.model.endog) > 0 else None
+        """None where the response does not vary. Uncentred if the design holds no constant."""
+        if not np.ptp(self._y) > 0:
+            return None
+        has_constant = np.allclose(self._basis @ self._basis.sum(axis=0), 1, rtol=0, atol=1e-8)
+        spread = self._y - self._y.mean() if has_constant else self._y
+        return float(1 - self.residuals @ self.residuals / (spread @ spread))
 
     def estimates(self, units: Mapping[str, str]) -> dict[str, Estimate]:
         """The coefficients, in order, under the given names and with their units of measure."""
@@ -121,8 +130,9 @@ class Fit:
         if self._sandwich:
             half = self._sandwich.half_width(row)
         elif self._classical:
-            variance = max(row @ np.asarray(self._fitted.cov_params()) @ row, 0)
-            half = t_quantile(self._fitted.df_resid) * math.sqrt(variance)
+            noise = math.sqrt(self.residuals @ self.residuals / self._degrees_of_freedom)
+            error = noise * float(np.linalg.norm(np.linalg.solve(self._triangle.T, row)))
+            half = t_quantile(self._degrees_of_freedom) * error
         else:
             return Estimate(value, unit=unit)
         half = 0 if self._exact else half
@@ -145,9 +155,23 @@ class Fit:
 
 def least_squares(y: ArrayLike, design: ArrayLike, units: Mapping[str, ArrayLike] | None = None) -> Fit:
     """Ordinary least squares. The design has a column for each coefficient, and must have full rank."""
-    from statsmodels.regression.linear_model import OLS
+    observed = np.asarray(y, dtype=float)
+    return Fit(observed, np.asarray(design, dtype=float).reshape(len(observed), -1), units)
 
-    return Fit(OLS(np.asarray(y, dtype=float), np.asarray(design, dtype=float)).fit(method="qr"), units)
+
+def huber(y: Floats, design: Floats) -> Floats:
+    """The coefficients of Huber's M-estimate, by reweighting. The scale is the median absolute residual's."""
+    coefficients: Floats = np.linalg.pinv(design) @ y
+    for _ in range(_MOST_HUBER_STEPS):
+        distance = np.abs(y - design @ coefficients)
+        limit = _HUBER_THRESHOLD * np.median(distance) / _NORMAL_MEDIAN_DEVIATION
+        if limit == 0:
+            break  # Most observations lie exactly on the curve.
+        root_weight = np.sqrt(limit / np.maximum(distance, limit))
+        before, coefficients = coefficients, np.linalg.pinv(design * root_weight[:, None]) @ (y * root_weight)
+        if np.abs(coefficients - before).max() <= _HUBER_TOLERANCE:
+            break
+    return coefficients
 
 
 def polynomial(
@@ -162,7 +186,6 @@ def mean(values: ArrayLike, unit: str = "", units: Mapping[str, ArrayLike] | Non
     observed = np.asarray(values, dtype=float)
     value = float(observed.mean())
     if units is not None:
-        # A regression on a constant, without the second that it takes to load statsmodels.
         residuals = np.zeros_like(observed) if np.ptp(observed) == 0 else observed - value
         for name, labels in units.items():
             if sandwich := _Sandwich.of(np.ones((len(observed), 1)), residuals, labels):

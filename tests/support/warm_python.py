@@ -22,7 +22,6 @@ LIBRARIES = [
     "pydantic.main",
     "rich.progress",
     "scipy.stats",
-    "statsmodels.robust.robust_linear_model",
 ]
 _LONGEST_REQUEST = 1 << 20
 
