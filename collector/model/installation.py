@@ -1,9 +1,11 @@
 """The installed package's version and compiled files."""
 
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 
+@cache
 def version() -> str:
     return metadata.version("corewatt")
 
