@@ -15,6 +15,7 @@ from tests.support.warm_python import WarmPython
 os.environ.setdefault("MPLBACKEND", "agg")
 # Each core has a worker already, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("COREWATT_JOBS", "1")
 # Containers often set these and a user's shell does not. The first hides a missing flush, and the second
 # makes every command compile its modules again.
 for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):

@@ -1,12 +1,14 @@
 """Every analysis that the data supports, as one HTML page and a folder of figures."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.report.contents import Contents, gather
+from corewatt.analysis.report.drawing import Files, start_drawing
 from corewatt.analysis.report.page import render_page
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.store import outputs
@@ -38,22 +40,14 @@ def write_report(
     """
     if not recordings:
         raise CorewattError("A report needs at least one recording or log.")
-    with _draft(folder, force) as draft:
-        contents = gather(recordings, pool, progress, asked)
+    with_svg = list(dict.fromkeys(["svg", *formats]))
+    with _draft(folder, force) as draft, start_drawing(with_svg, size) as figures:
+        contents = gather(recordings, pool, progress, asked, figures.add)
         contents.title = title or contents.title
-        (draft / "figures").mkdir()
-        pictures = {}
-        for name, chart in contents.figures.items():
-            progress(f"Drawing: {chart.title}")
-            try:
-                files = chart.render(list(dict.fromkeys(["svg", *formats])), size)
-            except Exception as error:
-                contents.note_fault(f"The figure {name}", error)
-                continue
-            for ending in formats:
-                (draft / "figures" / f"{name}.{ending}").write_bytes(files[ending])
-            write_csv(chart.table, draft / "figures" / f"{name}.csv")
-            pictures[name] = files["svg"]
+        figures.add(contents.figures.values())
+        # Until `finish`, the other cores draw and this one is free.
+        drawn = figures.finish(list(contents.figures.values()), progress)
+        pictures = _write_figures(contents, drawn, formats, draft / "figures")
         results = [section.result.to_dict() for section in contents.sections]
         (draft / "results.json").write_text(
             json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"
@@ -61,6 +55,23 @@ def write_report(
         linked = [] if folder == outputs.STDOUT else [*formats, "csv"]
         (draft / PAGE).write_text(render_page(contents, pictures, linked, size), encoding="utf-8")
     return contents
+
+
+def _write_figures(
+    contents: Contents, drawn: Mapping[Chart, Files | Exception], formats: Sequence[str], folder: Path
+) -> dict[str, bytes]:
+    """Gives each figure's SVG, by name."""
+    folder.mkdir()
+    pictures = {}
+    for name, chart in contents.figures.items():
+        if isinstance(files := drawn[chart], Exception):
+            contents.note_fault(f"The figure {name}", files)
+            continue
+        for ending in formats:
+            (folder / f"{name}.{ending}").write_bytes(files[ending])
+        write_csv(chart.table, folder / f"{name}.csv")
+        pictures[name] = files["svg"]
+    return pictures
 
 
 @contextmanager

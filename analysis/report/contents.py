@@ -124,8 +124,12 @@ def gather(
     pool: bool,
     progress: Callable[[str], object],
     asked: Mapping[str, object],
+    ready: Callable[[Sequence[Chart]], object] = lambda charts: None,
 ) -> Contents:
-    """`asked` holds `by`, `against`, `per`, `idle` and `rail`. Each goes to the analyses that take it."""
+    """`asked` holds `by`, `against`, `per`, `idle` and `rail`. Each goes to the analyses that take it.
+
+    `ready` is given each section's charts as soon as they are made.
+    """
     asked = {name: value for name, value in asked.items() if value is not None}
     distinct, doubled = without_duplicates(recordings)
     contents = Contents(distinct, "by" in asked, warnings=[*left_out_of(recordings), *doubled])
@@ -174,6 +178,7 @@ def gather(
             result = replace(result, charts=[chart for chart in result.charts if chart.name not in drawn])
         scope = _scope(analysis, result) if len(contents.recordings) > 1 else ""
         part.sections.append(Section(analysis.name + suffix, result, scope))
+        ready(result.charts)
     contents.parts = list(parts.values())
     progress("Answering")
     _answer(contents)
