@@ -1,33 +1,29 @@
 """The README, the docs and --help say what is so."""
 
+import contextlib
 import os
 import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import click.testing
 import pytest
-import zstandard
 from matplotlib import pyplot
 
 from corewatt.analysis import studies
 from corewatt.cli import COMMANDS, main
-from tests.support import powermetrics_stand_in
-from tests.support.simulated import record_trials
+from tests.conftest import STUDIES
+from tests.support.manual import GUIDE, README, ROOT, Reader, commands, images
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def page_name(page):
+    return str(page.relative_to(ROOT))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-
-
-def commands(text):
-    lines = [line for line in text.splitlines() if line.strip().startswith("corewatt ")]
-    return [shlex.split(re.split(r" [>|] ", line)[0], comments=True)[1:] for line in lines]
 
 
 def parse(words):
@@ -38,34 +34,45 @@ def parse(words):
     command.make_context(command.name, words, parent=context)
 
 
-def test_the_readmes_commands_run(cli, tmp_path, monkeypatch):
-    trials = [f"float:threads={threads},seconds=1" for threads in range(1, 5)]
-    raw = record_trials(tmp_path / "source.cw", trials).path / "raw" / "000.zst"
-    with zstandard.open(raw) as log:
-        (tmp_path / "log.txt").write_bytes(log.read())
-    (tmp_path / "big.tar").write_bytes(os.urandom(1000))
-    (tmp_path / "Makefile").write_text("all:\n\t@touch built\n")
-    stand_in = ["--powermetrics", powermetrics_stand_in.install(tmp_path)]
-    without_a_mac = {
-        "doctor": stand_in,
-        "sweep": ["--source", "simulate:m1"],
-        "measure": [*stand_in, "--runs", "2"],
-        "record": stand_in,
-        "watch": [*stand_in, "--duration", "0.5"],
-    }
-    for name, *rest in commands("".join(blocks(PAGES[0], "sh"))):
-        cli(name, *without_a_mac.get(name, []), *rest)
-    made = ["report/index.html", "log-report/index.html", "built", "big.tgz", "fit.pdf", "log.pftrace"]
-    assert [name for name in made if not (tmp_path / name).exists()] == []
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    return Reader(tmp_path_factory.mktemp("reader"), STUDIES)
 
-    monkeypatch.chdir(tmp_path)
-    for page in (PAGES[0], ROOT / "docs" / "python.md"):
-        exec("".join(blocks(page, "python")), {})
-    assert len(pyplot.get_fignums()) >= 2
+
+@pytest.mark.parametrize("page", [README, *GUIDE], ids=page_name)
+def test_the_examples_run_and_print_what_is_shown(reader, page):
+    shown = page.read_text(encoding="utf-8")
+    assert reader.follow(page) == shown, "To take the new output, run `python -m docs.refresh`."
+    if not reader.can_run(shown):
+        pytest.skip("the examples from real studies were left out")
+    for words in commands("".join(blocks(page, "sh"))):
+        if "--plot" in words:
+            assert (reader.folder / words[words.index("--plot") + 1]).stat().st_size
+
+
+def test_the_readme_leads_to_a_report_that_holds_its_figures_of_frequency(reader):
+    reader.follow(README)
+    report = (reader.folder / "report" / "index.html").read_text(encoding="utf-8")
+    quoted = re.findall(r"[\d.]+ GHz", README.read_text(encoding="utf-8"))
+    assert quoted
+    assert [each for each in quoted if each not in report] == []
+
+
+def test_every_output_follows_an_example_and_every_image_has_its_command():
+    drawn = re.findall(r"--plot (\S+)", "".join(code for page in GUIDE for code in blocks(page, "sh")))
+    for page in [README, *GUIDE]:
+        assert not re.search(r"(?<!```)\n\n```text", page.read_text(encoding="utf-8"))
+        assert [each for each in images(page) if each.name not in drawn or not each.exists()] == []
+
+
+def test_the_example_of_the_python_api_runs(tmp_path):
+    with contextlib.chdir(tmp_path):
+        exec("".join(blocks(ROOT / "docs" / "python.md", "python")), {})
+    assert pyplot.get_fignums()
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_every_command_and_link_of_a_page_exists(page):
     for words in commands("".join(blocks(page, "sh"))):
         parse(words)
