@@ -6,6 +6,8 @@ PYTEST_DONT_REWRITE: corewatt is also a pytest plugin, and pytest would warn if 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from corewatt.collector.model import hooks as _hooks
+
 __all__ = [
     "Chart",
     "CorewattError",
@@ -75,3 +77,12 @@ else:
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+
+def _timeline_page(recording: "Recording") -> str:
+    from corewatt.analysis.explore import timeline_page
+
+    return timeline_page(recording)
+
+
+_hooks.timeline_page = _timeline_page

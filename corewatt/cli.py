@@ -26,6 +26,7 @@ COMMANDS = {
     "repair": "Mend a damaged or killed recording.",
     "analyze": "Run one analysis.",
     "report": "Write an HTML report with its figures.",
+    "explore": "Write a timeline that zooms, as one offline page.",
     "export": "Write a recording as CSV or as a Perfetto trace.",
     "watch": "Show clusters, cores and power live in the terminal.",
 }

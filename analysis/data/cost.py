@@ -36,7 +36,7 @@ _UNITS = {
 }
 #: With more of its time than this in samples that are split by time, a run's energy is mostly a guess.
 _MOST_SPLIT = 0.5
-_FEWEST_BURSTS = 2
+FEWEST_BURSTS = 2
 _ABOVE_THE_RUNS = 1.1
 
 
@@ -190,5 +190,5 @@ class _Meter:
         found |= {rail.energy: np.full(count, np.nan) for rail in RAILS.values()}
         found |= {rail.energy: energy_over(each, spans)["energy_j"] for rail, each in self._rails.items()}
         for name in _ENERGIES:
-            found[name][found["seconds"] < _FEWEST_BURSTS * self.power.burst_s] = np.nan
+            found[name][found["seconds"] < FEWEST_BURSTS * self.power.burst_s] = np.nan
         return found

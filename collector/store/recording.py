@@ -12,12 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from corewatt.collector.model import hooks
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import UNCHECKED
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest, Status, repair_command
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.arrow import fields_of
+from corewatt.collector.store.explorer import Explorer
 from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
 from corewatt.collector.store.tables import Tables
 
@@ -281,6 +283,10 @@ class Recording:
     @property
     def duration_s(self) -> float:
         return self.span_s[1] - self.span_s[0]
+
+    def explore(self) -> Explorer:
+        """A timeline that zooms. A notebook shows it inline, and its `save` writes it as one offline page."""
+        return Explorer(self.path, hooks.timeline_page(self))
 
     def summary(self) -> dict[str, str]:
         layout = ", ".join(f"{each.name} ({len(each.cpus)} cores)" for each in self.topology)

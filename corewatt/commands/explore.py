@@ -1,0 +1,55 @@
+"""`corewatt explore`: one recording as a page that zooms."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from corewatt.collector.model.errors import UsageError
+from corewatt.commands import console, options, report
+
+
+@click.command(
+    "explore",
+    epilog=options.examples(
+        "corewatt explore run.cw -o run.html",
+        "corewatt explore log.txt --from 1h --to 2h -o second-hour.html",
+    ),
+)
+@click.argument("source", metavar="INPUT", type=options.PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    metavar="FILE.html",
+    help="The page to write. - is standard output.",
+)
+@options.selection
+@options.force
+def command(source: Path, output: Path, force: bool, **given: Any) -> None:
+    """Write a recording or log as a timeline that zooms, in one page that works offline.
+
+    Point at it for values, jump to a run, or drag across a stretch to see its energy.
+    """
+    from corewatt.analysis.data.inputs import files_read, open_inputs
+    from corewatt.collector.ingest.inputs import left_out_of
+    from corewatt.collector.store.outputs import STDOUT, check_file, protect_inputs
+
+    protect_inputs(output, [source])
+    check_file(output, force)
+    opened = open_inputs([source])
+    protect_inputs(output, files_read([source], opened))
+    recordings = options.selection_in(given).of(opened)
+    if len(recordings) > 1:
+        raise UsageError(
+            f"A timeline shows one recording or log, and {source} gives {len(recordings):,}. "
+            f"Name one, such as {recordings[0].path}, or choose it with --where."
+        )
+    recordings[0].explore().save(output, force=force)
+    report.warn_about(recordings)
+    console.warn(left_out_of(recordings))
+    if recordings[0].simulated:
+        console.note(console.SIMULATED)
+    if output != STDOUT:
+        console.say(f"Timeline: {output}")
