@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 import click
 
@@ -10,6 +11,7 @@ from corewatt.collector.model.errors import Notice
 
 SIMULATED = "SIMULATED DATA: made by a model, not measured on a Mac."
 
+_GAP = "   "
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,14 +39,28 @@ def print_json(value: object) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in header:
-        table.add_column(Text(plain(title)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else plain(cell)) for cell in row))
     console = Console()
-    (console if console.is_terminal else Console(width=1000)).print(table)
+    console = console if console.is_terminal else Console(width=1000)
+    cells = [["" if cell is None else plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*cells, fillvalue="")]
+    whole_width = sum(widths) + len(_GAP) * (len(widths) - 1)
+    one_line_each = all(cell.isprintable() for row in cells for cell in row)
+    if one_line_each and whole_width <= console.width and not console.options.ascii_only:
+        # Nothing needs folding, and rich would take two milliseconds a row to find that out.
+        heading, *lines = (
+            _GAP.join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False))
+            for row in cells
+        )
+        click.echo("\n".join([click.style(heading, bold=True), "─" * whole_width, *lines]))
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in cells[0]:
+        table.add_column(Text(title), overflow="fold")
+    for row in cells[1:]:
+        table.add_row(*map(Text, row))
+    console.print(table)
