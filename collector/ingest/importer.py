@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,8 +30,6 @@ Progress = Callable[[str, int, int | None], None]
 
 _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
-#: Looking it up takes as long as parsing a short log.
-_version = cache(installation.version)
 
 
 class EmptyLogError(CorewattError):
@@ -97,7 +94,7 @@ def _read(
     noted += map(events.warning, log.warnings)
 
     reader = source.reader()
-    blank = Manifest(recording_id, source.name, status="complete", corewatt_version=_version())
+    blank = Manifest(recording_id, source.name, status="complete", corewatt_version=installation.version())
     try:
         with closing(chunks):
             manifest = build(reader, {0: _reported(chunks, size, progress)}, noted, blank, tables)

@@ -41,6 +41,8 @@ def command(log: Path, output: Path, run: str | None, force: bool) -> None:
     """
     # An import does no linear algebra, and OpenBLAS's idle threads would spin on the cores it needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator keeps 15 to 25 MB more at the peak, and is no faster here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from corewatt.collector.ingest.importer import import_log
     from corewatt.collector.loads.spec import declared_run
     from corewatt.collector.store.tables import FolderTables, row_count

@@ -49,6 +49,7 @@ def test_import_shows_a_progress_bar_on_a_terminal(tmp_path):
 def test_a_wrong_input_gets_one_message(tmp_path, monkeypatch, arguments, status, cause):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")
     (tmp_path / "log").write_bytes(logs.log("text"))
     done = invoke(*arguments, status=status)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
