@@ -1,13 +1,14 @@
 """A figure together with its numbers. `figures/` draws it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
+from corewatt.analysis.core.edits import Edits, Limits, one_line
 from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,6 +30,36 @@ class Chart(ABC):
     #: Height of the plot against that of a standard one.
     height: float = 1.0
     simulated: bool = False
+    edits: Edits = field(default_factory=Edits)
+
+    def edited(
+        self,
+        *,
+        title: str | None = None,
+        rename: Mapping[str, str] | None = None,
+        xlim: Limits | None = None,
+        ylim: Limits | None = None,
+        xlabel: str | None = None,
+        ylabel: str | None = None,
+    ) -> Self:
+        """A copy with your own words and limits. Its table, caption and any SIMULATED label stay.
+
+        `rename` gives new names for any of `names()`. Limits are in the units on the axis, and None leaves
+        an end open.
+        """
+        renamed = {one_line(str(old)): str(new) for old, new in (rename or {}).items()}
+        edits = Edits(
+            {**self.edits.rename, **renamed},
+            self.edits.xlim if xlim is None else xlim,
+            self.edits.ylim if ylim is None else ylim,
+            self.edits.xlabel if xlabel is None else xlabel,
+            self.edits.ylabel if ylabel is None else ylabel,
+        )
+        return replace(self, title=self.title if title is None else title, edits=edits)
+
+    @abstractmethod
+    def names(self, size: str = "blog") -> list[str]:
+        """The names of its series, rows and panels, before any is changed."""
 
     def captioned(self, caption: str, simulated: bool = False) -> Self:
         """Put the machine and source before the chart's own caption."""

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from corewatt.analysis.core.chart import Chart
-from corewatt.analysis.figures import layout, lettering, style
+from corewatt.analysis.figures import editing, layout, lettering, png, style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 #: What each format must be told so that it leaves out the date.
-_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 class DrawnChart(Chart):
@@ -27,13 +27,17 @@ class DrawnChart(Chart):
             with style.styled(size), lettering.measuring_any_script():
                 return self._fill(figure, size, lettering.drawable)
         with style.styled(size), lettering.measuring_any_script():
-            self.draw(ax)
+            editing.draw(self, ax)
             layout.finish(ax, self, lettering.drawable)
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
         with _house_style(size):
             return self._own_figure(size, lettering.drawable)
+
+    def names(self, size: str = "blog") -> list[str]:
+        with _house_style(size):
+            return editing.draw_renamed(self, self._empty_plot(_new_figure(), size), {})
 
     def render(self, formats: Sequence[str], size: str = "blog") -> dict[str, bytes]:
         from matplotlib import rc_context
@@ -49,30 +53,42 @@ class DrawnChart(Chart):
             respell = set(formats) != {"svg"} and any(lettering.drawable(text) != text for text in texts)
             spelt = self._own_figure(size, lettering.drawable) if respell else figure
             for ending in formats:
-                file = io.BytesIO()
-                (figure if ending == "svg" else spelt).savefig(
-                    file, format=ending, dpi=400 if size == "column" else 200, metadata=_UNDATED[ending]
-                )
-                files[ending] = file.getvalue()
+                dpi = 400 if size == "column" else 200
+                files[ending] = _file(figure if ending == "svg" else spelt, ending, dpi)
         return files
 
     def _own_figure(self, size: str, spell: layout.Spelling) -> "Figure":
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
-
-        figure = FigureCanvasAgg(Figure(dpi=200)).figure
+        figure = _new_figure()
         self._fill(figure, size, spell)
         return figure
 
-    def _fill(self, figure: "Figure", size: str, spell: layout.Spelling) -> "Axes":
+    def _empty_plot(self, figure: "Figure", size: str) -> "Axes":
         width_in, plot_in = style.SIZES_IN[size]
         figure.set_size_inches(width_in, plot_in * self.height)
         figure.subplots_adjust(bottom=0, top=1)
-        ax = figure.add_subplot()
-        self.draw(ax)
+        return figure.add_subplot()
+
+    def _fill(self, figure: "Figure", size: str, spell: layout.Spelling) -> "Axes":
+        ax = self._empty_plot(figure, size)
+        editing.draw(self, ax)
         layout.grow_for_row_labels(figure, ax)
         layout.fit_page(figure, ax, *layout.finish(ax, self, spell))
         return ax
+
+
+def _new_figure() -> "Figure":
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    return FigureCanvasAgg(Figure(dpi=200)).figure
+
+
+def _file(figure: "Figure", ending: str, dpi: int) -> bytes:
+    if ending == "png":
+        return png.encode(figure, dpi)
+    file = io.BytesIO()
+    figure.savefig(file, format=ending, dpi=dpi, metadata=_UNDATED[ending])
+    return file.getvalue()
 
 
 @contextmanager

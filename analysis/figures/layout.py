@@ -42,16 +42,16 @@ def finish(ax: "Axes", chart: Chart, spell: Spelling) -> tuple[float, float]:
     """
     from matplotlib.text import Text
 
-    family = _family(ax)
-    for axes in family:
+    related = family(ax)
+    for axes in related:
         for axis in (axes.xaxis, axes.yaxis):
             _plain_log_labels(axis)
         _widen_flat_range(axes)
         _fit_row_labels(axes, room_pt(ax), spell)
         _fit_axis_titles(axes, room_pt(ax))
-    for text in {text for axes in family for text in axes.findobj(Text)}:
+    for text in {text for axes in related for text in axes.findobj(Text)}:
         _set_plainly(text, spell)
-    left_pt = max(_overhang_pt(ax, axes.yaxis)[0] for axes in family)
+    left_pt = max(_overhang_pt(ax, axes.yaxis)[0] for axes in related)
     _space_numbers(ax, room_pt(ax) - left_pt)
     below_pt = _overhang_pt(ax, ax.xaxis)[1]
     return _add_heading(ax, chart, left_pt, spell) + below_pt, _place_legend(ax, left_pt, below_pt)
@@ -90,7 +90,7 @@ def _points(ax: "Axes", pixels: float) -> float:
     return float(pixels * 72 / ax.figure.dpi)
 
 
-def _family(ax: "Axes") -> list["Axes"]:
+def family(ax: "Axes") -> list["Axes"]:
     """The axes, their twins and their panels."""
     twins = [each for each in ax.figure.axes if each is not ax and each.bbox.bounds == ax.bbox.bounds]
     for twin in twins:
@@ -118,7 +118,7 @@ def _plain_log_labels(axis: "Axis") -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _named_ticks(axis: "Axis") -> list[str]:
+def named_ticks(axis: "Axis") -> list[str]:
     """The tick labels, where the chart chose them."""
     from matplotlib.category import StrCategoryLocator
     from matplotlib.ticker import FixedLocator
@@ -131,7 +131,7 @@ def _named_ticks(axis: "Axis") -> list[str]:
 
 def grow_for_row_labels(figure: "Figure", ax: "Axes") -> None:
     """Make a figure of our own tall enough for its rows' labels, which would otherwise be shortened."""
-    labels = _named_ticks(ax.yaxis)
+    labels = named_ticks(ax.yaxis)
     size = _row_label_pt(ax, labels) if labels else 1
     lines = [lettering.wrap(each, _ROW_LABEL_SHARE * room_pt(ax) / size).count("\n") + 1 for each in labels]
     if max(lines, default=1) > 1:
@@ -146,7 +146,7 @@ def _row_label_pt(ax: "Axes", labels: list[str]) -> float:
 
 
 def _fit_row_labels(ax: "Axes", room: float, spell: Spelling) -> None:
-    if labels := _named_ticks(ax.yaxis):
+    if labels := named_ticks(ax.yaxis):
         size = _row_label_pt(ax, labels)
         lines = min(max(int(_points(ax, ax.bbox.height) / len(labels) / (_LINE_SPACING * size)), 1), 3)
         ax.tick_params(axis="y", labelsize=size)

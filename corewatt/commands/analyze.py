@@ -8,7 +8,7 @@ import click
 
 from corewatt.analysis import studies
 from corewatt.collector.model.errors import UsageError
-from corewatt.commands import console, exports, options
+from corewatt.commands import console, exports, figure_options, options
 
 if TYPE_CHECKING:
     from corewatt.analysis.core.definition import Analysis
@@ -30,6 +30,7 @@ class _Analyses(click.Group):
         "corewatt analyze frequency run.cw --degree 1",
         "corewatt analyze energy log.txt --from 30 --to 60 --plot energy.svg",
         "corewatt analyze compare trials.csv --by model --per tokens",
+        "corewatt analyze compare trials.csv --by model --plot a.pdf --title Energy --rename 'q4=4-bit'",
         "corewatt analyze energy 'runs/{model}/trial-{repeat}.txt' --by model",
     ),
 )
@@ -90,6 +91,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         help="Write the figure: .svg, .pdf or .png. - prints SVG.",
     )
     @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
+    @figure_options.declared
     @click.option(
         "--size",
         type=click.Choice(["blog", "column"], case_sensitive=False),
@@ -125,6 +127,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
 
         if chart and not plot:
             raise UsageError("--chart picks the figure that --plot writes. Add --plot FILE.")
+        edit = figure_options.editor_in(chosen, plot)
         ending = format_of(plot) if plot and plot != STDOUT else "svg"
         if as_json and STDOUT in (plot, table, page):
             raise UsageError("--json and - would both go to standard output. Write one of them to a file.")
@@ -147,6 +150,8 @@ def _subcommand(analysis: "Analysis") -> click.Command:
             # Only now is it known which logs a run sheet names.
             protect_inputs(output, files_read([], [*recordings, *earlier]))
         result = function(selection.of(recordings), **chosen)
+        # Before anything is written, since a name or a limit may yet be refused.
+        picture = edit(result.chart(chart), size).render([ending], size) if plot and result.charts else {}
         if STDOUT in (plot, table, page):
             print_caveats(result)
         else:
@@ -161,7 +166,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         if plot:
             chosen_chart = result.chart(chart)
             with new_file(plot, force) as draft:
-                draft.write_bytes(chosen_chart.render([ending], size)[ending])
+                draft.write_bytes(picture[ending])
             others = ", ".join(each.name for each in result.charts if each is not chosen_chart)
             if plot != STDOUT:
                 console.note(f"Figure: {plot}" + (f" (--chart also offers {others})" if others else ""))

@@ -1,3 +1,4 @@
+import io
 import itertools
 import os
 import subprocess
@@ -10,9 +11,10 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image
 
 from corewatt.analysis.core.result import InputInfo, caption
-from corewatt.analysis.figures import lettering, style
+from corewatt.analysis.figures import lettering, png, style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.collector.model.errors import UsageError
 from corewatt.collector.model.manifest import MachineInfo
@@ -176,3 +178,12 @@ def test_a_caption_names_each_machine_and_says_each_source_once_in_words():
 
     assert caption(inputs("none", "M1")) == "M1; timings only"
     assert caption(inputs("import", "M1", "M2", "M3")) == "M1 | M2 | M3; imported powermetrics log"
+
+
+@pytest.mark.parametrize(("size", "dpi"), [("blog", 200), ("column", 400)])
+def test_a_png_has_the_pixels_and_resolution_that_matplotlib_would_save(size, dpi):
+    figure, saved = lines(["a", "b"]).figure(size), io.BytesIO()
+    figure.savefig(saved, format="png", dpi=dpi)
+    ours, theirs = Image.open(io.BytesIO(png.encode(figure, dpi))), Image.open(saved)
+    assert (ours.size, ours.info["dpi"]) == (theirs.size, theirs.info["dpi"])
+    assert ours.tobytes() == theirs.convert("RGB").tobytes()

@@ -1,0 +1,44 @@
+"""The options that change a figure's words and limits."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from corewatt.collector.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from corewatt.analysis.core.chart import Chart
+
+_OPTIONS = {
+    "title": ("TEXT", "The figure's title."),
+    "rename": ("OLD=NEW", "Rename a series, row or panel in the figure. Repeatable."),
+    "xlim": ("LOW,HIGH", "The ends of the x axis, in its units. Either may be left out."),
+    "ylim": ("LOW,HIGH", "The same for the y axis."),
+    "xlabel": ("TEXT", "The x axis's title."),
+    "ylabel": ("TEXT", "The y axis's title."),
+}
+
+
+def declared(command: Callable[..., None]) -> Callable[..., None]:
+    for name, (metavar, meaning) in reversed(_OPTIONS.items()):
+        command = click.option(f"--{name}", metavar=metavar, multiple=name == "rename", help=meaning)(command)
+    return command
+
+
+def editor_in(chosen: dict[str, Any], plot: Path | None) -> "Callable[[Chart, str], Chart]":
+    """Take these options out of `chosen` and check them. Gives what applies them to a chart of some size."""
+    from corewatt.analysis.core.edits import typed_limits, typed_names
+
+    given = {name: value for name in _OPTIONS if (value := chosen.pop(name)) not in (None, ())}
+    if given and not plot:
+        raise UsageError(f"--{next(iter(given))} changes the figure that --plot writes. Add --plot FILE.")
+    given |= {name: typed_limits(f"--{name}", given[name]) for name in ("xlim", "ylim") if name in given}
+    renames = given.pop("rename", ())
+    typed_names(renames, [])
+
+    def edit(chart: "Chart", size: str) -> "Chart":
+        return chart.edited(rename=typed_names(renames, chart.names(size) if renames else []), **given)
+
+    return edit
