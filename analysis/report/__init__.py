@@ -9,6 +9,7 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.report.contents import Contents, gather
 from corewatt.analysis.report.drawing import Files, start_drawing
+from corewatt.analysis.report.explorers import write_explorers
 from corewatt.analysis.report.page import render_page
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.store import outputs
@@ -34,8 +35,9 @@ def write_report(
     progress: Callable[[str], object] = lambda doing: None,
     **asked: object,
 ) -> Contents:
-    """Write `index.html`, `results.json` and `figures/`. `progress` is told what is being done.
+    """Write `index.html`, `results.json`, `explore.html` and `figures/`.
 
+    `progress` is told what is being done.
     `asked` holds the options of a study, such as `by`. If `folder` is `-`, the page alone is printed.
     """
     if not recordings:
@@ -46,6 +48,7 @@ def write_report(
         contents.title = title or contents.title
         figures.add(contents.figures.values())
         # Until `finish`, the other cores draw and this one is free.
+        explorers = {} if folder == outputs.STDOUT else write_explorers(contents, draft)
         drawn = figures.finish(list(contents.figures.values()), progress)
         pictures = _write_figures(contents, drawn, formats, draft / "figures")
         results = [section.result.to_dict() for section in contents.sections]
@@ -53,7 +56,7 @@ def write_report(
             json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"
         )
         linked = [] if folder == outputs.STDOUT else [*formats, "csv"]
-        (draft / PAGE).write_text(render_page(contents, pictures, linked, size), encoding="utf-8")
+        (draft / PAGE).write_text(render_page(contents, pictures, linked, size, explorers), encoding="utf-8")
     return contents
 
 

@@ -20,9 +20,13 @@ _ROWS_SHOWN, _INPUTS_LISTED = 20, 200
 
 
 def render_page(
-    contents: Contents, pictures: Mapping[str, bytes], formats: Sequence[str], size: str, explorer: str = ""
+    contents: Contents,
+    pictures: Mapping[str, bytes],
+    formats: Sequence[str],
+    size: str,
+    explorers: Mapping[str, str],
 ) -> str:
-    """`pictures` holds each figure's SVG, by name. `explorer` is the zoomable page, if there is one."""
+    """`pictures` holds each figure's SVG, by name. `explorers` names the input of each zoomable page."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -43,7 +47,7 @@ def render_page(
         pictures=pictures,
         formats=formats,
         size=size,
-        explorer=explorer,
+        explorers=explorers,
         most_listed=_INPUTS_LISTED,
         estimate_headings=ROW_HEADINGS,
         version=installation.version(),

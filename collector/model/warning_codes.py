@@ -87,6 +87,7 @@ MEANINGS = {
     "baseline-differs": "The baseline was measured under other conditions, or does not name its machine.",
     # Reports
     "analysis-failed": "A fault in corewatt stopped one analysis or figure.",
+    "no-explorer": "A zoomable timeline could not be made; the message says why.",
     "timelines-left-out": "There are more than 24 recordings, and the rest have no timeline.",
     # Any analysis
     "missing-data": "An input lacks what the analysis needs, and is left out.",

@@ -12,6 +12,7 @@ import pytest
 
 import corewatt
 from corewatt.analysis.explore import contents
+from corewatt.analysis.report import explorers
 from corewatt.collector.model.errors import Notice
 from tests.support import histories, logs, planted
 
@@ -100,3 +101,37 @@ def test_no_plotting_library_is_imported(log):
     script = "import corewatt, sys; corewatt.open(sys.argv[1]).explore()\n"
     script += "print({'bokeh', 'matplotlib'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script, log], text=True) == "set()\n"
+
+
+def linked_pages(folder):
+    links = re.findall(r'href="(explore[^"]*)"', (folder / "index.html").read_text())
+    assert sorted(links) == sorted(each.name for each in folder.glob("explore*"))
+    return links
+
+
+@pytest.mark.parametrize(
+    ("count", "by", "expected"),
+    [
+        (1, None, ["explore.html"]),
+        (1, "input", ["explore.html"]),
+        (2, "input", []),
+        (3, None, ["explore.html", "explore-2.html"]),
+    ],
+)
+def test_a_report_links_the_timelines_beside_it(tmp_path, monkeypatch, count, by, expected):
+    monkeypatch.setattr(explorers, "_MOST_PAGES", 2)
+    paths = [tmp_path / f"{seed}.txt" for seed in range(count)]
+    for seed, path in enumerate(paths):
+        path.write_bytes(logs.log("text", logs.samples(seed=seed)))
+    page = corewatt.report(paths, tmp_path / "report", by=by, formats=["svg"])
+    assert linked_pages(page.parent) == expected
+    assert "<script" not in page.read_text()
+    for name, path in zip(expected, paths, strict=False):
+        assert f"<h1>Timeline of {path.name}</h1>" in (page.parent / name).read_text()
+
+
+def test_a_report_of_too_long_a_recording_says_why_it_has_no_timeline(log, tmp_path, monkeypatch):
+    monkeypatch.setattr(contents, "MOST_SAMPLES", 2)
+    page = corewatt.report(log, tmp_path / "report", formats=["svg"])
+    assert linked_pages(page.parent) == []
+    assert "There is no zoomable timeline. A timeline holds at most 2 samples" in page.read_text()
