@@ -9,7 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import Estimate, number
-from corewatt.analysis.figures import style
+from corewatt.analysis.figures import style, units
 from corewatt.analysis.figures.chart import DrawnChart
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ _MOST_BARS = 60
 _LONGEST = 2.5
 #: Blue and orange are left to the kinds of core.
 _COLOURS = ["#009E73", "#999999", "#CC79A7", "#444444", "#7FCEB9", "#F0E442"]
-MOST_SERIES = len(_COLOURS)
 _BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
@@ -40,10 +39,7 @@ def bar_chart(
     caption: str = "",
 ) -> list[Chart]:
     """One chart, or none without bars. `mark` draws a line at that value."""
-    table = pd.DataFrame(
-        [(row, series, each.value, each.low, each.high, each.unit) for row, series, each in bars],
-        columns=["group", "series", "value", "low", "high", "unit"],
-    ).astype({"low": float, "high": float})
+    table = as_table(bars)
     if table.empty:
         return []
     in_order = table.groupby("group", sort=False).size()
@@ -51,26 +47,71 @@ def bar_chart(
     table = table[table.group.isin(shown)]
     notes = [
         caption,
-        "Whiskers are 95% intervals." if table.low.notna().any() else "",
-        "One that ends in an arrow runs on." if (table.high > _LONGEST * table.value.max()).any() else "",
+        whisker_note(table),
         f"The first {len(shown)} of {len(in_order)} groups." if len(shown) < len(in_order) else "",
     ]
-    height = 0.15 + 0.055 * (len(table) + 0.6 * len(shown))
-    draw = partial(_draw, table, axis, colours or {}, mark)
-    return [DrawnChart(name, title, table, draw, " ".join(filter(None, notes)), height)]
+    draw = partial(draw_bars, *for_reading(table, axis), colours or {}, mark)
+    return [DrawnChart(name, title, table, draw, " ".join(filter(None, notes)), height_for(table))]
 
 
-def _draw(table: pd.DataFrame, axis: str, colours: Colours, mark: float | None, ax: "Axes") -> None:
+def as_table(bars: Iterable[Bar]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [(row, series, each.value, each.low, each.high, each.unit) for row, series, each in bars],
+        columns=["group", "series", "value", "low", "high", "unit"],
+    ).astype({"low": float, "high": float})
+
+
+def for_reading(table: pd.DataFrame, axis: str) -> tuple[pd.DataFrame, str]:
+    """The table and the title of its axis in W, GHz or minutes."""
+    axis, size = units.axis_for_reading(axis, table.unit.iloc[0], table.value.max())
+    return table.assign(**{key: table[key] / size for key in ("value", "low", "high")}), axis
+
+
+def height_for(table: pd.DataFrame) -> float:
+    return 0.15 + 0.055 * (len(table) + 0.6 * table.group.nunique())
+
+
+def whisker_ends(table: pd.DataFrame) -> "pd.Series[float]":
+    return table.high.fillna(table.value).clip(upper=_LONGEST * table.value.max())
+
+
+def whisker_note(table: pd.DataFrame) -> str:
+    if table.low.isna().all():
+        return ""
+    runs_on = (table.high > whisker_ends(table)).any()
+    return "Whiskers are 95% intervals." + (" One that ends in an arrow runs on." if runs_on else "")
+
+
+def draw_bars(table: pd.DataFrame, axis: str, colours: Colours, mark: float | None, ax: "Axes") -> None:
     row, series = pd.factorize(table.group)[0], pd.factorize(table.series)[0]
     order = np.lexsort((series, row))
     table = table.iloc[order].assign(y=np.arange(len(table)) + 0.6 * row[order], shade=series[order])
-    reach = np.minimum(table.high.fillna(table.value), _LONGEST * table.value.max())
+    reach = whisker_ends(table)
     for (shade, label), own in table.groupby(["shade", "series"]):
         colour = colours.get(str(label), _COLOURS[int(str(shade)) % len(_COLOURS)])
         ax.barh(own.y, own.value, 0.9, color=colour, label=label)
-    ax.hlines(table.y, table.low, np.minimum(table.high, reach), color="black", linewidth=0.9)
-    runs_on = table.high > reach
-    ax.plot(reach[runs_on], table.y[runs_on], color="black", linestyle="", marker=">", markersize=3)
+    draw_whiskers(ax, table, reach, "black")
+    draw_values(ax, table, reach)
+    draw_mark(ax, mark)
+    middles = table.groupby("group", sort=False).y.mean()
+    ax.set_yticks(middles.to_numpy(), list(middles.index))
+    right = 1.12 * max(reach.max(), mark or 0) or 1
+    ax.set(xlabel=axis, xlim=(min(table.value.min(), 0), right), ylim=(table.y.max() + 0.8, -0.8))
+    ax.grid(axis="y", visible=False)
+    if series.max() > 0 and (table.group != table.series).any():
+        style.legend(ax)
+
+
+def draw_whiskers(
+    ax: "Axes", table: pd.DataFrame, reach: "pd.Series[float]", colour: str | tuple[str, float]
+) -> None:
+    if table.low.notna().any():
+        ax.hlines(table.y, table.low, np.minimum(table.high, reach), [colour], linewidth=0.9)
+    if (runs_on := table.high > reach).any():
+        ax.plot(reach[runs_on], table.y[runs_on], color=colour, linestyle="", marker=">", markersize=3)
+
+
+def draw_values(ax: "Axes", table: pd.DataFrame, reach: "pd.Series[float]") -> None:
     for y, value, end in zip(table.y, table.value, reach, strict=True):
         ax.annotate(
             number(value, 3),
@@ -81,12 +122,8 @@ def _draw(table: pd.DataFrame, axis: str, colours: Colours, mark: float | None, 
             fontsize="small",
             bbox=_BEHIND_A_LABEL,
         )
+
+
+def draw_mark(ax: "Axes", mark: float | None) -> None:
     if mark is not None:
         ax.axvline(mark, color="#555555", linewidth=0.8, linestyle="--", zorder=0.9)
-    middles = table.groupby("group", sort=False).y.mean()
-    ax.set_yticks(middles.to_numpy(), list(middles.index))
-    right = 1.12 * max(reach.max(), mark or 0) or 1
-    ax.set(xlabel=axis, xlim=(min(table.value.min(), 0), right), ylim=(table.y.max() + 0.8, -0.8))
-    ax.grid(axis="y", visible=False)
-    if series.max() > 0:
-        style.legend(ax)

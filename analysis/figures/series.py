@@ -33,6 +33,16 @@ class Series:
     hollow: bool = False
     #: Points that lie over each other are drawn translucent.
     crowded: bool = False
+    #: Along counts, only points that are one apart are joined: nothing is known of those between.
+    counted: bool = False
+    #: Each point stands on a stem from zero.
+    stems: bool = False
+    #: Each point has its value written above it, to two decimals.
+    numbered: bool = False
+    #: Goes under its name at the end of its line.
+    note: str = ""
+    #: The name of the small multiple that it belongs in.
+    panel: str = ""
 
 
 def series_chart(
@@ -67,11 +77,19 @@ def draw_series(ax: "Axes", series: Series) -> None:
         if "low" in line:
             draw_band(ax, line, series.colour)
     if series.intervals is not None and series.intervals.notna().to_numpy().any():
-        margins = np.abs(series.intervals.to_numpy(dtype=float).T - np.asarray(series.y, dtype=float))
-        ax.errorbar(series.x, series.y, margins, fmt="none", color=series.colour, capsize=2, elinewidth=0.9)
+        low, high = series.intervals.to_numpy(dtype=float).T
+        ax.vlines(series.x, low, high, series.colour, linewidth=0.9)
+    x, y = np.asarray(series.x, dtype=float), np.asarray(series.y, dtype=float)
+    if series.stems:
+        ax.vlines(x, 0, y, series.colour)
+    if series.numbered:
+        for point in zip(x, y, strict=True):
+            text = ax.annotate(f"{point[1]:.2f}", point, (1, 4), textcoords="offset points", size="small")
+            text.set(color=series.colour, ha="center", va="bottom")
+    gaps = np.flatnonzero(np.diff(x) > 1.5) + 1 if series.counted else np.empty(0, int)
     ax.plot(
-        series.x,
-        series.y,
+        np.insert(x, gaps, np.nan),
+        np.insert(y, gaps, np.nan),
         label=series.label,
         color=series.colour,
         marker=series.marker,

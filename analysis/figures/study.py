@@ -13,10 +13,13 @@ from corewatt.analysis.data.csv_input import looks_like_thousands
 from corewatt.analysis.data.factors import as_number
 from corewatt.analysis.data.quantities import Quantity
 from corewatt.analysis.data.study import Group, Study
-from corewatt.analysis.figures import style
+from corewatt.analysis.figures import style, units
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.analysis.figures.grouped_bars import MOST_SERIES, bar_chart
-from corewatt.analysis.figures.series import Series, series_chart
+from corewatt.analysis.figures.lines import lines_chart, looks
+from corewatt.analysis.figures.panels import MOST_SERIES
+from corewatt.analysis.figures.rows import row_chart
+from corewatt.analysis.figures.series import Series
+from corewatt.analysis.figures.words import widest_gap
 from corewatt.analysis.stats import fitting
 
 if TYPE_CHECKING:
@@ -57,17 +60,21 @@ def curve_chart(
     lines = [", ".join(f"{key} {value}" for key, value in row.items()) for _, row in others.iterrows()]
     table = _scaled(quantity, means).assign(series=lines, x=numbers[along].to_numpy())
     table = table.sort_values("x", kind="stable")[["series", "x", "value", "low", "high", "unit"]]
-    series = [
-        Series(label, own.x, own.value, *style.series_look(place), intervals=own[["low", "high"]], joined="-")
-        for place, label in enumerate(dict.fromkeys(lines))
-        for own in [table[table.series == label]]
-    ]
     steps = np.sort(table.x.unique())
+    ylabel, size = units.axis_for_reading(quantity.axis, quantity.unit, table.value.max())
+    series = []
+    for label, look in looks(lines).items():
+        # A step that this series lacks breaks its line.
+        own = table[table.series == label].set_index("x")[["value", "low", "high"]] / size
+        for _, part in own.groupby(np.searchsorted(steps, own.index) - np.arange(len(own))):
+            series.append(
+                Series(label, part.index, part.value, *look, intervals=part[["low", "high"]], joined="-")
+            )
     wide: dict[str, Any] = {"xscale": "log"}
     if len(steps) <= _MOST_TICKS:
         wide |= {"xticks": steps, "xticklabels": [f"{each:g}" for each in steps]}
     is_wide = len(steps) > 2 and 0 < _WIDE * steps[0] <= steps[-1] and np.diff(steps).max() > steps[-1] / 3
-    chart = series_chart(
+    chart = lines_chart(
         name,
         f"{quantity.heading}, against {along}",
         table,
@@ -75,7 +82,7 @@ def curve_chart(
         "Points are means of runs." + (" Whiskers are 95% intervals." if table.low.notna().any() else ""),
         counts_on_x=not is_wide and bool((steps % 1 == 0).all()),
         xlabel=str(along),
-        ylabel=quantity.axis,
+        ylabel=ylabel,
         ylim=(0, None),
         **(wide if is_wide else {}),
     )
@@ -98,16 +105,14 @@ def _scaled(quantity: Quantity, means: Sequence[Estimate]) -> pd.DataFrame:
 def _bars(quantity: Quantity, factors: pd.DataFrame, means: Sequence[Estimate]) -> list[Chart]:
     first, second = factors.columns
     # Each value of the second needs a colour of its own.
-    if factors[second].nunique() > MOST_SERIES:
+    if factors[second].nunique() > max(MOST_SERIES, factors[first].nunique()):
         first, second = second, first
-    if factors[second].nunique() > MOST_SERIES:
-        return []
     bars = [
         (str(row), f"{second} {series}", fitting.scaled(mean, quantity.scale, quantity.unit))
         for row, series, mean in zip(factors[first], factors[second], means, strict=True)
     ]
     title = f"{quantity.heading}, by {first} and {second}"
-    return bar_chart("bars", title, quantity.axis, bars, caption="Bars are means of runs.")
+    return row_chart("bars", title, quantity.axis, bars, caption="Means of runs.")
 
 
 def _runs(quantity: Quantity, by: str, groups: list[Group]) -> Chart:
@@ -134,7 +139,8 @@ def _runs(quantity: Quantity, by: str, groups: list[Group]) -> Chart:
     is_close = len(shown) > _ROOMY_ROWS and means.group.str.len().max() <= _ONE_LINE
     return DrawnChart(
         "runs",
-        f"{quantity.heading}, by {by}",
+        widest_gap(quantity.heading, [each.result for each in groups], quantity.key)
+        or f"{quantity.heading}, by {by}",
         table,
         partial(_draw_runs, table, quantity.axis),
         " ".join(filter(None, notes)),

@@ -15,15 +15,17 @@ if TYPE_CHECKING:
 #: Okabe and Ito's colour-blind-safe palette, for series that are not clusters.
 SERIES = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
-LEFT_OUT = "#BBBBBB"
+LEFT_OUT, QUIET = "#BBBBBB", "#555555"
 CPU, GPU, ANE = "#222222", "#CC79A7", "#009E73"
 #: For things that are compared. Blue and orange are left to the kinds of core.
 CONDITIONS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", "#882255", "#555555"]
+#: The same for lines and dots, and dark enough for a name to be written in.
+COMPARED = ["#009E73", "#332288", "#CC79A7", "#999933", "#882255"]
 #: Two pairs of a strong and a pale colour, for a quantity and its variant.
 PAIRS = ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"]
 
 _SHADES = {
-    "E": ["#0072B2", "#56B4E9"],
+    "E": ["#0072B2", "#56B4E9", "#003A5C"],
     "P": ["#D55E00", "#E69F00", "#8C3B00", "#F2C57C"],
     "S": ["#7B3294", "#C2A5CF"],
 }
@@ -101,15 +103,23 @@ def cluster_colour(name: str) -> str:
     return kind_colour(kind, int(number or 0))
 
 
-def fading_by_kind(kinds: Mapping[str, str]) -> dict[str, tuple[str, float]]:
-    """For each label, the colour of its kind of core and an opacity that falls with each further one."""
-    earlier = {label: list(kinds.values())[:index].count(kinds[label]) for index, label in enumerate(kinds)}
-    return {label: (kind_colour(kind), 0.55 ** earlier[label]) for label, kind in kinds.items()}
+def shades_by_kind(kinds: Mapping[str, str]) -> dict[str, str]:
+    """For each label, the colour of its kind of core, in another shade for each further one."""
+    order = list(kinds.values())
+    return {
+        label: kind_colour(kind, order[:place].count(kind))
+        for place, (label, kind) in enumerate(kinds.items())
+    }
 
 
 def series_look(index: int) -> tuple[str, str]:
     """A colour and a marker."""
     return SERIES[index % len(SERIES)], MARKERS[index % len(MARKERS)]
+
+
+def compared_look(index: int) -> tuple[str, str]:
+    """The same, where the series are not kinds of core."""
+    return COMPARED[index % len(COMPARED)], MARKERS[index % len(MARKERS)]
 
 
 def legend(ax: "Axes", *others: "Axes", columns: int = 4) -> None:

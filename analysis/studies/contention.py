@@ -1,11 +1,14 @@
 """How much a load is slowed, or sped up, by others that run beside it."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.amounts import figures, gigahertz
+from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
@@ -16,7 +19,10 @@ from corewatt.analysis.data.runs import BACKGROUND, FINISHED_LOADS, finished_loa
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_means
 from corewatt.analysis.data.topology import cores_by_tier
-from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.grouped_bars import Bar
+from corewatt.analysis.figures.rows import row_chart
+from corewatt.analysis.figures.words import runs_note, short_labels
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
@@ -25,6 +31,11 @@ from corewatt.collector.store.recording import Recording
 _SAME_LOAD = ["workload", "count", "qos_class", "work_unit", "fixed_time"]
 #: Below this much company, a slow-down understates what contention does.
 _LEAST_OVERLAP_PCT = 80
+_STANDINGS = {
+    "Lower QoS": style.COMPARED[2],
+    "Equal QoS": style.CONDITIONS[0],
+    "Higher QoS": style.COMPARED[0],
+}
 
 
 ANALYSIS = Analysis(
@@ -78,14 +89,7 @@ def _compute(recordings: list[Recording]) -> Result:
         {**group.details, "runs": group.n, **{name: each.value for name, each in group.estimates.items()}}
         for group in groups
     )
-    slowed = [(each.group, each.details["standing"], each.estimates["slowdown"]) for each in measured]
-    charts = [
-        *bar_chart(
-            "slowdown", "Slow-down beside other loads", "Time against the time alone (×)", slowed, mark=1
-        ),
-        *bar_chart("boost", "The E-core boost", "Time for the same work (s)", _boost_bars(measured)),
-    ]
-    return Result(groups, table, charts, list(_findings(measured)))
+    return Result(groups, table, _charts(measured), list(_findings(measured)))
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
@@ -200,6 +204,58 @@ def _group(
     return group
 
 
+def _charts(groups: list[GroupResult]) -> list[Chart]:
+    labels, note = _row_labels([each.group for each in groups])
+    ranked = sorted(groups, key=lambda each: list(_STANDINGS).index(each.details["standing"]))
+    slowed = [(each.group, each.details["standing"], each.estimates["slowdown"]) for each in ranked]
+    runs = runs_note(each.n for each in groups)
+    boosted = [each for each in groups if "boost" in each.estimates]
+    boost_title = "Background work, alone and beside threads that spill to its cores"
+    if len(boosted) == 1 and ((boost := boosted[0].estimates["boost"]).low or 0) > 1:
+        boost_title = f"Background work ran {figures(boost.value, 2)} times as fast beside spilt threads"
+    return [
+        *row_chart(
+            "slowdown",
+            _slowdown_title(groups),
+            "Time against the time alone (×)",
+            slowed,
+            colours=_STANDINGS,
+            mark=1,
+            caption=f"{note} Colour is the first load's QoS against its rival's. {runs}",
+            labels=labels,
+        ),
+        *row_chart(
+            "boost",
+            boost_title,
+            "Time for the same work (s)",
+            _boost_bars(groups),
+            caption=runs_note(each.n for each in boosted),
+            labels=short_labels(each.group for each in groups),
+        ),
+    ]
+
+
+def _row_labels(names: list[str]) -> tuple[dict[str, str], str]:
+    """`compress (25) beside float (17)`, and the note that explains it."""
+    short, note = short_labels(names), "QoS is in brackets."
+    threads = [count for name in names for count in re.findall(r"(?: ×(\d+))? at QoS", name)]
+    if len(set(threads)) == 1 and threads[0]:
+        short = {name: text.replace(f" ×{threads[0]} at QoS", " at QoS") for name, text in short.items()}
+        note = f"Each load has {threads[0]} threads, and its QoS in brackets."
+    return {name: re.sub(r" at QoS (\d+)", r" (\1)", text) for name, text in short.items()}, note
+
+
+def _slowdown_title(groups: list[GroupResult]) -> str:
+    crowded = [each for each in groups if each.details["oversubscribed"]]
+    lower, higher = (
+        [each.estimates["slowdown"].value for each in crowded if each.details["standing"] == standing]
+        for standing in ("Lower QoS", "Higher QoS")
+    )
+    if not (lower and higher):
+        return "Time beside other loads, against the time alone"
+    return f"Loads took up to {max(lower):.2f} times as long at lower QoS, and {max(higher):.2f} at higher"
+
+
 def _boost_bars(groups: list[GroupResult]) -> Iterator[Bar]:
     labels = {
         "seconds_alone": "Alone",
@@ -217,7 +273,7 @@ def _findings(groups: list[GroupResult]) -> Iterator[str]:
         return number(estimate.value, 3)
 
     spans = []
-    for standing in ("Lower QoS", "Equal QoS", "Higher QoS"):
+    for standing in _STANDINGS:
         alike = [
             each for each in groups if each.details["oversubscribed"] and each.details["standing"] == standing
         ]
@@ -236,8 +292,8 @@ def _findings(groups: list[GroupResult]) -> Iterator[str]:
             text += f": {short(found['slowdown'])} times as long"
         elif {"slow_freq_alone", "slow_freq_together"} <= found.keys():
             text += (
-                f", whose spilt threads took its cores from {found['slow_freq_alone'].value:.0f} to "
-                f"{found['slow_freq_together'].value:.0f} MHz"
+                f", whose spilt threads took its cores from {gigahertz(found['slow_freq_alone'].value)} to "
+                f"{gigahertz(found['slow_freq_together'].value)}"
             )
         if "on_slowest_pct" in found:
             text += f". It spent {found['on_slowest_pct'].value:.0f}% of its time on the slowest cores"

@@ -18,13 +18,16 @@ from corewatt.analysis.data.rails import COMBINED, RAILS, scope_note
 from corewatt.analysis.data.study import OPTIONS, By, Question, Study, read_study
 from corewatt.analysis.data.study_words import spoken
 from corewatt.analysis.data.work import PER_UNIT
-from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.rows import parts_of_bars, row_chart
 from corewatt.analysis.figures.study import study_charts
+from corewatt.analysis.figures.words import runs_note, short_labels, widest_gap
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _MOST_BARS = 16
+#: Past this many rows, gross and net energy share a bar.
+_ROOMY_ROWS = 6
 _IDLE_SOURCES = {
     "given": "as given",
     "idle runs": "in idle runs",
@@ -147,7 +150,7 @@ def _charts(study: Study) -> Iterator[Chart]:
     for name, title, axis, groups, series in [
         (
             "energy",
-            "Energy of each run",
+            widest_gap("Energy", measured, "energy_j") or "Energy of each run",
             "Energy (J)",
             measured,
             {"energy_j": "Gross", "net_energy_j": "Net of idle"},
@@ -165,4 +168,8 @@ def _charts(study: Study) -> Iterator[Chart]:
             if (found := group.estimates.get(key))
         ]
         caption = f"The largest {_MOST_BARS} of {len(having)}." if len(having) > _MOST_BARS else ""
-        yield from bar_chart(name, title, axis, bars, caption=caption)
+        labels = short_labels(short(group.group) for group in having)
+        caption += f" {runs_note(each.n for each in having)}"
+        for chart in row_chart(name, title, axis, bars, caption=caption, labels=labels):
+            crowded = len(having) > _ROOMY_ROWS and chart.table.series.nunique() > 1
+            yield parts_of_bars(chart, axis, labels) if crowded else chart

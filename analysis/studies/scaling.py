@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.amounts import figures
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
@@ -15,15 +16,17 @@ from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.runs import FINISHED_LOADS, finished_loads
 from corewatt.analysis.data.timings import MAX_THREADS
 from corewatt.analysis.data.topology import cores_by_tier
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.series import Series, series_chart
+from corewatt.analysis.figures import units
+from corewatt.analysis.figures.lines import lines_chart, looks
+from corewatt.analysis.figures.panels import MOST_SERIES
+from corewatt.analysis.figures.series import Series
+from corewatt.analysis.figures.words import short_labels
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 _FEWEST_COUNTS = 3
-_MOST_DRAWN = 6
 #: A power law that misses the mean time at some thread count by more than this does not describe the data.
 _POOR_FIT = 0.1
 _RATE_UNITS = {"bytes": (1e-9, "GB/s"), "loops": (1e-6, "Mloops/s"), "runs": (1.0, "runs/s")}
@@ -295,39 +298,51 @@ def _findings(group: GroupResult) -> Iterator[str]:
         )
 
 
+def _speed_up(group: GroupResult, name: str) -> str | None:
+    """By the power law, where that fits and added threads clearly help."""
+    exponent, (fewest, most) = group.estimates["power_law_exponent"], group.details["threads"]
+    if (exponent.low or 0) <= 0 or any(each.code == "poor-fit" for each in group.warnings):
+        return None
+    speed = figures((most / fewest) ** exponent.value, 2)
+    return f"{name}: {speed} times as fast on {most} threads as on {fewest}"
+
+
 def _charts(
     groups: list[GroupResult], table: pd.DataFrame, curves: list[dict[str, pd.DataFrame]]
 ) -> list[Chart]:
+    names = short_labels(group.group for group in groups)
+    look = looks(list(names))
+
     def chart(name: str, title: str, chosen: list[int], rates: bool) -> Chart:
-        shown = [(groups[index], curves[index]) for index in chosen[:_MOST_DRAWN]]
-        points = table[table.series.isin([group.group for group, _ in shown])]
-        caption = "Points are means, and bands are 95% intervals of the fit." + (
-            f" The first {_MOST_DRAWN} of {len(chosen)} series." if len(chosen) > _MOST_DRAWN else ""
-        )
+        points = table[table.series.isin([groups[index].group for index in chosen])]
         measured = "rate" if rates else "seconds"
+        unit, size = (points.rate_unit.iloc[0], 1) if rates else units.for_reading("s", points.seconds.max())
+        # A workload keeps its colour from one figure to the next, unless they are too many to have one each.
+        own_look = look if len(look) <= MOST_SERIES else looks(list(points.series))
         series = []
-        for index, (group, curve) in enumerate(shown):
-            own = points[points.series == group.group]
-            label = f"{group.group}: {_equations(group)[rates]} (n = {group.n})"
+        for index in chosen:
+            group, line = groups[index].group, curves[index][measured]
+            own, line = points[points.series == group], (line / size).assign(x=line.x)
             series.append(
-                Series(label, own.threads, own[measured], *style.series_look(index), fitted=curve[measured])
+                Series(names[group], own.threads, own[measured] / size, *own_look[group], fitted=line)
             )
-        return series_chart(
+        first, fits = groups[chosen[0]], "Lines" if rates else "Power laws"
+        return lines_chart(
             name,
-            title,
+            _speed_up(first, names[first.group]) or title,
             points,
             series,
-            caption,
+            f"Means of {points.runs.sum():,} runs. {fits} are fitted, with 95% bands.",
             counts_on_x=True,
-            xlabel="Threads, T",
-            ylabel=f"Rate ({points.rate_unit.iloc[0]})" if rates else "Time (s)",
-            ylim=(0, 1.15 * points[measured].max()),
+            xlabel="Threads",
+            ylabel=f"Rate ({unit})" if rates else f"Time for the same work ({unit})",
+            ylim=(0, 1.15 * points[measured].max() / size),
         )
 
-    units = [group.estimates["rate_intercept"].unit for group in groups]
+    rate_units = [group.estimates["rate_intercept"].unit for group in groups]
     charts = [chart("time", "Time for the same work, by threads", list(range(len(groups))), False)]
-    for count, unit in enumerate(dict.fromkeys(units), 1):
-        chosen = [index for index, each in enumerate(units) if each == unit]
+    for count, unit in enumerate(dict.fromkeys(rate_units), 1):
+        chosen = [index for index, each in enumerate(rate_units) if each == unit]
         charts.append(
             chart("rate" if count == 1 else f"rate-{count}", "Rate of work, by threads", chosen, True)
         )

@@ -1,7 +1,6 @@
 """Each cluster's frequency steps, their shape, and the time spent at each."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,22 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corewatt.analysis.core import needs
-from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.definition import Analysis, hardware, without_duplicates
 from corewatt.analysis.core.result import Estimate, GroupResult, Result
+from corewatt.analysis.core.wording import told_apart
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.residency import by_cluster, by_core, read_clusters
 from corewatt.analysis.data.samples import samples_of
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.analysis.figures.frequency import draw_time_at_steps
-from corewatt.analysis.figures.series import Series, series_chart
+from corewatt.analysis.figures.steps import STRAIGHT, step_charts
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-#: A curve that lies, on average, within this of the diagonal is called straight.
-_STRAIGHT = 0.03
-_MOST_CURVES = 16
 #: It is worth a warning when this share of the work is known only by steps that read this much too high.
 _MOSTLY, _NOTABLE, _FEWEST_BUSY = 0.25, 0.03, 5
 
@@ -83,7 +77,10 @@ def _compute(recordings: list[Recording]) -> Result:
         ]
         tables.append(table)
     table = pd.concat(tables, ignore_index=True)
-    return Result(groups, table.drop(columns=["kind", "tier", "machine"]), list(_charts(table)), findings)
+    curves = pd.concat(_fastest_cluster(own) for _, own in table.groupby("group", sort=False))
+    bows = {group.group: group.estimates["bow"].value for group in groups if "bow" in group.estimates}
+    charts = list(step_charts(table, curves.assign(bow=curves.group.map(bows)), told_apart(names)))
+    return Result(groups, table.drop(columns=["kind", "tier", "machine"]), charts, findings)
 
 
 def _table(recordings: list[Recording]) -> pd.DataFrame:
@@ -214,11 +211,9 @@ def _finding(group: GroupResult) -> str:
     value = {name: estimate.value for name, estimate in group.estimates.items()}
     bow = value["bow"]
     shape = (
-        "evenly spaced"
-        if abs(bow) < _STRAIGHT
-        else f"closer together at the {'top' if bow > 0 else 'bottom'}"
+        "evenly spaced" if abs(bow) < STRAIGHT else f"closer together at the {'top' if bow > 0 else 'bottom'}"
     )
-    span = f"{value['lowest_freq']:.0f} to {value['top_freq']:.0f} MHz"
+    span = f"{value['lowest_freq'] / 1000:.2f} to {gigahertz(value['top_freq'])}"
     text = f"{group.group} has {value['steps']:.0f} steps from {span}, {shape}."
     if "mean_freq" in value:
         # The commonest of twenty steps may hold a tenth of the time, so it never goes without its share.
@@ -229,43 +224,7 @@ def _finding(group: GroupResult) -> str:
             else f", and {value['top_step_pct']:.0f}% at the top"
         )
         text += (
-            f" While active it averaged {value['mean_freq']:.0f} MHz. It spent the most time, "
-            f"{group.details['commonest_pct']:.0f}%, at {commonest_mhz:.0f} MHz{top}."
+            f" While active it averaged {gigahertz(value['mean_freq'])}. It spent the most time, "
+            f"{group.details['commonest_pct']:.0f}%, at {gigahertz(commonest_mhz)}{top}."
         )
     return text
-
-
-def _charts(table: pd.DataFrame) -> Iterator[Chart]:
-    kinds = [own for _, own in table.groupby("group", sort=False)]
-    caption = f"The first {_MOST_CURVES} of {len(kinds)}." if len(kinds) > _MOST_CURVES else ""
-    curves = pd.concat(map(_fastest_cluster, kinds[:_MOST_CURVES]))
-    series = [Series("Evenly spaced", [0, 1], [0, 1], style.LEFT_OUT, "", joined="--")]
-    for name, own, look in _each_kind(curves):
-        label = f"{name} ({len(own)} steps, {own.freq_mhz.min():.0f} to {own.freq_mhz.max():.0f} MHz)"
-        series.append(Series(label, own["rank"], own.normalised, *look, joined="-"))
-    yield series_chart(
-        "curves",
-        "Shape of the frequency steps",
-        curves[["group", "kind", "step", "freq_mhz", "rank", "normalised"]],
-        series,
-        caption,
-        xlabel="Rank of the step, from 0 to 1",
-        ylabel="(F − Fmin) / (Fmax − Fmin)",
-    )
-    times = (
-        table[table.group.isin(curves.group)]
-        .groupby(["group", "kind", "machine", "freq_mhz"], as_index=False, sort=False)
-        .active_s.sum()
-    )
-    total = times.groupby("group").active_s.transform("sum")
-    if len(times := times.assign(time_pct=100 * times.active_s / total)[total > 0]):
-        stems = [Series(name, own.freq_mhz, own.time_pct, *look) for name, own, look in _each_kind(times)]
-        draw = partial(draw_time_at_steps, stems)
-        yield DrawnChart("time", "Time at each frequency step", times.drop(columns="machine"), draw, caption)
-
-
-def _each_kind(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, tuple[str, str]]]:
-    """A kind of core keeps its colour, and each machine has a marker."""
-    for name, own in table.groupby("group", sort=False):
-        _, marker = style.series_look(own.machine.iloc[0])
-        yield str(name), own, (style.kind_colour(own.kind.iloc[0]), marker)

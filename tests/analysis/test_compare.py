@@ -77,7 +77,7 @@ def test_every_chart_draws(modes):
         "frequency",
         "cpu-gpu",
     ]
-    assert all(each.figure().axes[0].patches for each in modes.charts)
+    assert all(each.figure().axes[0].has_data() for each in modes.charts)
 
 
 @pytest.mark.parametrize("opened", [lambda recording: recording, as_log], ids=["recording", "raw log"])

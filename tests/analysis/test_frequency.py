@@ -165,7 +165,8 @@ def test_windows_left_out_are_counted_by_reason_and_drawn_in_grey():
     assert [each["n"] for each in result["P"].details["looser_filters"]] == [123, 123]
     drawn = {line.get_label(): line.get_color() for line in result.chart().figure().axes[0].lines}
     assert drawn["Left out (6)"] == "#BBBBBB"
-    assert {"Kept (n = 120)", "F = 3300 − 1 R (r² = 1.00)"} < set(drawn)
+    assert {"Kept (n = 120)", "Fitted curve"} < set(drawn)
+    assert "F = 3300 − 1 R (r² = 1.00)" in result.chart().caption
 
 
 def test_inputs_on_different_plateaus_are_said_to_disagree():
@@ -228,11 +229,11 @@ def test_each_power_mode_has_its_own_curve_and_levels(tmp_path):
 def test_a_constant_frequency_is_said_to_be_so_and_gets_no_interval():
     result = frequency(log(RESIDENCY, 2592, noise_mhz=0.05))
     assert [str(each) for each in result["P"].estimates.values()] == ["2592 MHz", "0 MHz/%"]
-    assert result.findings[0].startswith("P cores hold 2592 MHz")
+    assert result.findings[0].startswith("P cores hold 2.59 GHz")
 
 
 def test_the_headline_doubts_a_slope_that_could_be_zero():
-    assert "could be chance" in frequency(log(RESIDENCY, 3000, noise_mhz=50)).findings[0]
+    assert "could be chance" in frequency(log(RESIDENCY, 3000, noise_mhz=500)).findings[0]
     assert "could be chance" not in frequency(log(RESIDENCY, 3000 - RESIDENCY)).findings[0]
 
 

@@ -29,7 +29,7 @@ def test_a_chip_far_from_the_published_one_shows_the_planted_differences(tmp_pat
     assert differences["Time for each float thread on P"] == pytest.approx(5 - 2.4)
     assert codes(result) == {"figures-not-recorded", "proves-nothing"}
     assert "Howard Oakley" in result.findings[0] and "proves nothing" in result.findings[0]
-    assert "Howard Oakley" in result.chart().caption and result.chart().figure().axes[0].patches
+    assert "Howard Oakley" in result.chart().caption and result.chart().figure().axes[0].lines
 
 
 def test_every_m4_pro_figure_is_found_in_a_recording_of_its_loads(tmp_path):

@@ -106,7 +106,7 @@ def test_the_commonest_step_comes_with_its_share(studies):
     result = analyze.steps(studies / "language-models" / "q4" / "trial-1.power.txt")
     share = result["P"].details["commonest_pct"]
     assert 100 / 19 < share < 50
-    assert f"{share:.0f}%, at 1260 MHz" in result.findings[0]
+    assert f"{share:.0f}%, at 1.26 GHz" in result.findings[0]
 
 
 def test_cores_that_were_not_busy_are_given_no_pace(studies):

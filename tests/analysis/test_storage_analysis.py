@@ -154,3 +154,19 @@ def test_a_test_during_which_the_machine_slept_is_left_out():
     alone = analyze.storage(recording(slept))
     assert not alone.supported
     assert "paused" in alone.findings[0]
+
+
+def test_a_scatter_sets_the_task_against_each_volumes_write_speed():
+    volumes = {
+        "/Volumes/Internal": (7.69, 5.57),
+        "/Volumes/Bundle": (7.35, 9.67),
+        "/Volumes/Image": (1.35, 16.87),
+    }
+    writes = [timed(SIZES_GB, SIZES_GB / rate, volume=name) for name, (rate, _) in volumes.items()]
+    tasks = [task(name, seconds) for name, (_, seconds) in volumes.items()]
+    chart = analyze.storage(recording(*writes, *tasks)).chart("task-scatter")
+    (ax,) = chart.figure().axes
+    expected = [[rate, 15.517 / seconds] for rate, seconds in volumes.values()]
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), expected, rtol=1e-6)
+    assert {"Internal", "Bundle", "Image"} <= {each.get_text() for each in ax.texts}
+    assert chart.title.startswith("Write speed alone does not explain")

@@ -103,7 +103,7 @@ def test_an_all_clear_names_what_was_searched_and_a_fall_names_its_unit():
     assert "the P cores and the GPU showed no fall" in " ".join(steady.findings)
     sinking = analyze.compare(gpu_log(np.interp(np.arange(40), [15, 30], [1500, 1400]), cpu_busy=True))
     assert codes(sinking) == ["throttling"]
-    assert "the GPU fell from 1500 to 1400 MHz" in sinking.findings[0]
+    assert "the GPU fell from 1.50 to 1.40 GHz" in sinking.findings[0]
     assert "no sign" not in " ".join(sinking.findings)
 
 
@@ -132,12 +132,12 @@ def demo(tmp_path_factory):
 
 def test_a_staircase_leads_with_its_levels_and_nothing_is_drawn_above_the_top_step(demo):
     result = analyze.frequency(demo)
-    assert "4511 MHz with 1 busy" in result.findings[0] or "4512 MHz with 1 busy" in result.findings[0]
+    assert "4.51 GHz with 1 busy" in result.findings[0]
     assert {"intercept", "slope"} <= result["P"].estimates.keys()
     ax = result.chart().figure().axes[0]
     assert "Levels" in [each.get_label() for each in ax.collections]
-    curve = next(each for each in ax.lines if each.get_label().startswith("F ="))
-    assert np.nanmax(np.asarray(curve.get_ydata(), float)) <= 4512
+    curve = next(each for each in ax.lines if each.get_label() == "Fitted curve")
+    assert np.nanmax(np.asarray(curve.get_ydata(), float)) <= 4.512
 
 
 def test_the_chart_by_threads_keeps_two_clusters_apart(demo):

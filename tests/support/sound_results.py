@@ -22,4 +22,5 @@ def assert_sound(result, draw=True):
     assert not re.search(r"\de-1\d", " ".join(result.findings)), "rounding error passes for a figure"
     assert result.findings or not result.supported
     for chart in result.charts if draw else []:
-        assert chart.figure().axes[0].has_data()
+        ax = chart.figure().axes[0]
+        assert any(each.has_data() for each in (ax, *ax.child_axes))

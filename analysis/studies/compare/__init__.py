@@ -1,13 +1,11 @@
 """Recordings and power modes side by side, the CPU with the GPU, throttling and power caps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import cycle
 
 import pandas as pd
 
 from corewatt.analysis.core import needs
-from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis, between_machines
 from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.result import GroupResult, Result, as_columns
@@ -16,15 +14,14 @@ from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import shortened
 from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.data.study import OPTIONS, By, Question
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.gate.baseline import Baseline, BaselineLike, read_baseline, saved_baseline
 from corewatt.analysis.gate.gate import Gate, core_layout
 from corewatt.analysis.gate.limits import FailIf, read_limits, require_known
 from corewatt.analysis.gate.outcome import GatedResult
 from corewatt.analysis.studies.compare import together
+from corewatt.analysis.studies.compare.charts import charts
 from corewatt.analysis.studies.compare.conditions import Condition, read_conditions
-from corewatt.analysis.studies.compare.contrasts import QUANTITIES, Cell, contrast
+from corewatt.analysis.studies.compare.contrasts import Cell, contrast
 from corewatt.analysis.studies.compare.groups import METHOD, compare_groups
 from corewatt.analysis.studies.compare.limits import all_clear, limits, unsearched
 from corewatt.analysis.studies.compare.sentences import MOST_SENTENCES, contrast_findings
@@ -141,7 +138,7 @@ def _compute(recordings: list[Recording], against: object) -> Result:
         *unsearched(limited),
     ]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
-    return Result(groups, table, _charts(cells, pairs, shortened(recordings)), findings)
+    return Result(groups, table, charts(cells, pairs, shortened(recordings)), findings)
 
 
 def _nothing_in_common(conditions: Sequence[Condition]) -> Notice:
@@ -195,49 +192,3 @@ def _table(cells: Sequence[Cell]) -> pd.DataFrame:
         for cell in cells
         for name, mean in cell.means.items()
     )
-
-
-def _charts(cells: Sequence[Cell], pairs: Sequence[GroupResult], short: Callable[[str], str]) -> list[Chart]:
-    conditions = dict.fromkeys(short(cell.condition.name) for cell in cells)
-    colours = dict(zip(conditions, cycle(style.CONDITIONS)))
-    charts = []
-    for name in ("power_mw", "seconds", "energy_j", "freq_mhz"):
-        title, unit = QUANTITIES[name]
-        # A mean that is set against no other, such as an Intel Mac's package power, gets no bar.
-        against = [cell for cell in cells if name in cell.differences]
-        drawn = {id(each) for cell in against for each in (cell, cell.reference)}
-        bars = [
-            (cell.workload, short(cell.condition.name), cell.means[name])
-            for cell in cells
-            if id(cell) in drawn
-        ]
-        file_name = name.partition("_")[0].replace("freq", "frequency")
-        charts += bar_chart(
-            file_name,
-            f"{title.capitalize()}, side by side",
-            f"{title.capitalize()} ({unit})",
-            bars,
-            colours=colours,
-        )
-    speeds = [
-        (cell.workload, short(cell.condition.name), cell.ratios["rate"])
-        for cell in cells
-        if "rate" in cell.ratios
-    ]
-    charts[1:1] = bar_chart(
-        "speed",
-        "Work rate against the first condition",
-        "Ratio of work rates",
-        speeds,
-        colours=colours,
-        mark=1.0,
-    )
-    rails = {"cpu_power_mw": "CPU", "gpu_power_mw": "GPU"}
-    shares = [
-        (", ".join(group.details.values()), rail, group.estimates[name])
-        for group in pairs
-        for name, rail in rails.items()
-        if name in group.estimates
-    ]
-    looks = {"CPU": style.CPU, "GPU": style.GPU}
-    return charts + bar_chart("cpu-gpu", together.GROUP, "Power (mW)", shares, colours=looks)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.result import Estimate, GroupResult, number
 from corewatt.analysis.data.residency import BUSY_PCT
 from corewatt.analysis.data.stretches import covered
@@ -138,8 +139,8 @@ def _falls(condition: Condition, searches: Sequence[throttling.Search], found: L
             else f" That is the largest fall in {len(search.falls)} of {search.stretches} busy stretches."
         )
         message = (
-            f"In {condition.name}, {search.unit} fell from {before_mhz:.0f} to "
-            f"{after_mhz:.0f} MHz under a constant load, from about {fall.onset_s:.0f} s on, "
+            f"In {condition.name}, {search.unit} fell from {before_mhz / 1000:.2f} to "
+            f"{gigahertz(after_mhz)} under a constant load, from about {fall.onset_s:.0f} s on, "
             f"as happens in throttling.{among}"
         )
         found.signs.append(Notice("throttling", message))
@@ -161,13 +162,13 @@ def _ceiling(condition: Condition, stretches: pd.DataFrame, found: Limits) -> No
         cap = found.estimates["power_cap_mw"] = fitting.mean(at_top.power_mw, "mW")
         message = (
             f"Power in {condition.name} looks capped at {cap}: {len(at_top)} stretches reached that and no "
-            f"more, while the fast cores gave way to between {lowest:.0f} and {highest:.0f} MHz."
+            f"more, while the fast cores gave way to between {lowest / 1000:.2f} and {gigahertz(highest)}."
         )
         found.signs.append(Notice("power-cap", message))
     elif len(held):
         message = (
             f"In {len(held)} of {len(stretches)} busy stretches of {condition.name} the fast cores stayed "
-            f"under {_HELD:.0%} of their top {top_mhz:.0f} MHz, as low as {held.freq_mhz.min():.0f} MHz. "
-            "Low Power mode, a power cap or heat can each do that."
+            f"under {_HELD:.0%} of their top {gigahertz(top_mhz)}, as low as "
+            f"{gigahertz(held.freq_mhz.min())}. Low Power mode, a power cap or heat can each do that."
         )
         found.signs.append(Notice("frequency-held", message))

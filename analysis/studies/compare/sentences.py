@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from corewatt.analysis.core.amounts import gigahertz, watts
 from corewatt.analysis.core.result import Estimate, number
 from corewatt.analysis.data.names import WHOLE
 from corewatt.analysis.data.rails import PACKAGE
@@ -97,5 +98,9 @@ def _other_story(pairs: Sequence[tuple[Cell, Cell]]) -> Iterator[str]:
             )
 
 
-def _plain(estimate: Estimate) -> Estimate:
-    return Estimate(estimate.value, unit=estimate.unit)
+def _plain(estimate: Estimate) -> str:
+    if estimate.unit == "MHz":
+        return gigahertz(estimate.value)
+    return (
+        watts(estimate.value) if estimate.unit == "mW" else str(Estimate(estimate.value, unit=estimate.unit))
+    )

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.result import Estimate, GroupResult, number
 from corewatt.analysis.data.runs import every_run
 from corewatt.analysis.stats import fitting
@@ -77,7 +78,7 @@ def describe(group: GroupResult) -> str:
     ]:
         facts = [f"drew {number(found[power].value / 1000, 3)} W"] if power in found else ["ran"]
         if frequency in found:
-            facts.append(f"at {found[frequency].value:.0f} MHz")
+            facts.append(f"at {gigahertz(found[frequency].value)}")
         if speed := found.get(f"{unit.lower()}_speed_ratio"):
             facts.append(f"({speed.value:.0%} of its speed alone)")
         parts.append(f"the {unit} {' '.join(facts)}")

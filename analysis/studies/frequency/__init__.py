@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from corewatt.analysis.core import needs
+from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result
@@ -141,7 +142,7 @@ def _compute(
         findings.append(
             f"{first.group} cores: frequency on the way down less the way up is {lag}: {verdict}."
         )
-        figures.append(charts.mountain_chart(groups[0].cores, pairs))
+        figures.append(charts.mountain_chart(groups[0].cores, pairs, lag))
     findings += [_left_out(group) for group in whole if group.result.n]
     return Result([group.result for group in groups], table, [*figures, *others], findings)
 
@@ -195,7 +196,7 @@ def _group(
         if len(kept) >= frequency_curve.FEWEST_SAMPLES:
             message = (
                 f"{name}: residency is only ever {_span(kept)}, so no line is warranted. The median is "
-                f"{kept.freq_mhz.median():.0f} MHz. To record a range: {RECORD_WITH}"
+                f"{gigahertz(kept.freq_mhz.median())}. To record a range: {RECORD_WITH}"
             )
             result.warnings.append(Notice("narrow-range", message))
         return _Group(cores, result, points, None)
@@ -241,24 +242,24 @@ def _finding(group: _Group) -> str:
     if group.fit is None:
         level = "hold" if result.details.get("degree") == 0 else "run at a median of"
         return (
-            f"{cores} {level} {kept.freq_mhz.median():.0f} MHz "
+            f"{cores} {level} {gigahertz(kept.freq_mhz.median())} "
             f"at a total active residency of {_span(kept)} ({count})."
         )
     quality = "" if result.r2 is None else f", r² = {result.r2:.2f}"
-    equation = f"{result.details['equation']} ({count}{quality})"
+    equation = f"{result.details['equation']} (in MHz; {count}{quality})"
     if group.is_staircase:
         return (
             f"For {cores}, a curve through those steps is {equation}, with R the total active residency. It "
             "misses them, so quote the levels."
         )
     ends = group.fit.band([kept.total_active_pct.min(), kept.total_active_pct.max()]).value
-    low, high = ends.clip(kept.freq_mhz.min(), kept.freq_mhz.max())
-    if round(low) == round(high):
-        return f"{cores} run at about {low:.0f} MHz at a total active residency of {_span(kept)}: {equation}."
+    low, high = map(gigahertz, ends.clip(kept.freq_mhz.min(), kept.freq_mhz.max()))
+    if low == high:
+        return f"{cores} run at about {low} at a total active residency of {_span(kept)}: {equation}."
     terms = [result.estimates[name] for name in ("slope", "curvature") if name in result.estimates]
     doubt = all(each.interval and not fitting.excludes(each) for each in terms)
     return (
-        f"{cores} go from about {low:.0f} to {high:.0f} MHz as total active residency R rises from "
+        f"{cores} go from about {low} to {high} as total active residency R rises from "
         f"{_span(kept)}: {equation}."
         + (" The trend could be chance: its 95% interval includes zero." if doubt else "")
     )
@@ -271,13 +272,13 @@ def _left_out(group: _Group) -> str:
 
 
 def _level_findings(table: pd.DataFrame, cores: Cores) -> Iterator[str]:
-    if (steps := levels.main_levels(table)).freq_mhz.round().nunique() > 1:
+    if (steps := levels.main_levels(table)).freq_mhz.map(gigahertz).nunique() > 1:
         workload = steps.workload.iloc[0]
         work = "" if workload == levels.UNKNOWN_WORKLOAD else f" running {workload}"
         (first_mhz, first_count), *others = zip(steps.freq_mhz, steps["count"], strict=True)
-        further = "".join(f", {mhz:.0f} with {count}" for mhz, count in others)
+        further = "".join(f", {mhz / 1000:.2f} with {count}" for mhz, count in others)
         lead = "slow down as more of them work:" if levels.shows_slowing(steps) else "ran at"
-        yield f"{cores}{work} {lead} {first_mhz:.0f} MHz with {first_count} busy in a cluster{further}."
+        yield f"{cores}{work} {lead} {gigahertz(first_mhz)} with {first_count} busy in a cluster{further}."
 
 
 def _level_charts(table: pd.DataFrame, cores: dict[str, Cores]) -> Iterator[Chart]:

@@ -7,19 +7,31 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.data.frequency_points import KEPT
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.analysis.figures.frequency import draw_fit
-from corewatt.analysis.figures.series import Series, series_chart
+from corewatt.analysis.figures.lines import lines_chart, looks
+from corewatt.analysis.figures.panels import MOST_SERIES
+from corewatt.analysis.figures.series import Series
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.fitting import Fit
-from corewatt.analysis.studies.frequency.levels import OTHER_CLUSTER, UNKNOWN_WORKLOAD, Cores
+from corewatt.analysis.studies.frequency.levels import (
+    OTHER_CLUSTER,
+    UNKNOWN_WORKLOAD,
+    Cores,
+    main_levels,
+    shows_slowing,
+)
+from corewatt.collector.model.wording import counted
 
 _MOST_POINTS = 1500
-_MOST_WORKLOADS = 4
-_FREQUENCY = "Cluster frequency (MHz)"
+#: Series stand this far apart along counts, so that equal levels do not hide each other.
+_NUDGE = 0.07
+_FREQUENCY = "Cluster frequency (GHz)"
 
 
 def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool, staircase: bool) -> Chart:
@@ -43,56 +55,107 @@ def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool, s
     if fit:
         line = fit.band(np.linspace(kept.total_active_pct.min(), kept.total_active_pct.max(), 60))
         line = line.assign(
-            value=line.value.where(line.value.between(*steps)),
-            low=line.low.clip(*steps),
-            high=line.high.clip(*steps),
+            value=line.value.where(line.value.between(*steps)) / 1000,
+            low=line.low.clip(*steps) / 1000,
+            high=line.high.clip(*steps) / 1000,
         )
-        equation = fit.equation("F", "R") + ("" if fit.r2 is None else f" (r² = {fit.r2:.2f})")
+        quality = "" if fit.r2 is None else f" (r² = {fit.r2:.2f})"
+        equation = f"The curve, in MHz: {fit.equation('F', 'R')}{quality}."
+    levels = kept.groupby((kept.total_active_pct / 100).round()).freq_mhz.median() / 1000
     draw = partial(
         draw_fit,
         _points(f"Kept (n = {len(kept):,})", used, style.kind_colour(cores.kind)),
         _points(f"Left out ({len(running) - len(kept):,})", unused, style.LEFT_OUT),
         line,
-        equation,
-        kept.groupby((kept.total_active_pct / 100).round()).freq_mhz.median().to_dict() if staircase else {},
+        levels.to_dict() if staircase else {},
     )
     thinned = f"{len(table):,} of {len(running):,} samples are drawn." if len(table) < len(running) else ""
-    return DrawnChart(name, f"{cores}: frequency against total active residency", table, draw, thinned)
+    title = _fit_title(cores, kept, fit, staircase)
+    return DrawnChart(name, title, table, draw, f"{equation} {thinned}".strip())
+
+
+def _fit_title(cores: Cores, kept: pd.DataFrame, fit: Fit | None, staircase: bool) -> str:
+    if staircase:
+        return f"{cores} change frequency in steps, with the number that are busy"
+    if fit:
+        ends = kept.total_active_pct.agg(["min", "max"]).to_numpy()
+        terms = np.vander(ends, len(fit.coefficients), increasing=True)
+        first, last = (
+            gigahertz(each) for each in np.clip(terms @ fit.coefficients, *kept.freq_mhz.agg(["min", "max"]))
+        )
+        if first != last and fitting.excludes(fit.combination(terms[1] - terms[0])):
+            return f"{cores} went from about {first} to {last} as their load rose"
+    elif len(kept):
+        return f"Busy {cores} ran at a median of {gigahertz(kept.freq_mhz.median())}"
+    return f"{cores}: frequency against total active residency"
 
 
 def _points(label: str, rows: pd.DataFrame, colour: str) -> Series:
-    return Series(label, rows.total_active_pct, rows.freq_mhz, colour, crowded=True)
+    return Series(label, rows.total_active_pct, rows.freq_mhz / 1000, colour, crowded=True)
 
 
 def levels_chart(
     name: str, levels: pd.DataFrame, cores: Mapping[str, Cores], title: str, xlabel: str
 ) -> Chart:
-    rich = levels.groupby("workload").agg(levels=("count", "size"), samples=("windows", "sum"))
-    note = f" {_MOST_WORKLOADS} of {len(rich)} workloads." if len(rich) > _MOST_WORKLOADS else ""
-    levels = levels[levels.workload.isin(rich.nlargest(_MOST_WORKLOADS, ["levels", "samples"]).index)]
-    workloads, series = list(levels.workload.unique()), []
+    workloads, groups = list(levels.workload.unique()), list(levels.group.unique())
+    shades = style.shades_by_kind({group: cores[group].kind for group in groups})
+    by_kind = {group: (shades[group], style.series_look(place)[1]) for place, group in enumerate(groups)}
+    # A few workloads are compared within each kind of core. One, or many, show the kinds of core.
+    compared = 1 < len(workloads) <= MOST_SERIES
+    look = looks(workloads) if compared else by_kind
+    main, series = main_levels(levels[levels.group == groups[0]]), []
     for (group, workload, by), rows in levels.groupby(["group", "workload", "by"], sort=False):
-        number, own = workloads.index(workload), cores[str(group)]
-        label = own.name if workload == UNKNOWN_WORKLOAD else f"{own.name}: {workload}"
+        own, key = str(cores[str(group)]), str(workload if compared else group)
+        nudge = _NUDGE * (list(look).index(key) - (len(look) - 1) / 2) if compared else 0
         series.append(
             Series(
-                f"{label}, less busy cluster" if by == OTHER_CLUSTER else label,
-                rows["count"],
-                rows.freq_mhz,
-                style.kind_colour(own.kind, number),
-                style.MARKERS[number],
-                intervals=rows[["low_mhz", "high_mhz"]],
-                joined=["-", "--", ":", "-."][number],
-                hollow=bool(own.mode) or by == OTHER_CLUSTER,
+                "" if by == OTHER_CLUSTER else key if compared else own,
+                rows["count"] + nudge,
+                rows.freq_mhz / 1000,
+                *look[key],
+                intervals=rows[["low_mhz", "high_mhz"]] / 1000,
+                joined=":" if by == OTHER_CLUSTER else "-",
+                hollow=by == OTHER_CLUSTER,
+                counted=True,
+                numbered=len(main) > 1 and rows.index.equals(main.index),
+                panel=own if compared else str(workload),
             )
         )
-    caption = f"Each point is the mean of one cluster, with its 95% interval.{note}"
-    return series_chart(
-        name, title, levels, series, caption, counts_on_x=True, xlabel=xlabel, ylabel=_FREQUENCY
+    notes = [
+        "" if len(workloads) > 1 or workloads == [UNKNOWN_WORKLOAD] else f"Running {workloads[0]}.",
+        f"Means of {levels.windows.sum():,} samples"
+        + (", with 95% intervals." if levels.low_mhz.any() else "."),
+        "Hollow points are the less busy cluster." if (levels.by == OTHER_CLUSTER).any() else "",
+    ]
+    low, high = levels.freq_mhz.agg(["min", "max"]) / 1000
+    room = max(0.1 * (high - low), 0.1)
+    return lines_chart(
+        name,
+        _levels_title(main, cores[groups[0]], len(workloads) > 1) or title,
+        levels,
+        series,
+        " ".join(filter(None, notes)),
+        counts_on_x=True,
+        xlabel=xlabel,
+        ylabel=_FREQUENCY,
+        ylim=(max(low - room, 0), high + 1.3 * room),
     )
 
 
-def mountain_chart(cores: Cores, pairs: pd.DataFrame) -> Chart:
+def _levels_title(steps: pd.DataFrame, cores: Cores, among_others: bool) -> str | None:
+    if len(steps) < 2:
+        return None
+    (_, first), *_, (_, last) = steps.iterrows()
+    who = f"{cores} running {first.workload}" if among_others else str(cores)
+    start, end = gigahertz(first.freq_mhz), gigahertz(last.freq_mhz)
+    if start == end:
+        return None
+    if shows_slowing(steps):
+        return f"{who} slow from {start.removesuffix(' GHz')} to {end} as more of them work"
+    return f"{who} ran at {start} with {first['count']} busy, and {end} with {last['count']}"
+
+
+def mountain_chart(cores: Cores, pairs: pd.DataFrame, lag: Estimate) -> Chart:
     means = {
         (direction, busy): fitting.mean(rows[direction])
         for direction in pairs
@@ -103,27 +166,32 @@ def mountain_chart(cores: Cores, pairs: pd.DataFrame) -> Chart:
         columns=["direction", "busy_cores", "freq_mhz", "low_mhz", "high_mhz"],
     )
     series = []
-    for direction, marker, shift, joined in [("up", "^", -0.03, "-"), ("down", "v", 0.03, "--")]:
+    for place, (direction, marker, joined) in enumerate([("up", "^", "-"), ("down", "v", "--")]):
         rows = table[table.direction == direction]
         series.append(
             Series(
                 f"On the way {direction}",
-                rows.busy_cores + shift,
-                rows.freq_mhz,
-                style.kind_colour(cores.kind),
+                rows.busy_cores,
+                rows.freq_mhz / 1000,
+                style.COMPARED[place],
                 marker,
-                intervals=rows[["low_mhz", "high_mhz"]],
+                intervals=rows[["low_mhz", "high_mhz"]] / 1000,
                 joined=joined,
-                hollow=direction == "down",
+                counted=True,
             )
         )
     count = pairs.index.get_level_values("trial").nunique()
-    return series_chart(
+    title = f"{cores}: frequency as load climbs and falls"
+    if fitting.shows(lag):
+        title = f"{cores} run {'faster' if lag.value > 0 else 'slower'} as load falls than as it climbs"
+    elif lag.low is not None:
+        title = f"{cores}: no clear difference between climbing and falling load"
+    return lines_chart(
         "hysteresis",
-        f"{cores}: frequency as load climbs and falls",
+        title,
         table,
         series,
-        f"Means with 95% intervals, n = {count} mountains.",
+        f"Means of {counted(count, 'mountain')}" + (", with 95% intervals." if count > 1 else "."),
         xlabel="Busy cores in the cluster",
         ylabel=_FREQUENCY,
         xticks=table.busy_cores.unique(),

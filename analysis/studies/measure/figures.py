@@ -11,8 +11,10 @@ from corewatt.analysis.core.result import GroupResult
 from corewatt.analysis.core.wording import told_apart
 from corewatt.analysis.data.quantities import Quantity, in_joules
 from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
+from corewatt.analysis.figures.grouped_bars import Bar
+from corewatt.analysis.figures.rows import row_chart
 from corewatt.analysis.figures.study import curve_chart
+from corewatt.analysis.figures.words import widest_gap
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.measure.ratios import titles
 
@@ -22,9 +24,13 @@ _COLOURS = {"Gross": style.PAIRS[0], "Net of idle": style.PAIRS[1], "Time": styl
 def charts(groups: Sequence[GroupResult]) -> list[Chart]:
     energies = _bars(groups, {"energy_j": "Gross", "net_energy_j": "Net of idle"})
     times = _bars(groups, {"seconds": "Time"})
+    # A command that fails is quick and cheap for the wrong reason.
+    working = [each for each in groups if not each.details["always_failed"]]
+    energy_title = widest_gap("Energy", working, "energy_j") or "Energy of each command"
+    time_title = widest_gap("Time", working, "seconds") or "Time of each command"
     found = [
-        *bar_chart("energy", "Energy of each command", "Energy for one run (J)", energies, colours=_COLOURS),
-        *bar_chart("time", "Time of each command", "Time for one run (s)", times, colours=_COLOURS),
+        *row_chart("energy", energy_title, "Energy for one run (J)", energies, colours=_COLOURS),
+        *row_chart("time", time_title, "Time for one run (s)", times, colours=_COLOURS),
     ]
     quantities = [
         *_in_joules(groups, "energy_j", "energy for one run"),
@@ -37,7 +43,8 @@ def charts(groups: Sequence[GroupResult]) -> list[Chart]:
             (name, series, fitting.scaled(mean, unit.scale, unit.unit))
             for name, series, mean in _bars(groups, {unit.key: "Gross", f"net_{unit.key}": "Net of idle"})
         ]
-        found += bar_chart("per-unit", unit.heading, unit.axis, bars, colours=_COLOURS)
+        title = widest_gap(unit.heading, working, unit.key) or unit.heading
+        found += row_chart("per-unit", title, unit.axis, bars, colours=_COLOURS)
         quantities.insert(0, unit)
     for place, quantity in enumerate(quantities):
         name = {"energy_j": "energy-curve", "seconds": "time-curve"}[quantity.key] if place else "curve"

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from corewatt.analysis.core import needs
+from corewatt.analysis.core.amounts import figures, watts_within
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
@@ -15,6 +16,7 @@ from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.per_thread.charts import charts
 from corewatt.analysis.studies.per_thread.observations import observations
 from corewatt.analysis.studies.per_thread.sections import QUANTITIES, Section, sections
+from corewatt.analysis.studies.per_thread.sections import is_measurable as is_measurable
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -185,28 +187,18 @@ def _ratios(section: Section, fastest: Section, slow: GroupResult, fast: GroupRe
     return GroupResult(f"{section.series} {section.kind}/{fastest.kind}", slow.n + fast.n, None, estimates)
 
 
-def is_measurable(cost: Estimate) -> bool:
-    """A thread cannot cost less than nothing, so such a slope is noise or another effect."""
-    return cost.value > 0 and (cost.low is None or cost.low > 0)
-
-
 def _finding(section: Section, group: GroupResult) -> str:
     def size(estimate: Estimate) -> Estimate:
         return replace(estimate, unit=estimate.unit.partition("/")[0])
 
-    found, first = {name: size(each) for name, each in group.estimates.items()}, section.rows.iloc[0]
+    found = {name: size(each) for name, each in group.estimates.items()}
     clauses = []
     if (power := found.get("power_per_thread")) and is_measurable(power):
-        clauses.append(f"draws {power}")
+        clauses.append(f"draws {watts_within(power)}")
     elif power:
-        limit = (
-            f" (under {Estimate(float(number(power.high, 2)), unit='mW')})"
-            if (power.high or 0) > 0 and power.high
-            else ""
-        )
+        limit = f" (under {figures(power.high / 1000, 2)} W)" if power.high and power.high > 0 else ""
         clauses.append(f"adds too little power to measure here{limit}")
-    # For a set time, or a shared input, an added thread brings no work of its own.
-    if not first.fixed_time and first.kernel != "compress":
+    if section.adds_work:
         for name, wording in [
             ("time_per_thread", "adds {} s of thread time"),
             ("integrated_energy_per_thread", "takes {} J of CPU energy"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 from scipy import special
 
+from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.data.runs import BACKGROUND
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.fitting import Fit
@@ -49,6 +50,17 @@ class Section:
     def name(self) -> str:
         return f"{self.series} on {self.kind}"
 
+    @property
+    def cores(self) -> str:
+        """`P cores`, or `all cores` where the kinds are not known."""
+        return self.kind if " " in self.kind else f"{self.kind} cores"
+
+    @property
+    def adds_work(self) -> bool:
+        """For a set time, or a shared input, an added thread brings no work of its own."""
+        first = self.rows.iloc[0]
+        return not first.fixed_time and first.kernel != "compress"
+
     def residuals(self, column: str) -> "pd.Series[float]":
         """By run, indexed by thread count."""
         return pd.Series(
@@ -74,6 +86,11 @@ class Section:
         means = misfit.groupby(level=0).first()
         bends = fitting.excludes(fitting.polynomial(means.index, means, 2).combination([0, 0, 1]))
         return not noise and unexplained > (_MOST_BEND if bends else _MOST_ZIGZAG)
+
+
+def is_measurable(cost: Estimate) -> bool:
+    """A thread cannot cost less than nothing, so such a slope is noise or another effect."""
+    return cost.value > 0 and (cost.low is None or cost.low > 0)
 
 
 def sections(series: str, rows: pd.DataFrame, cores: dict[str, int]) -> Iterator[Section]:

@@ -10,7 +10,8 @@ from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.topology import cores_by_tier
-from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.rows import row_chart
+from corewatt.analysis.figures.units import for_reading
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.published.finder import Figure, Finder, Found, Study, read_studies
 from corewatt.collector.model.errors import Notice
@@ -65,8 +66,10 @@ def _compute(recordings: list[Recording], done: Sequence[Result] = ()) -> Result
     simulated = any(each.simulated for each in recordings)
     caption = f"Published figures: {CREDIT}." + (f" {_PROVES_NOTHING}" if simulated else "")
     bars = [(group.group, "Recorded", group.estimates["ratio"]) for group in groups]
-    charts = bar_chart(
-        "ratio", ANALYSIS.title, "Recorded against published (×)", bars, mark=1, caption=caption
+    title = f"{_close(groups)} of {counted(len(groups), 'figure')} within {_CLOSE:.0%} of those published"
+    axis = "Recorded against published (×)"
+    charts = row_chart(
+        "ratio", ANALYSIS.title if simulated else title, axis, bars, mark=1, caption=caption, dots=True
     )
     return Result(groups, _table(groups), charts, list(_findings(groups, simulated)))
 
@@ -126,22 +129,34 @@ def _caveats(
         )
 
 
-def _findings(groups: Sequence[GroupResult], simulated: bool) -> Iterator[str]:
-    def distance(group: GroupResult) -> float:
-        return abs(group.estimates["ratio"].value - 1)
+def _distance(group: GroupResult) -> float:
+    return abs(group.estimates["ratio"].value - 1)
 
-    # An interval that reaches zero neither agrees with a figure nor departs from it.
-    measured = [group for group in groups if group.estimates["recorded"].low != 0]
-    close = sum(distance(group) <= _CLOSE for group in measured)
+
+def _measured(groups: Sequence[GroupResult]) -> list[GroupResult]:
+    """An interval that reaches zero neither agrees with a figure nor departs from it."""
+    return [group for group in groups if group.estimates["recorded"].low != 0]
+
+
+def _close(groups: Sequence[GroupResult]) -> int:
+    return sum(_distance(group) <= _CLOSE for group in _measured(groups))
+
+
+def _findings(groups: Sequence[GroupResult], simulated: bool) -> Iterator[str]:
+    measured, close = _measured(groups), _close(groups)
     yield (
         f"Of {counted(len(groups), 'figure')} set beside those of {CREDIT}, {close} "
         f"{'is' if close == 1 else 'are'} within {_CLOSE:.0%}."
         + (" The data is simulated, so agreement proves nothing." if simulated else "")
     )
-    for group in sorted(measured, key=distance, reverse=True)[:5]:
+    for group in sorted(measured, key=_distance, reverse=True)[:5]:
         own, theirs = group.estimates["recorded"], group.estimates["published"]
-        span = " to ".join(map(number, group.details["published_range"] or [theirs.value]))
-        yield f"{group.group}: {own} here against {span} published, {own.value / theirs.value - 1:+z.1%}."
+        unit, size = for_reading(own.unit, 0)
+        span = " to ".join(number(each / size) for each in group.details["published_range"] or [theirs.value])
+        yield (
+            f"{group.group}: {fitting.scaled(own, 1 / size, unit)} here against {span} published, "
+            f"{own.value / theirs.value - 1:+z.1%}."
+        )
     if unsure := [group.group for group in groups if group not in measured]:
         yield f"Too uncertain here to agree or disagree: {listed(unsure)}."
 

@@ -4,16 +4,14 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
-from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.result import GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.runs import read_runs
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import bar_chart
-from corewatt.analysis.figures.series import Series, series_chart
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.studies.storage import estimators
+from corewatt.analysis.studies.storage.charts import charts
+from corewatt.analysis.studies.storage.estimators import TRUSTED_R2, has_sound_line
 from corewatt.collector.experiments.storage.settings import size_text
 from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
@@ -24,8 +22,6 @@ _CAVEATS = ("cache-not-bypassed", "drive-not-flushed", "io-policy-mapped", "io-p
 _BUSY_SHARE_PCT = 50
 #: A task within this much of its best rate on any volume was not held back.
 _NEAR_BEST = 0.9
-_TRUSTED_R2 = 0.8
-_MOST_MARKS = 3000
 _VERDICTS = {
     "volume": "the volume probably limits it",
     "processor": "the processor probably limits it",
@@ -86,7 +82,7 @@ def _compute(recordings: list[Recording], gigabytes: float) -> Result:
     findings = [finding for _, finding in found]
     if every_file.paused.any():
         findings.append("A test that was paused by sleep or Ctrl-Z is left out. Run it again.")
-    return Result(groups, table, _charts(groups, files), findings)
+    return Result(groups, table, charts(groups, files), findings)
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
@@ -142,9 +138,9 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
     )
     if "rate" in estimates:
         group.r2 = float(np.corrcoef(files.gb, files.seconds)[0, 1] ** 2)
-        if _has_sound_line(group):
+        if has_sound_line(group):
             finding += f" The line gives {value['rate']} GB/s and a latency of {value['latency']} ms."
-        elif group.r2 < _TRUSTED_R2:
+        elif group.r2 < TRUSTED_R2:
             message = (
                 f"The {operation} times of {volume} stray far from a line (R² {group.r2:.2f}). Quote the "
                 "trimmed mean or the Theil-Sen rate, not rate and latency."
@@ -157,10 +153,6 @@ def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResul
         )
         group.warnings.append(Notice("no-rate-line", message))
     return group, finding
-
-
-def _has_sound_line(group: GroupResult) -> bool:
-    return (group.r2 or 0) >= _TRUSTED_R2 and group.estimates["latency"].value >= 0
 
 
 def _sustained(volume: str, stretches: pd.DataFrame, gigabytes: float) -> tuple[GroupResult, str]:
@@ -272,83 +264,3 @@ def _limit(group: GroupResult, groups: list[GroupResult]) -> str:
     if near_best and (has_room(group) or has_room(best)):
         return "processor"
     return "unexplained" if has_room(group) else "volume"
-
-
-def _charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
-    def bars(labels: dict[str, str]) -> list[tuple[str, str, Estimate]]:
-        return [
-            (group.details["volume"], label or group.details["operation"], group.estimates[name])
-            for group in groups
-            for name, label in labels.items()
-            if name in group.estimates
-        ]
-
-    charts = bar_chart("speed", "Speed of each volume", "Trimmed mean (GB/s)", bars({"trimmed_mean": ""}))
-    if len(timed := files[files.test == "speed"]):
-        timed = timed.assign(series=timed.volume + " " + timed.operation)[["series", "gb", "seconds"]]
-        timed = timed.iloc[:: -(-len(timed) // _MOST_MARKS)]
-        charts.append(_files_chart(timed, groups))
-    if len(stretches := files[files.test == "sustained"].sort_values(["test_run", "start_s"])):
-        stretches = stretches.assign(
-            written_gb=stretches.groupby("test_run").gb.cumsum(), gb_per_s=stretches.gb / stretches.seconds
-        )[["volume", "repeat", "written_gb", "gb_per_s"]].iloc[:: -(-len(stretches) // _MOST_MARKS)]
-        charts.append(_sustained_chart(stretches, groups))
-    task = {"write_rate": "Writing the largest files", "task_rate": "Compression"}
-    probe = {"large_file_rate": "One large file", "small_files_rate": "Small files at once"}
-    return [
-        *charts,
-        *bar_chart("task", "A task's rate against write speed", "Rate (GB/s)", bars(task)),
-        *bar_chart("probe", "Backup probe", "Write rate (MB/s)", bars(probe)),
-    ]
-
-
-def _files_chart(files: pd.DataFrame, groups: list[GroupResult]) -> Chart:
-    series = []
-    for index, group in enumerate(each for each in groups if each.details["test"] == "speed"):
-        own, label, line = files[files.series == group.group], group.group, None
-        if _has_sound_line(group) and len(own):
-            rate, latency_ms = group.estimates["rate"].value, group.estimates["latency"].value
-            sizes = np.geomspace(own.gb.min(), own.gb.max(), 80)
-            line = pd.DataFrame({"x": sizes * 1000, "value": sizes / (latency_ms / 1000 + sizes / rate)})
-            label += f": {number(latency_ms, 3)} ms + size / {number(rate, 3)} GB/s"
-        label += f" (n = {group.n})"
-        look = style.series_look(index)
-        series.append(Series(label, own.gb * 1000, own.gb / own.seconds, *look, fitted=line, crowded=True))
-    return series_chart(
-        "files",
-        "Rate of each file",
-        files,
-        series,
-        "Curves are the least-squares lines of time on size, where those fit.",
-        xscale="log",
-        xlabel="File size (MB)",
-        ylabel="Rate (GB/s)",
-        ylim=(0, 1.1 * (files.gb / files.seconds).max()),
-    )
-
-
-def _sustained_chart(stretches: pd.DataFrame, groups: list[GroupResult]) -> Chart:
-    series = []
-    for index, group in enumerate(each for each in groups if each.details["test"] == "sustained"):
-        label, line = group.details["volume"], None
-        own = stretches[stretches.volume == label]
-        if "cache_size" in group.estimates:
-            size, within, after = (
-                group.estimates[key].value for key in ("cache_size", "cache_rate", "rate_after_cache")
-            )
-            line = pd.DataFrame(
-                {"x": [0, size, size, group.details["written_gb"]], "value": [within, within, after, after]}
-            )
-            label += f": {number(within, 3)} GB/s for {number(size, 3)} GB, then {number(after, 3)}"
-        look = style.series_look(index)
-        series.append(Series(label, own.written_gb, own.gb_per_s, *look, fitted=line, crowded=True))
-    return series_chart(
-        "sustained",
-        "Sustained write",
-        stretches,
-        series,
-        xlabel="Written so far (GB)",
-        ylabel="Rate (GB/s)",
-        xlim=(0, None),
-        ylim=(0, None),
-    )

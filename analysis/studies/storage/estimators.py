@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.core.result import Estimate
+from corewatt.analysis.core.result import Estimate, GroupResult
 from corewatt.analysis.stats import fitting
 
+TRUSTED_R2 = 0.8
 TRIM = 0.2
 #: Theil-Sen looks at every pair of files.
 _MOST_PAIRED_FILES = 1000
@@ -108,3 +109,7 @@ def _as_rate(seconds_per_gb: Estimate) -> Estimate:
     low, high = seconds_per_gb.low, seconds_per_gb.high
     slow, fast = (1 / high, 1 / low) if low and high and low > 0 else (None, None)
     return Estimate(1 / seconds_per_gb.value, slow, fast, "GB/s", seconds_per_gb.basis)
+
+
+def has_sound_line(group: GroupResult) -> bool:
+    return (group.r2 or 0) >= TRUSTED_R2 and group.estimates["latency"].value >= 0

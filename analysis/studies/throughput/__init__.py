@@ -9,13 +9,12 @@ from corewatt.analysis.core import needs
 from corewatt.analysis.core.definition import Analysis, hardware
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_all, open_inputs
-from corewatt.analysis.data.names import in_mode, usual_power_mode
+from corewatt.analysis.data.names import in_mode, input_names, usual_power_mode
 from corewatt.analysis.data.runs import BACKGROUND, finished_loads, steady_kernels
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.data.trials import read_threads
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
+from corewatt.analysis.studies.throughput import charts
 from corewatt.collector.loads.spec import IN_CORE
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.wording import counted
@@ -58,15 +57,42 @@ ANALYSIS = Analysis(
         "background at QoS 9. The empty loop's time in the same setting is taken off. Intervals are over "
         "repeats."
     ),
-    options={"reference": "A recording of another machine, which counts as 100%."},
+    options={"reference": "A recording of another machine, which counts as 100%. With it, chips stay apart."},
 )
 
 
 def throughput(
     *inputs: Inputs, reference: Inputs | None = None, where: Where = None, pool: bool = False
 ) -> Result:
-    """Loops a second for each in-core kernel on P, fast E and slow E cores."""
-    return ANALYSIS.run(_compute, open_inputs(inputs, where), pool, reference)
+    """Loops a second for each in-core kernel on P, fast E and slow E cores.
+
+    With `reference`, the inputs may come from several chips, which are each set against it.
+    """
+    recordings = open_inputs(inputs, where)
+    if reference is not None and not pool and len(set(map(hardware, recordings))) > 1:
+        return replace(ANALYSIS, pools=False).run(_by_chip, recordings, pool, reference)
+    return ANALYSIS.run(_compute, recordings, pool, reference)
+
+
+def _by_chip(recordings: list[Recording], reference: Inputs) -> Result:
+    others = open_all(reference)
+    machines: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        machines.setdefault(hardware(recording), []).append(recording)
+    groups, tables, findings = [], [], []
+    names = input_names([alike[0] for alike in machines.values()])
+    for (machine, alike), name in zip(machines.items(), names, strict=True):
+        chip = machine if name == alike[0].name else name
+        result = ANALYSIS.run(_compute, alike, False, others)
+        groups += [
+            replace(each, group=f"{chip}: {each.group}", details={"chip": chip, **each.details})
+            for each in result.results
+        ]
+        tables.append(result.table.assign(chip=chip))
+        findings += [f"{chip}: {each}" for each in result.findings]
+    return Result(
+        groups, pd.concat(tables, ignore_index=True), charts.by_chip(groups, _named(others)), findings
+    )
 
 
 def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
@@ -88,40 +114,13 @@ def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
         for cell, group in zip(cells, groups, strict=True)
         if _match(cell, _ONE_FAST_THREAD, cells) is not cell
     ]
-
-    def bars(name: str, among: list[GroupResult] = groups) -> list[tuple[str, str, Estimate]]:
-        chosen = [each for each in among if name in each.estimates and each.details["kernel"] != "empty"]
-        return [(each.details["workload"], each.details["cores"], each.estimates[name]) for each in chosen]
-
-    colours = style.fading_by_kind({cell.label: cell.kind for cell in cells})
     usual = usual_power_mode([cell.power_mode for cell in cells])
     several_modes = len({cell.power_mode for cell in cells}) > 1
     yardstick = "one thread on the fastest core" + (f" in {usual} power mode" if several_modes else "")
-    against = f"Reference: {_named(others)}." if others else ""
-    charts = [
-        *bar_chart(
-            "reference",
-            "Throughput against the reference",
-            "Of one thread on the reference's fastest core (%)",
-            bars("of_reference_core_pct"),
-            colours=colours,
-            mark=100,
-            caption=against,
-        ),
-        *bar_chart(
-            "relative",
-            "Throughput of each kind of core",
-            f"Of {yardstick} (%)",
-            bars("of_fastest_pct", compared),
-            colours=colours,
-        ),
-    ] or bar_chart(
-        "rates", "Throughput", f"Rate for each thread ({_UNIT})", bars("gross_rate"), colours=colours
-    )
     return Result(
         groups,
         table,
-        charts,
+        charts.by_setting(groups, compared, yardstick, _named(others)),
         [
             *_shares(groups, "of_reference_core_pct", f"the fastest core of the reference, {_named(others)}"),
             *_shares(compared, "of_fastest_pct", yardstick),

@@ -1,0 +1,107 @@
+"""The figures of conditions side by side."""
+
+from collections.abc import Callable, Sequence
+
+from corewatt.analysis.core.amounts import watts
+from corewatt.analysis.core.chart import Chart
+from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.figures import style
+from corewatt.analysis.figures.grouped_bars import Colours
+from corewatt.analysis.figures.rows import row_chart
+from corewatt.analysis.figures.words import runs_note, short_labels, span
+from corewatt.analysis.stats.verdicts import LESS, MORE
+from corewatt.analysis.studies.compare import together
+from corewatt.analysis.studies.compare.contrasts import QUANTITIES, Cell
+
+_FILE_NAMES = {
+    "power_mw": "power",
+    "rate": "speed",
+    "seconds": "seconds",
+    "energy_j": "energy",
+    "freq_mhz": "frequency",
+}
+_LONGEST_NAME = 24
+_WITHIN = " An interval within one run leaves out how runs vary."
+#: The reference is grey. The darkest come last, since they would hide a bar's whisker.
+_COLOURS = ["#777777", *(style.COMPARED[place] for place in (0, 2, 3, 1))]
+
+
+def charts(cells: Sequence[Cell], pairs: Sequence[GroupResult], short: Callable[[str], str]) -> list[Chart]:
+    """`short` gives the name to draw for a condition."""
+    conditions = dict.fromkeys(short(cell.condition.name) for cell in cells)
+    colours = dict(zip(conditions, _COLOURS, strict=False))
+    # Each row is a comparison of its own, so the amount of work matters only where it tells rows apart.
+    labels = short_labels((cell.workload for cell in cells), amounts=False)
+    found = {}
+    for name, file_name in _FILE_NAMES.items():
+        title, unit = QUANTITIES[name]
+        if name == "rate":
+            drawn = [cell for cell in cells if name in cell.ratios]
+            bars = [(cell.workload, short(cell.condition.name), cell.ratios[name]) for cell in drawn]
+            references = {short(cell.reference.condition.name) for cell in drawn if cell.reference}
+            axis = (
+                f"Work rate against {references.pop() if len(references) == 1 else 'the first condition'} (×)"
+            )
+        else:
+            # A mean that is set against no other, such as an Intel Mac's package power, gets no bar.
+            against = {
+                id(each) for cell in cells if name in cell.differences for each in (cell, cell.reference)
+            }
+            drawn = [cell for cell in cells if id(cell) in against]
+            bars = [(cell.workload, short(cell.condition.name), cell.means[name]) for cell in drawn]
+            axis = f"{title.capitalize()} ({unit})"
+        within = any(each.basis == "within-run" for *_, each in bars)
+        found[name] = row_chart(
+            file_name,
+            _title(drawn, name, short) or f"{title.capitalize()}, side by side",
+            axis,
+            bars,
+            colours=colours,
+            mark=1.0 if name == "rate" else None,
+            caption=f"Runs: {runs_note(cell.runs.get(name, 1) for cell in drawn)}{_WITHIN if within else ''}",
+            labels=labels,
+        )
+    speeds = found.pop("rate")
+    means = [chart for each in found.values() for chart in each]
+    return [*means[:1], *speeds, *means[1:], *_together(pairs)]
+
+
+def _title(cells: Sequence[Cell], name: str, short: Callable[[str], str]) -> str | None:
+    """For the condition that repeats most often showed to differ, over all its workloads."""
+    by_pair: dict[tuple[str, str], list[Cell]] = {}
+    for cell in cells:
+        if cell.reference and name in cell.ratios:
+            by_pair.setdefault((short(cell.condition.name), short(cell.reference.condition.name)), []).append(
+                cell
+            )
+    shown = {pair: sum(cell.verdicts[name] in (MORE, LESS) for cell in own) for pair, own in by_pair.items()}
+    pair = max(shown, key=lambda each: shown[each], default=None)
+    if pair is None or not shown[pair] or max(map(len, pair)) > _LONGEST_NAME:
+        return None
+    shares = [f"{100 * ratio:.0f}" for ratio in sorted(cell.ratios[name].value for cell in by_pair[pair])]
+    return f"{pair[0]}: {span(shares, '%')} of the {QUANTITIES[name][0]} of {pair[1]}"
+
+
+def _together(pairs: Sequence[GroupResult]) -> list[Chart]:
+    rails = {"cpu_power_mw": "CPU", "gpu_power_mw": "GPU"}
+    names = [", ".join(group.details.values()) for group in pairs]
+    bars = [
+        (name, rail, group.estimates[key])
+        for name, group in zip(names, pairs, strict=True)
+        for key, rail in rails.items()
+        if key in group.estimates
+    ]
+    labels = short_labels(names, amounts=False)
+    for told_by in ("workload", "side"):
+        own = dict.fromkeys(group.details.get(told_by, "") for group in pairs)
+        if len(own) == len(names) and all(own):
+            labels = dict(zip(names, short_labels(own, amounts=False).values(), strict=True))
+            break
+    title = together.GROUP
+    if len(pairs) == 1 and len(bars) == len(rails):
+        title = "Working together, the CPU drew {} and the GPU {}".format(
+            *(watts(each.value) for *_, each in bars)
+        )
+    colours: Colours = {"CPU": (style.CPU, 0.6), "GPU": style.GPU}
+    caption = runs_note(group.n for group in pairs)
+    return row_chart("cpu-gpu", title, "Power (mW)", bars, colours=colours, caption=caption, labels=labels)
