@@ -1,7 +1,7 @@
 // The panels, drawn by Bokeh. Each is given only the steps of the view, never the whole recording.
 
 const LEFT_PX = 56, RIGHT_PX = 10, TOP_PX = 4, AXIS_PX = 26, STEP_PX = 3, LANE_PX = 20, CORE_PX = 11, LETTER_PX = 6.4;
-const MOST_MARK_LANES = 4;
+const MOST_MARK_LANES = 4, PERCENT_A_SHADE = 4;
 const field = (name) => ({ field: name });
 
 class Labels extends Bokeh.BasicTickFormatter {
@@ -109,6 +109,17 @@ function shadesOf(colour) {
   return Array.from({ length: 51 }, (_, i) => `rgb(${channels.map((full) => Math.round(240 + ((full - 240) * i) / 50))})`);
 }
 
+/** Cells cost the most to draw, so neighbours that would look alike become one. */
+function joinedByShade(piece) {
+  const cells = [];
+  for (const { start, end, mean } of piece) {
+    const shade = PERCENT_A_SHADE * Math.round(mean / PERCENT_A_SHADE);
+    if (cells.at(-1)?.mean === shade) cells.at(-1).end = end;
+    else cells.push({ start, end, mean: shade });
+  }
+  return cells;
+}
+
 function corePanel({ series }) {
   const plot = newPlot(CORE_PX * series.length, series.map((each) => each.name));
   const sources = series.map(({ colour }, row) => {
@@ -125,7 +136,7 @@ function corePanel({ series }) {
     // Each cell runs on under the next, or seams would show between them.
     const overlap = (to - from) / pixels;
     series.forEach((each, row) => {
-      const steps = unbrokenPieces(each, bins).flat();
+      const steps = unbrokenPieces(each, bins).flatMap(joinedByShade);
       sources[row].data = {
         left: steps.map((step) => step.start),
         right: steps.map((step) => step.end + overlap),

@@ -1,6 +1,6 @@
 // The words beside the panels: values under the pointer, a stretch's energy, and the list of runs.
 
-const MOST_GROUPS_SHOWN = 8, MOST_RUNS_LISTED = 200, MOST_RUNS_NAMED = 4;
+const MOST_GROUPS_SHOWN = 8, RUNS_AT_A_TIME = 200, MOST_RUNS_NAMED = 4;
 const paragraph = (text, properties = {}) => element("p", properties, text);
 const quiet = (text) => paragraph(text, { className: "quiet" });
 const row = (...cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
@@ -82,12 +82,17 @@ function listRuns(query, choose) {
     const text = `${run.name} ${run.experiment} ${run.role}`.toLowerCase();
     return run.chosen && words.every((word) => text.includes(word));
   });
-  const items = found.slice(0, MOST_RUNS_LISTED).map((run) => {
+  const item = (run) => {
     const about = [run.experiment, run.role === "warmup" && "warm-up", !run.finished && "unfinished"].filter(Boolean);
     const name = element("span", {}, `${run.name} `, element("small", {}, about.join(", ")));
     return element("li", {}, element("button", { onclick: () => choose(run) }, name, element("small", {}, moment(run.start, 1))));
-  });
-  byId("runs").replaceChildren(...items);
-  const all = counted(found.length, "run");
-  byId("found").textContent = found.length > items.length ? `The first ${items.length} of ${all}. Search to narrow them.` : all;
+  };
+  // Thousands of items would make typing slow, so they are added as the list is scrolled.
+  const list = byId("runs");
+  const listMore = () => list.append(...found.slice(list.children.length, list.children.length + RUNS_AT_A_TIME).map(item));
+  list.replaceChildren();
+  list.scrollTop = 0;
+  list.onscroll = () => list.scrollHeight - list.scrollTop < 3 * list.clientHeight && listMore();
+  listMore();
+  byId("found").textContent = counted(found.length, "run");
 }

@@ -226,6 +226,16 @@ def test_a_run_is_found_and_jumped_to_on_a_phone(show, tmp_path):
     assert timeline.groups() == {group.group: str(group.estimates["energy_j"])}
 
 
+def test_every_run_of_a_long_list_can_be_reached(show):
+    runs = planted.runs(*({"start_s": float(n), "end_s": n + 0.5} for n in range(250)))
+    timeline = show(histories.history(2500, runs=runs))
+    items = timeline.page.locator("#runs button")
+    items.last.scroll_into_view_if_needed()
+    expect(items).to_have_count(250)
+    items.last.click()
+    assert timeline.words()[-4:] == ["--from", "249", "--to", "249.5"]
+
+
 def test_labels_stay_text(show):
     labels = [
         *histories.AWKWARD,
