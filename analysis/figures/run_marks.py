@@ -1,21 +1,32 @@
 """Showing on a time axis what was running."""
 
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.data.runs import LOG
-from corewatt.analysis.data.trials import read_trials
+from corewatt.analysis.core.wording import first_few
+from corewatt.analysis.data.runs import LOG, every_run
+from corewatt.analysis.data.trials import read_threads, read_trials
 from corewatt.analysis.figures import layout, lettering
-from corewatt.analysis.figures.bins import MOST_BINS, Bins, bands
+from corewatt.analysis.figures.bins import Bins, bands
 from corewatt.collector.store.recording import Recording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: More stripes than this behind the data would hide it.
-_MOST_SHADED = 60
+#: More bars than this in a row, or stripes behind the data, would be a barcode.
+_MOST_BARS = 60
+#: Among too many, the bars and the pauses that are shorter than this share of the axis are run together.
+_TOO_SHORT = 0.02
+_MOST_LINES = 3
+#: The width of the plot in letters of the strip, in a figure for a blog.
+_USUAL_WIDTH_EM = 53
+_LONGEST_NAME_EM = 16
+#: Loads that are meant to start or end together miss each other by less than this.
+_TOGETHER_S = 0.1
+_GREYS = ["#DEDEDE", "#CCCCCC"]
 
 
 class RunMarks:
@@ -30,72 +41,154 @@ class RunMarks:
             & (trials.start_s < bins.end_s[-1])
         ]
         marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
-        self._shaded = runs[runs.role != "declared"] if len(runs) else marks
+        self._shaded = (runs[runs.role != "declared"] if len(runs) else marks)[["start_s", "end_s"]]
         # A label that is only the SPEC says more than there is room for.
-        names = runs["name"].where(runs["name"] != runs.title, runs.kernel)
-        choices = [_joined(runs, names), _joined(runs, runs.experiment.fillna(names))]
-        crowded = len(choices[0]) > 12 and len(choices[1]) < len(choices[0])
-        counted = runs[runs.threads.notna()]
+        kernels = runs.kernel.map(lambda text: " + ".join(dict.fromkeys(text.split(" + "))), "ignore")
+        names = runs["name"].where(runs["name"] != runs.title, kernels)
+        by_name, by_experiment = _joined(runs, names), _joined(runs, runs.experiment.fillna(names))
         inner = marks.start_s < marks.end_s.cummax().shift()
+        marks = marks.assign(text=marks.label, members=1)
         rows = {
-            "Marks": marks[~inner].assign(text=lambda row: row.label),
-            "Within": marks[inner].assign(text=lambda row: row.label),
-            "Runs": choices[crowded],
-            "Threads": counted.assign(text=counted.threads.map("{:.0f}".format)),
+            "Marks": (marks[~inner], "marks"),
+            "Within": (marks[inner], "marks"),
+            "Runs": (by_experiment if len(by_name) > max(12, len(by_experiment)) else by_name, "runs"),
         }
-        self.rows = {name: row for name, row in rows.items() if len(row)}
-        if len(counted) > _MOST_SHADED:
-            del self.rows["Threads"]
+        self._rows = {name: self._bars(row, plural) for name, (row, plural) in rows.items() if len(row)}
+        self._lines = {name: _lines_needed(row) for name, row in self._rows.items()}
+        counted = runs[runs.threads.notna()]
+        self._threads = _thread_counts(recording, counted) if 0 < len(counted) <= _MOST_BARS else None
+        if self._threads is not None:
+            self._lines["Threads"] = 1
+
+    @property
+    def line_count(self) -> int:
+        return sum(self._lines.values())
 
     def shade(self, ax: "Axes") -> None:
-        if 0 < len(self._shaded) <= _MOST_SHADED:
-            bands(ax, self._shaded.start_s, self._shaded.end_s, facecolor="#F2F2F2", zorder=0)
+        if 0 < len(self._shaded) <= _MOST_BARS:
+            spans = self._bins.along(self._shaded.start_s), self._bins.along(self._shaded.end_s)
+            bands(ax, *spans, facecolor="#F4F4F4", zorder=0)
 
-    def draw(self, ax: "Axes", width_pt: float) -> None:
+    def draw(self, ax: "Axes", room_pt: float) -> None:
         """Fill `ax` with the rows. A bar is named where its name fits."""
         size = 0.8 * layout.font_pt(ax)
-        for index, row in enumerate(reversed(self.rows.values())):
-            left, right = self._bins.position(row.start_s), self._bins.position(row.end_s)
-            # Of bars too close to tell apart, the longest stands for them all.
-            shown = pd.Series(right - left).groupby(np.floor(left * MOST_BINS)).idxmax().to_numpy()
-            row, left, right = row.iloc[shown], left[shown], right[shown]
-            low, high = (index + 0.08) / len(self.rows), (index + 0.92) / len(self.rows)
+        width_em, first = (room_pt - 9 * layout.font_pt(ax)) / size, 0
+        for name, count in self._lines.items():
+            if name == "Threads" and self._threads is not None:
+                bars = self._count_labels(self._threads, width_em)
+            else:
+                bars = _arranged(self._rows[name], count, width_em)
+            top = 1 - (first + bars.line.to_numpy()) / self.line_count
+            rows = top - 0.92 / self.line_count, top - 0.08 / self.line_count
             bands(
                 ax,
-                row.start_s,
-                row.end_s,
-                (low, high),
-                facecolor=["#DADADA", "#C8C8C8"][: 1 + (len(row) > 1)],
+                self._bins.along(bars.start_s),
+                self._bins.along(bars.end_s),
+                rows,
+                facecolor=list(bars.shade),
             )
-            taken = 0.0
-            for text, start, end, following in zip(
-                row.text.fillna(""), left, right, [*left[1:], 1], strict=True
-            ):
-                room_em = (max(end, following) - start) * width_pt / size - 0.2
-                whole = lettering.width_em(text) <= room_em
-                if start >= taken and (whole or room_em >= 4):
-                    text = lettering.wrap(text.replace("\n", " "), room_em, 1)
-                    length = lettering.width_em(text) * size / width_pt
-                    middle = start + max(end - start, length) / 2
-                    ax.text(
-                        middle,
-                        (low + high) / 2,
-                        text,
-                        transform=ax.transAxes,
-                        size=size,
-                        ha="center",
-                        va="center_baseline",
-                    )
-                    taken = middle + length / 2
-        ax.set_yticks(np.arange(len(self.rows)) + 0.5, reversed(self.rows), size=size)
-        ax.set_ylim(0, len(self.rows))
-        ax.tick_params(length=0)
-        ax.spines[:].set_visible(False)
-        ax.grid(False)
+            look: dict[str, Any] = {"size": size, "va": "center_baseline"}
+            for text, middle, height in zip(bars.text, bars.middle, top - 0.5 / self.line_count, strict=True):
+                if text:
+                    x = self._bins.along(self._bins.moment(middle))
+                    where = ax.get_xaxis_transform()
+                    ax.text(float(x), height, text, transform=where, ha="center", clip_on=True, **look)
+            ax.text(
+                -0.01, 1 - (first + 0.5) / self.line_count, name, transform=ax.transAxes, ha="right", **look
+            )
+            first += count
+        ax.yaxis.set_visible(False)
+        ax.set_frame_on(False)
+
+    def _bars(self, row: pd.DataFrame, plural: str) -> pd.DataFrame:
+        """With `left` and `right` from 0 to 1. Too many become stretches, which say what they hold."""
+        row = row[["start_s", "end_s", "members"]].assign(text=row.text.fillna(""))
+        if len(row) > _MOST_BARS:
+            left, right = self._bins.position(row.start_s), self._bins.position(row.end_s)
+            is_long = right - left >= _TOO_SHORT
+            begins = is_long | np.roll(is_long, 1) | (left - np.roll(right, 1) >= _TOO_SHORT)
+            row = pd.DataFrame(
+                {"start_s": own.start_s.min(), "end_s": own.end_s.max(), "text": _contents(own, plural)}
+                for _, own in row.groupby(np.cumsum(begins))
+            )
+        return row.assign(left=self._bins.position(row.start_s), right=self._bins.position(row.end_s))
+
+    def _count_labels(self, counts: pd.DataFrame, width_em: float) -> pd.DataFrame:
+        """A count stands on its own bar or, where those are too narrow, in a list on its trial's."""
+        left, right = self._bins.position(counts.start_s), self._bins.position(counts.end_s)
+        texts, middles = counts.threads.astype(str).to_numpy(object), (left + right) / 2
+        taken = -1.0
+        for own in counts.groupby("trial", sort=False).indices.values():
+            halves = np.array([lettering.width_em(each) + 0.1 for each in texts[own]]) / width_em / 2
+            if (np.diff(middles[own]) < halves[1:] + halves[:-1]).any():
+                whole, middles[own] = " ".join(texts[own]), (left[own[0]] + right[own[-1]]) / 2
+                halves[:] = (lettering.width_em(whole) + 0.5) / width_em / 2
+                texts[own], texts[own[0]] = "", whole
+            if middles[own[0]] - halves[0] < taken:
+                texts[own] = ""
+            else:
+                taken = middles[own[-1]] + halves[-1]
+        shades = [str(0.93 - 0.2 * count / counts.threads.max()) for count in counts.threads]
+        return counts.assign(text=texts, middle=middles, line=0, shade=shades)
 
 
 def _joined(runs: pd.DataFrame, names: "pd.Series[str]") -> pd.DataFrame:
     """Neighbouring runs of one name as one bar."""
     stretch = (names != names.shift()).cumsum()
-    named = runs.assign(text=names).groupby(stretch.to_numpy())
-    return named.agg(start_s=("start_s", "min"), end_s=("end_s", "max"), text=("text", "first"))
+    named = runs[["start_s", "end_s"]].assign(text=names).groupby(stretch.to_numpy())
+    return named.agg(
+        start_s=("start_s", "min"), end_s=("end_s", "max"), text=("text", "first"), members=("text", "size")
+    )
+
+
+def _contents(bars: pd.DataFrame, plural: str) -> str:
+    if len(bars) == 1:
+        return str(bars.text.iloc[0])
+    commonest = bars.members.groupby(bars.text).sum().sort_values(ascending=False, kind="stable")
+    return f"{bars.members.sum():,} {plural}: {first_few(list(commonest.index), ', ')}"
+
+
+def _lines_needed(bars: pd.DataFrame) -> int:
+    """The fewest on which every bar has its name. One, if no few will do."""
+    named = (bars.text != "").sum()
+    counts = range(1, _MOST_LINES + 1)
+    return next((n for n in counts if (_arranged(bars, n, _USUAL_WIDTH_EM).text != "").sum() == named), 1)
+
+
+def _arranged(bars: pd.DataFrame, line_count: int, width_em: float) -> pd.DataFrame:
+    """Each bar takes the first line that is free. A name may run on past its bar, but never over another."""
+    taken = [-1.0] * line_count
+    placed: list[tuple[str, float, int, str]] = []
+    following = [*bars.left[1:], np.inf] if line_count == 1 else [np.inf] * len(bars)
+    for text, left, right, limit in zip(bars.text, bars.left, bars.right, following, strict=True):
+        room_em = max((right - left) * width_em, _LONGEST_NAME_EM)
+        text = lettering.wrap(text.replace("\n", " "), room_em, 1)
+        length = (lettering.width_em(text) + 0.3) / width_em
+        start = min(max(left, (left + right - length) / 2), 1 - length)
+        line = next((line for line, end in enumerate(taken) if end <= min(start, left) + 1e-9), None)
+        if line is None or start + length > max(limit, right):
+            line, text = int(np.argmin(taken)), ""
+        taken[line] = max(taken[line], right, start + length if text else 0)
+        placed.append((text, start + length / 2, line, _GREYS[len(placed) % 2]))
+    texts, middles, lines, shades = zip(*placed, strict=True)
+    return bars.assign(text=texts, middle=middles, line=lines, shade=shades)
+
+
+def _thread_counts(recording: Recording, trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each stretch of a trial in which the same number of threads had been set going."""
+    runs = every_run([recording])
+    runs = runs[runs.trial.isin(trials.trial) & runs.threads.notna()]
+    # A load that waits for its start= belongs to the trial from the beginning.
+    began_s = runs.run.map(read_threads([recording], runs).groupby("run").start_s.min()).fillna(runs.start_s)
+    spans = runs[["trial", "end_s", "threads"]].assign(start_s=began_s)
+    rows = []
+    for trial, own in spans.groupby("trial"):
+        start_s, end_s, threads = (own[name].to_numpy(float) for name in ("start_s", "end_s", "threads"))
+        edges = np.unique([*start_s, *end_s])
+        edges = edges[np.diff(edges, prepend=-np.inf) > min(_TOGETHER_S, (edges[-1] - edges[0]) / 20)]
+        for low, high in pairwise(edges):
+            running = (start_s < (low + high) / 2) & ((low + high) / 2 < end_s)
+            if count := int(threads[running].sum()):
+                rows.append((trial, low, high, count))
+    counts = pd.DataFrame(rows, columns=["trial", "start_s", "end_s", "threads"])
+    return counts.sort_values("start_s", ignore_index=True)

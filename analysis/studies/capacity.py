@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,20 +13,23 @@ from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
 from corewatt.analysis.core.wording import in_number_order
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import WHOLE, with_threads_and_qos
+from corewatt.analysis.data.names import WHOLE, short_names, with_threads_and_qos
 from corewatt.analysis.data.residency import BUSY_PCT, by_core, read_clusters
 from corewatt.analysis.data.runs import finished_loads
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import inside, stretch_members
 from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
-from corewatt.analysis.figures.by_kind import draw_use
-from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures import style, time_panels
+from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
-_MOST_POINTS, _MOST_LOADS = 600, 12
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LOADS = 12
 _LABELS = {"cpu_pct": "%CPU, as in Activity Monitor", "weighted_pct": "Weighted by frequency"}
 
 
@@ -76,10 +80,10 @@ def _compute(recordings: list[Recording]) -> Result:
     charts = [
         *bar_chart(
             "kinds",
-            "%CPU and the work behind it",
+            _speeds(groups),
             "Mean over the recording (% of one core)",
             [
-                (g.group, label, g.estimates[name])
+                (f"{g.group} cores", label, g.estimates[name])
                 for g in groups
                 for name, label in _LABELS.items()
                 if name in g.estimates
@@ -88,7 +92,7 @@ def _compute(recordings: list[Recording]) -> Result:
         *_history(each_input[0], kinds, recordings),
         *bar_chart(
             "loads",
-            "%CPU of each load",
+            _overstatement(working),
             "Mean during the load (% of one core)",
             [
                 (f"{row['load']}, on {row['kind']}", label, Estimate(row[name], unit="%"))
@@ -173,6 +177,22 @@ def _group(kind: str, every_sample: pd.DataFrame, recording: Recording, tier: in
     return group
 
 
+def _speeds(groups: list[GroupResult]) -> str:
+    speeds = {g.group: each.value for g in groups if (each := g.estimates.get("speed_pct"))}
+    if not speeds:
+        return "%CPU of each kind of core"
+    first, *others = speeds
+    rest = "".join(f", {kind} cores at {speeds[kind]:.0f}%" for kind in others)
+    return f"While active, {first} cores ran at {speeds[first]:.0f}% of their top frequency{rest}"
+
+
+def _overstatement(loads: pd.DataFrame) -> str:
+    most = (loads.cpu_pct / loads.weighted_pct).max()
+    return (
+        f"%CPU overstates a load by up to {most:.1f} times" if 1.1 <= most < np.inf else "%CPU of each load"
+    )
+
+
 def _findings(groups: list[GroupResult], loads: pd.DataFrame) -> Iterator[str]:
     for group in groups:
         value = {name: number(estimate.value, 3) for name, estimate in group.estimates.items()}
@@ -193,18 +213,28 @@ def _findings(groups: list[GroupResult], loads: pd.DataFrame) -> Iterator[str]:
 
 
 def _history(samples: pd.DataFrame, kinds: dict[int, str], recordings: list[Recording]) -> list[Chart]:
-    count = samples["sample"].nunique()
-    if count < 3:
+    moments = samples.drop_duplicates("sample").set_index("sample").sort_index()
+    if len(moments) < 3:
         return []
-    size = -(-count // _MOST_POINTS)
-    points = samples.assign(kind=samples.tier.map(kinds), part=samples.groupby("tier").cumcount() // size)
-    table = (
-        points.groupby(["kind", "part"], as_index=False, sort=False)[["start_s", *_LABELS]]
-        .mean()
-        .drop(columns="part")
-    )
-    notes = [
-        f"Means of {size} samples." if size > 1 else "",
-        f"{recordings[0].name} only." if len(recordings) > 1 else "",
-    ]
-    return [DrawnChart("history", "%CPU over time", table, partial(draw_use, table), " ".join(notes).strip())]
+    bins, tables, drawn = Bins(moments), [], []
+    for tier, own in samples.groupby("tier"):
+        kind = kinds[int(str(tier))]
+        use = bins.thin(own.set_index("sample")[list(_LABELS)].reindex(moments.index)).mean
+        tables.append(pd.DataFrame({"kind": kind, "start_s": bins.start_s}).join(use))
+        drawn.append(time_panels.Panel(partial(_draw_use, bins, use, kind), 0.5))
+    note = "100% is one core." + (f" {short_names(recordings)[0]} only." if len(recordings) > 1 else "")
+    table = pd.concat(tables, ignore_index=True).dropna(subset="cpu_pct")
+    title = "%CPU over time" + (", and what it is worth at top frequency" if table.weighted_pct.any() else "")
+    return [time_panels.panelled_chart("history", title, table, drawn, bins, note=note)]
+
+
+def _draw_use(bins: Bins, use: pd.DataFrame, kind: str, ax: "Axes") -> None:
+    colour = style.kind_colour(kind)
+    bins.steps(ax, use.cpu_pct, 0, facecolor=time_panels.mixed(colour, "white", 0.6))
+    bins.steps(ax, use.weighted_pct, 0, facecolor=colour)
+    time_panels.from_zero(ax, use.cpu_pct.max(), f"{kind} cores (%)")
+    looks = {
+        "cpu_pct": ("%CPU", time_panels.mixed(colour, "white", 0.3)),
+        "weighted_pct": ("Weighted", colour),
+    }
+    time_panels.name_at_right(ax, use.assign(weighted_pct=use.weighted_pct / 2), looks)

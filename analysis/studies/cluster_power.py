@@ -1,11 +1,12 @@
 """Each kind of core's share of CPU energy."""
 
-from functools import partial
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.core import needs
+from corewatt.analysis.core import amounts, needs
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
@@ -13,16 +14,16 @@ from corewatt.analysis.data.energy import joules
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.samples import read_samples, with_cpu_power
 from corewatt.analysis.data.split import Split, inseparable, split_power
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.by_kind import draw_stacked_power
-from corewatt.analysis.figures.chart import DrawnChart
+from corewatt.analysis.figures import style, time_panels
+from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
-_MOST_BINS = 600
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 ANALYSIS = Analysis(
@@ -99,29 +100,42 @@ def _compute(recordings: list[Recording], estimate: bool) -> Result:
             f"The CPU took {number(left_out_j, 3)} J more in {counted(len(left_out), 'sample')} that "
             "cannot be divided, because some core's figures are missing or wrong."
         )
+    top = max(groups, key=lambda group: group.estimates["share_pct"].value)
+    about = "an estimated " if split.estimated else ""
+    share = amounts.percent(top.estimates["share_pct"].value / 100)
+    mean_mw = top.estimates["mean_power_mw"].value
+    titles = [
+        f"The {top.group} cores took {about}{share} of the CPU's energy",
+        f"The {top.group} cores drew {about}{amounts.watts(mean_mw)} on average",
+    ]
+    if inseparable(shares):
+        titles = [f"CPU {each} by kind of core, roughly estimated" for each in ("energy", "power")]
     charts = bar_chart(
         "shares",
-        f"CPU energy by kind of core, as {source}",
+        titles[0],
         "Share of CPU energy (%)",
-        [(kind, f"{kind} cores", share) for kind, share in zip(split.kinds, shares, strict=True)],
+        [(f"{kind} cores", f"{kind} cores", each) for kind, each in zip(split.kinds, shares, strict=True)],
         colours={f"{kind} cores": style.kind_colour(kind) for kind in split.kinds},
     )
-    charts.append(_power_chart(split, samples, source, len(recordings) > 1))
+    if split.estimated:
+        charts = [replace(chart, caption="Whiskers span the plausible shares.") for chart in charts]
+    charts.append(_power_chart(split, samples, titles[1], len(recordings) > 1))
     return Result(groups, table, charts, findings)
 
 
-def _power_chart(split: Split, samples: pd.DataFrame, source: str, pooled: bool) -> Chart:
-    start_s = samples.elapsed_s.cumsum() - samples.elapsed_s if pooled else samples.start_s
-    size = len(samples) // _MOST_BINS + 1
-    columns = [f"{kind}_mw" for kind in split.kinds]
-    table = (
-        pd.DataFrame(split.power_mw[:, :, 1], columns=columns)
-        .assign(start_s=start_s, end_s=start_s + samples.elapsed_s)
-        .groupby([samples.index // size, (samples.segment.diff() != 0).cumsum()])
-        .agg({"start_s": "min", "end_s": "max", **dict.fromkeys(columns, "mean")})
-        .reset_index(drop=True)
+def _power_chart(split: Split, samples: pd.DataFrame, title: str, pooled: bool) -> Chart:
+    if pooled:
+        samples = samples.assign(start_s=samples.elapsed_s.cumsum() - samples.elapsed_s, segment=0)
+    bins = Bins(samples, "Recorded time, inputs end to end" if pooled else "Time")
+    power = bins.thin(pd.DataFrame(split.power_mw[:, :, 1], columns=split.kinds))
+    layers_w = power.mean.iloc[:, ::-1] / 1000
+    looks = {kind: (f"{kind} cores", style.kind_colour(kind)) for kind in split.kinds}
+
+    def draw(ax: "Axes") -> None:
+        time_panels.stack(ax, bins, layers_w, looks)
+        time_panels.from_zero(ax, layers_w.sum(axis=1).max(), "CPU power (W)")
+        time_panels.name_at_right(ax, time_panels.middles(layers_w), looks)
+
+    return time_panels.panelled_chart(
+        "power", title, bins.table(("{}_mw", power)), [time_panels.Panel(draw)], bins
     )
-    xlabel = "Recorded time, inputs end to end (s)" if pooled else "Time (s)"
-    draw = partial(draw_stacked_power, table, dict(zip(split.kinds, columns, strict=True)), xlabel)
-    caption = f"Means of {size} samples." if size > 1 else ""
-    return DrawnChart("power", f"CPU power by kind of core, as {source}", table, draw, caption)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.amounts import watts
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.core.result import GroupResult, Result
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import with_threads_and_qos
 from corewatt.analysis.data.phases import SETTLE_S
@@ -54,17 +55,17 @@ def _compute(recordings: list[Recording]) -> Result:
         message = "The recording does not show two kinds of core, so there is no move between them to follow."
         groups[0].warnings.append(Notice("one-kind-of-core", message))
 
-    def bars(quantity: str) -> list[Bar]:
+    def bars(quantity: str, scale: float, unit: str) -> list[Bar]:
         named = ((group, phase, f"{phase}_{quantity}") for group in groups for phase in _PHASES)
         return [
-            (g.group, phase.capitalize(), g.estimates[name])
+            (g.group, phase.capitalize(), fitting.scaled(g.estimates[name], scale, unit))
             for g, phase, name in named
             if name in g.estimates
         ]
 
     charts = [
-        *bar_chart("cores", "Time on the slowest cores", "Share of the time (%)", bars("slow_pct")),
-        *bar_chart("power", "Power around a demotion", "CPU power (mW)", bars("power")),
+        *bar_chart("cores", _cores_title(groups), "Time on the slowest cores (%)", bars("slow_pct", 1, "%")),
+        *bar_chart("power", _power_title(groups), "CPU power (W)", bars("power", 1e-3, "W")),
     ]
     shown = table[["load", "run", "phase", "start_s", "end_s", *_UNITS]].reset_index(drop=True)
     shown = shown.rename(columns={"power": "cpu_power_mw", "delay": "delay_s"})
@@ -118,12 +119,33 @@ def _group(load: str, phases: pd.DataFrame) -> GroupResult:
     return GroupResult(load, int((phases.phase == "demoted").sum()), estimates=estimates)
 
 
-def _finding(group: GroupResult) -> str:
-    def levels(quantity: str) -> dict[str, float]:
-        named = {phase: group.estimates.get(f"{phase}_{quantity}") for phase in _PHASES}
-        return {phase: estimate.value for phase, estimate in named.items() if estimate}
+def _levels(group: GroupResult, quantity: str) -> dict[str, float]:
+    named = {phase: group.estimates.get(f"{phase}_{quantity}") for phase in _PHASES}
+    return {phase: estimate.value for phase, estimate in named.items() if estimate}
 
-    share, power, sentences = levels("slow_pct"), levels("power"), []
+
+def _cores_title(groups: list[GroupResult]) -> str:
+    """Of the loads that began on faster cores."""
+    shares = [_levels(group, "slow_pct") for group in groups]
+    fast = [each for each in shares if each.get("before", 100) <= _MOSTLY_PCT]
+    if not fast or not all(each.get("demoted", 0) > _MOSTLY_PCT for each in fast):
+        return "Time on the slowest cores, around a demotion"
+    back = all(each.get("restored", 100) <= _MOSTLY_PCT for each in fast)
+    return "Demoted threads move to the slowest cores" + (", and back once restored" if back else "")
+
+
+def _power_title(groups: list[GroupResult]) -> str:
+    """Of the largest fall, if power at least halved."""
+    powers = [_levels(group, "power") for group in groups]
+    falls = [each for each in powers if each.get("demoted", np.inf) < each.get("before", 0) / 2]
+    if not falls:
+        return "CPU power around a demotion"
+    most = max(falls, key=lambda each: each["before"] - each["demoted"])
+    return f"Demotion cut CPU power from {watts(most['before'])} to {watts(most['demoted'])}"
+
+
+def _finding(group: GroupResult) -> str:
+    share, power, sentences = _levels(group, "slow_pct"), _levels(group, "power"), []
     if share:
         slow = {phase: value > _MOSTLY_PCT for phase, value in share.items()}
         if all(slow.values()):
@@ -135,7 +157,5 @@ def _finding(group: GroupResult) -> str:
         figures = ", ".join(f"{value:.0f}% {phase}" for phase, value in share.items())
         sentences.append(f"its threads {verdict} (time there: {figures}).")
     if power:
-        sentences.append(
-            f"CPU power was {', '.join(f'{number(mw, 3)} mW {phase}' for phase, mw in power.items())}."
-        )
+        sentences.append(f"CPU power was {', '.join(f'{watts(mw)} {phase}' for phase, mw in power.items())}.")
     return f"{group.group}: {' '.join(sentences)}"

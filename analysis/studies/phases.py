@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
+from corewatt.analysis.core.amounts import time_unit, watts
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import GroupResult, Result
 from corewatt.analysis.core.wording import listed, told_apart
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import group_names
+from corewatt.analysis.data.names import group_names, short_names
 from corewatt.analysis.data.phases import steady_stretches
 from corewatt.analysis.data.rails import CPU, PACKAGE, PARTS, Rail, find_rail
 from corewatt.analysis.data.samples import power_of, read_samples, with_energy
@@ -106,7 +107,7 @@ def _compute(recordings: list[Recording], rail: Rail | None) -> Result:
         findings.append(_longest(longest, power_of(recordings[0]).scope, wavers, rail))
         kind = "phase" if (table.role == "detected").all() else "run"
         findings.append(f"In all: {counted(len(steady), 'steady sample')}, in {counted(count, kind)}.")
-    chart = _chart(recordings[0], parts[0][1], len(recordings) > 1, rail)
+    chart = _chart(recordings, *parts[0], rail)
     table = table.drop(columns=["name", "title", "power_mode"]).reset_index(drop=True)
     return Result(groups or [GroupResult("all", warnings=warnings)], table, [chart], findings)
 
@@ -167,7 +168,23 @@ def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResu
     return group
 
 
-def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool, rail: Rail | None) -> Chart:
+def _title(stretches: pd.DataFrame, key: str) -> str:
+    levels = stretches[key][stretches.windows > 0].dropna()
+    if levels.empty:
+        return "No steady samples were found"
+    kind = "phase" if (stretches.role == "detected").all() else "run"
+    low, high = (
+        watts(each) if key == "power_mw" else f"{each:.0f}%" for each in (levels.min(), levels.max())
+    )
+    span = low if low == high else f"from {low} to {high}"
+    return f"In the steady samples, {counted(len(levels), kind)} averaged {span}"
+
+
+def _chart(
+    recordings: list[Recording], stretches: pd.DataFrame, steady: pd.DataFrame, rail: Rail | None
+) -> Chart:
+    """Of the first recording."""
+    recording = recordings[0]
     samples = _samples(recording, rail)
     key = "power_mw" if samples.power_mw.notna().any() else "total_active_pct"
     table = pd.DataFrame(
@@ -184,24 +201,25 @@ def _chart(recording: Recording, steady: pd.DataFrame, pooled: bool, rail: Rail 
     size = len(table) // _MOST_POINTS + 1
     table = table.loc[np.sort(table.groupby([table.index // size, "steady"])[key].idxmax())]
     unit, name = _SIGNALS[key]
+    scale, (time, time_s) = 1.0, time_unit(samples.end_s.max() - samples.start_s.min())
     if key == "power_mw":
-        name = f"Power, {power_of(recording).on(rail).scope}"
+        name, unit, scale = f"Power, {power_of(recording).on(rail).scope}", "W", 1e-3
     looks = {True: ("Steady", style.PAIRS[0]), False: ("Quiet or changing", style.LEFT_OUT)}
     series = []
     for is_steady, rows in table.groupby("steady"):
         label, colour = looks[bool(is_steady)]
-        series.append(Series(label, rows.time_s, rows[key], colour, crowded=True))
+        series.append(Series(label, rows.time_s / time_s, rows[key] * scale, colour, crowded=True))
     notes = [
-        f"Only {recording.name} is drawn." if pooled else "",
+        f"Only {short_names(recordings)[0]} is drawn." if len(recordings) > 1 else "",
         f"The highest of each {size} samples." if size > 1 else "",
     ]
     return series_chart(
         "steady",
-        "Steady samples",
+        _title(stretches, key),
         table,
         series,
         " ".join(notes).strip(),
-        xlabel="Time (s)",
+        xlabel=f"Time ({time})",
         ylabel=f"{name} ({unit})",
         ylim=(0, None),
     )

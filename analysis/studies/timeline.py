@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
+from corewatt.analysis.core.amounts import duration, gigahertz, joules, watts
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data import wide
 from corewatt.analysis.data.energy import total
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.names import short_names
 from corewatt.analysis.data.processes import every_sample, read_usage
 from corewatt.analysis.data.rails import ANE, CPU, PACKAGE, PACKAGE_STORY, PARTS, Rail
 from corewatt.analysis.data.residency import by_cluster, by_core, working_mhz
 from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.history import POWER_COLOURS, History
+from corewatt.analysis.figures.history_titles import titles
 from corewatt.analysis.figures.processes import process_chart
 from corewatt.analysis.figures.run_marks import RunMarks
 from corewatt.collector.model.schema import SCHEMAS
@@ -36,7 +39,7 @@ ANALYSIS = Analysis(
     record_with="corewatt record -o REC --duration 30",
     method=(
         "Values are drawn as reported, one step for each sample. In a long recording a step is the "
-        "mean of neighbouring samples, and pale shading reaches their least and greatest values. Nothing is "
+        "mean over a round time, and pale shading reaches the least and greatest samples. Nothing is "
         "drawn or summed across a gap. Means are weighted by measured time, and a mean frequency by active "
         "time. They describe this recording alone, so they have no intervals."
     ),
@@ -53,12 +56,12 @@ def _compute(recordings: list[Recording]) -> Result:
     if len(recordings) == 1:
         return _describe(recordings[0])
     whole, tables = Result([]), []
-    for position, recording in enumerate(recordings, 1):
+    for position, (recording, short) in enumerate(zip(recordings, short_names(recordings), strict=True), 1):
         part, name = _describe(recording), recording.name
         whole.results += [replace(group, group=f"{name}: {group.group}") for group in part.results]
         whole.findings += [f"{name}: {finding}" for finding in part.findings]
         whole.charts += [
-            replace(chart, name=f"{chart.name}-{position}", title=f"{chart.title}: {name}")
+            replace(chart, name=f"{chart.name}-{position}", title=f"{short}: {chart.title}")
             for chart in part.charts
         ]
         tables.append(part.table.assign(recording=name))
@@ -102,6 +105,8 @@ def _describe(recording: Recording) -> Result:
     active = active.reindex(columns=frequency.columns).fillna(100).clip(lower=1e-9)
     # An unused Neural Engine would only hide the GPU's line.
     rails = [rail for rail in drawn if rail != ANE.column or samples[rail].any()]
+    gpu_mhz = _known(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan))
+    gpu_active = samples.gpu_active_pct.fillna(100).clip(lower=1e-9).to_frame("gpu_freq_mhz")
     bins = Bins(samples)
     history = History(
         bins,
@@ -113,14 +118,15 @@ def _describe(recording: Recording) -> Result:
         total_pct=bins.thin(_total(residency, "total")),
         power_mw=bins.thin(reported.filter(rails)),
         gpu_pct=bins.thin(reported.filter(["gpu_active_pct"])),
-        gpu_mhz=bins.thin(_known(reported.filter(["gpu_freq_mhz"]).replace(0, np.nan))),
+        gpu_mhz=bins.thin(gpu_mhz, gpu_active),
         temperature_c=bins.thin(reported.filter(_TEMPERATURES)),
     )
-    charts = history.charts()
+    machine = _machine_totals(recording, reported, samples.elapsed_s)
+    kinds = {each.name: recording.kinds[each.tier] for each in recording.topology}
+    charts = history.charts(titles(history, _mean_mw(machine), kinds))
     if recording.has_values("tasks", ["name"]):
         cpu_s = read_usage(recording, every_sample(recording)).amounts.cpu_s
         charts = [*charts, *process_chart(cpu_s.droplevel("run"))]
-    machine = _machine_totals(recording, reported, samples.elapsed_s)
     clusters = [
         GroupResult(
             name,
@@ -176,13 +182,19 @@ def _machine_totals(
     return machine
 
 
+def _mean_mw(machine: GroupResult) -> dict[Rail, float]:
+    """Of the rails that are worth a mention."""
+    rails = PARTS if CPU.energy in machine.estimates else (PACKAGE, *PARTS)
+    means = {rail: each.value for rail in rails if (each := machine.estimates.get(f"mean_{rail.column}"))}
+    return {rail: mw for rail, mw in means.items() if mw > _NOTABLE_SHARE * max(means.values())}
+
+
 def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
     value = {name: estimate.value for name, estimate in machine.estimates.items()}
-    span = f"Over {number(value['sampled_s'], 3)} s ({counted(machine.n, 'sample')})"
-    rails = PARTS if CPU.energy in value else (PACKAGE, *PARTS)
-    energy_j = {rail: value.get(rail.energy, 0) for rail in rails}
-    drew = [_drawn(rail, value) for rail in rails if energy_j[rail] > _NOTABLE_SHARE * max(energy_j.values())]
-    if PACKAGE not in rails and value.get(PACKAGE.energy, 0) > PACKAGE_STORY * sum(energy_j.values()):
+    span = f"Over {duration(value['sampled_s'])} ({counted(machine.n, 'sample')})"
+    drew = [_drawn(rail, value) for rail in _mean_mw(machine)]
+    parts_j = sum(value.get(rail.energy, 0) for rail in PARTS)
+    if CPU.energy in value and value.get(PACKAGE.energy, 0) > PACKAGE_STORY * parts_j:
         drew.append(f"with memory and the rest of the chip, {_drawn(PACKAGE, value)}")
     findings = [f"{span}, {'; '.join(drew)}."] if drew else []
     busy = [_busy_cores(each) for each in clusters if "mean_total_active_pct" in each.estimates]
@@ -199,16 +211,13 @@ def _findings(machine: GroupResult, clusters: list[GroupResult]) -> list[str]:
 
 def _drawn(rail: Rail, value: dict[str, float]) -> str:
     mean, peak = (value.get(f"{each}_{rail.column}") for each in ("mean", "peak"))
-    text = (
-        f"the {rail.title} drew {number((mean or 0) / 1000, 3)} W on average "
-        f"({number(value[rail.energy], 3)} J)"
-    )
-    return text if peak is None else f"{text}, with a peak of {number(peak / 1000, 3)} W"
+    text = f"the {rail.title} drew {watts(mean or 0)} on average ({joules(value[rail.energy])})"
+    return text if peak is None else f"{text}, with a peak of {watts(peak)}"
 
 
 def _busy_cores(cluster: GroupResult) -> str:
     cores = "cores" if cluster.group == _NO_CLUSTER else f"{cluster.group} cores"
     frequency = cluster.estimates.get("mean_freq_mhz")
     busy = round(cluster.estimates["mean_total_active_pct"].value / 100, 2)
-    pace = f" at {frequency.value:.0f} MHz" if frequency and busy else ""
+    pace = f" at {gigahertz(frequency.value)}" if frequency and busy else ""
     return f"{busy:.2f} {cores}{pace}"

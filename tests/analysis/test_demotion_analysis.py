@@ -23,6 +23,8 @@ def test_threads_move_and_come_back_unless_they_asked_for_the_background(tmp_pat
             assert found[f"{phase}_power"] == pytest.approx(expected, rel=0.01)
     assert "moved to the slowest cores and back" in result.findings[0]
     assert "also once restored" in result.findings[1]
+    assert result.chart("cores").title == "Demoted threads move to the slowest cores, and back once restored"
+    assert set(result.chart("power").table.unit) == {"W"}
     assert_sound(result)
 
 

@@ -103,3 +103,33 @@ def test_power_modes_are_not_pooled(tmp_path):
     result = analyze.mobility(record_trials(tmp_path / "a.cw", ["float:threads=2"], power_modes=modes))
     followed = {group.group: group.details["followed_s"] for group in result.results}
     assert followed == pytest.approx({"P, 2 threads": 2, "P, 2 threads (low power)": 2}, abs=0.1)
+
+
+def placed(*thread_counts):
+    """A run of 2 s for each count. Thread n moves every 0.5 s, round the CPUs from CPU n."""
+    stays = pd.DataFrame(
+        {"run": run, "thread": thread, "cpu": (thread + step) % 6, "start_s": 10.0 * run + step / 2}
+        for run, count in enumerate(thread_counts)
+        for thread in range(count)
+        for step in range(4)
+    )
+    spans = (
+        {"start_s": 10.0 * n, "end_s": 10.0 * n + 2, "threads": each} for n, each in enumerate(thread_counts)
+    )
+    placements = stays.assign(end_s=stays.start_s + 0.5)
+    return planted.planted(topology=TOPOLOGY, runs=planted.runs(*spans), placements=placements)
+
+
+def test_a_run_of_a_few_threads_is_drawn_from_core_to_core():
+    chart = analyze.mobility(placed(1, 6, 2)).chart("placements")
+    assert chart.title == "2 threads changed core 6 times in 2.00 s, and cluster 3 times"
+    (ax,) = chart.figure().axes
+    assert [label.get_text() for label in ax.get_yticklabels()][::2] == ["S0 CPU 0", "S1 CPU 2", "P CPU 4"]
+    middles = [path.get_extents().get_points().mean(axis=0) for path in ax.collections[1].get_paths()]
+    assert np.allclose(middles, [(0.25, 1), (0.75, 2), (1.25, 3), (1.75, 4)])
+
+
+def test_where_chooses_another_run_and_many_threads_get_a_row_each():
+    chart = analyze.mobility(placed(1, 6, 2), where="threads=6").chart("placements")
+    assert set(chart.table.run) == {1}
+    assert len(chart.figure().axes[0].get_yticklabels()) == 6

@@ -143,7 +143,7 @@ def test_a_fault_in_one_analysis_or_figure_is_reported_and_spares_the_rest(tmp_p
     for part in [
         "The storage analysis is left out",
         "The figure timeline-power is left out",
-        "the CPU drew 1 W",
+        "the CPU drew 1.00 W",
     ]:
         assert part in Page(tmp_path).text
 

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core import needs
+from corewatt.analysis.core.amounts import duration, watts
 from corewatt.analysis.core.definition import Analysis
-from corewatt.analysis.core.result import GroupResult, Result, number
+from corewatt.analysis.core.result import GroupResult, Result
 from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import other_power_modes
 from corewatt.analysis.data.runs import finished_loads, steady_kernels
 from corewatt.analysis.data.topology import pooled_kinds
-from corewatt.analysis.figures import style
-from corewatt.analysis.figures.grouped_bars import Bar, bar_chart
 from corewatt.analysis.stats import fitting, verdicts
+from corewatt.analysis.studies.mobility.charts import dwell_charts, placement_charts, power_charts
 from corewatt.analysis.studies.mobility.movement import GROUP, residency_stays, thread_stays
 from corewatt.analysis.studies.mobility.stays import mean_dwell, moves_per_s
 from corewatt.collector.model.errors import Notice
@@ -87,30 +87,16 @@ def _compute(recordings: list[Recording]) -> Result:
         {"group": group.group, **{name: each.value for name, each in group.estimates.items()}}
         for group in groups
     )
-    dwells = [
-        (group.group, label, group.estimates[f"{measure}_dwell"])
-        for group in groups
-        for measure, label in _MEASURES.items()
-        if f"{measure}_dwell" in group.estimates
-    ]
-    colours = {cluster.name: style.cluster_colour(cluster.name) for cluster in recordings[0].topology}
+    differing = _differing(groups)
     charts = [
-        *bar_chart(
-            "dwell",
-            "How long threads stay",
-            "Mean stay (s)",
-            dwells,
-            colours=dict(zip(_MEASURES.values(), style.PAIRS, strict=True)),
-        ),
-        *bar_chart(
-            "power", "Power by active cluster", "CPU power (mW)", _power_bars(groups), colours=colours
-        ),
+        *dwell_charts(groups, _MEASURES),
+        *power_charts(groups, differing, recordings[0]),
+        *placement_charts(recordings),
     ]
     # The study's finding is the move between clusters, so groups that show it come first.
     leading = sorted(
         groups, key=lambda group: not {"cluster_dwell", "thread_cluster_dwell"} & group.estimates.keys()
     )
-    differing = _differing(groups)
     return Result(groups, table, charts, [_finding(group, group.group in differing) for group in leading])
 
 
@@ -179,17 +165,6 @@ def _add_power(group: GroupResult, stays: pd.DataFrame) -> None:
             group.details.setdefault("paired_runs", {})[name] = origins.nunique()
 
 
-def _power_bars(groups: list[GroupResult]) -> Iterator[Bar]:
-    for group in groups:
-        workload = group.details.get("power_workload")
-        for name in group.details.get("power_clusters", []):
-            yield (
-                group.group + (f" of {workload}" if workload else ""),
-                name,
-                group.estimates[f"power_{name}"],
-            )
-
-
 def _differing(groups: list[GroupResult]) -> set[str]:
     """The groups whose clusters draw notably unlike power. All are corrected together."""
     gaps = [
@@ -211,17 +186,15 @@ def _finding(group: GroupResult, differ: bool) -> str:
     for place in ("core", "cluster"):
         measure = next((each for each in (f"thread_{place}", place) if f"{each}_moves" in found), None)
         if measure and f"{measure}_dwell" in found:
-            parts.append(f"a new {place} every {number(found[f'{measure}_dwell'].value, 3)} s")
+            parts.append(f"a new {place} every {duration(found[f'{measure}_dwell'].value)}")
         elif measure and (moves := group.details[f"{measure}_move_count"]):
             parts.append(f"{counted(moves, 'move')} between {place}s")
         elif measure:
             parts.append(f"no move between {place}s")
     source = "the threads' own record" if "thread_core_moves" in found else "residency"
-    text = (
-        f"{group.group}: {' and '.join(parts)}, over {number(group.details['followed_s'], 3)} s of {source}."
-    )
+    text = f"{group.group}: {' and '.join(parts)}, over {duration(group.details['followed_s'])} of {source}."
     if names := group.details.get("power_clusters"):
-        levels = " and ".join(f"{found[f'power_{name}'].value:.0f} mW on {name}" for name in names)
+        levels = " and ".join(f"{watts(found[f'power_{name}'].value)} on {name}" for name in names)
         less = (found.get(f"power_{name}_less_{names[0]}") for name in names[1:])
         gaps = [each for each in less if each and each.basis == "runs"]
         verdict = "which differ" if differ else f"with no clear difference of over {_NOTABLE:.0%}"

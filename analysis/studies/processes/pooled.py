@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from corewatt.analysis.core.amounts import duration
 from corewatt.analysis.core.chart import Chart
-from corewatt.analysis.core.result import Estimate, GroupResult, Result, Summary, number
+from corewatt.analysis.core.result import Estimate, GroupResult, Result, Summary
 from corewatt.analysis.data.processes import every_sample, read_usage
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.figures.processes import process_chart
@@ -90,7 +91,7 @@ def _findings(
         return f"{CPU.told(table.cpu_s[name])} of CPU time{share}{where}"
 
     yield (
-        f"Over {number(seconds, 3)} s of samples{f' in {inputs} inputs' if inputs > 1 else ''}, the listed "
+        f"Over {duration(seconds)} of samples{f' in {inputs} inputs' if inputs > 1 else ''}, the listed "
         f"{choice.plural} used {CPU.told(all_s)} of CPU time: {all_s / seconds:.2f} cores busy on average."
     )
     if choice.texts:
@@ -111,16 +112,18 @@ def _charts(shown: pd.DataFrame, choice: Choice) -> list[Chart]:
     """That of the measure which ranks them comes first."""
     charts: list[Chart] = []
     for name, measure in sorted(SORTS.items(), key=lambda each: each[1] != choice.sort):
-        title = f"The {choice.plural} with the highest {choice.sort.noun}"
+        values = shown[measure.key].dropna().sort_values(ascending=False, kind="stable")
+        if not values.any():
+            continue
+        title = "" if measure == CPU else f"{values.index[0]} has the highest {measure.noun}"
         if measure != choice.sort or choice.texts:
             which = "chosen" if choice.texts else "leading"
-            title = f"The {measure.noun} of the {which} {choice.plural}"
-        values = shown[measure.key].dropna().sort_values(ascending=False, kind="stable")
+            title = f"Of the {which} {choice.plural}, {values.index[0]} has the highest {measure.noun}"
         if measure == CPU:
             charts += process_chart(
                 values, shown.p_core_pct, title=title, plural=choice.plural, most=_MOST_BARS
             )
-        elif values.any():
+        else:
             bars = [
                 (str(row), measure.noun, Estimate(value, unit=measure.unit)) for row, value in values.items()
             ]
