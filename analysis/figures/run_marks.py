@@ -20,13 +20,20 @@ if TYPE_CHECKING:
 _MOST_BARS = 60
 #: Among too many, the bars and the pauses that are shorter than this share of the axis are run together.
 _TOO_SHORT = 0.02
-_MOST_LINES = 3
+_MOST_LINES = 5
+#: The size of the strip's letters against the others.
+_SMALL = 0.8
 #: The width of the plot in letters of the strip, in a figure for a blog.
-_USUAL_WIDTH_EM = 53
+USUAL_WIDTH_EM = 53
 _LONGEST_NAME_EM = 16
 #: Loads that are meant to start or end together miss each other by less than this.
 _TOGETHER_S = 0.1
 _GREYS = ["#DEDEDE", "#CCCCCC"]
+
+
+def strip_width_em(ax: "Axes") -> float:
+    """Less the labels on both sides, and rounded down."""
+    return (layout.room_pt(ax) / layout.font_pt(ax) - 9) // _SMALL
 
 
 class RunMarks:
@@ -54,32 +61,33 @@ class RunMarks:
             "Runs": (by_experiment if len(by_name) > max(12, len(by_experiment)) else by_name, "runs"),
         }
         self._rows = {name: self._bars(row, plural) for name, (row, plural) in rows.items() if len(row)}
-        self._lines = {name: _lines_needed(row) for name, row in self._rows.items()}
         counted = runs[runs.threads.notna()]
         self._threads = _thread_counts(recording, counted) if 0 < len(counted) <= _MOST_BARS else None
-        if self._threads is not None:
-            self._lines["Threads"] = 1
+        self._lines: dict[float, dict[str, int]] = {}
 
-    @property
-    def line_count(self) -> int:
-        return sum(self._lines.values())
+    def lines(self, width_em: float) -> dict[str, int]:
+        """How many lines each row takes in a strip of that width."""
+        if width_em not in self._lines:
+            named = {name: _lines_needed(row, width_em) for name, row in self._rows.items()}
+            self._lines[width_em] = named if self._threads is None else {**named, "Threads": 1}
+        return self._lines[width_em]
 
     def shade(self, ax: "Axes") -> None:
         if 0 < len(self._shaded) <= _MOST_BARS:
             spans = self._bins.along(self._shaded.start_s), self._bins.along(self._shaded.end_s)
             bands(ax, *spans, facecolor="#F4F4F4", zorder=0)
 
-    def draw(self, ax: "Axes", room_pt: float) -> None:
+    def draw(self, ax: "Axes", width_em: float) -> None:
         """Fill `ax` with the rows. A bar is named where its name fits."""
-        size = 0.8 * layout.font_pt(ax)
-        width_em, first = (room_pt - 9 * layout.font_pt(ax)) / size, 0
-        for name, count in self._lines.items():
+        size, lines = _SMALL * layout.font_pt(ax), self.lines(width_em)
+        first, total = 0, sum(lines.values())
+        for name, count in lines.items():
             if name == "Threads" and self._threads is not None:
                 bars = self._count_labels(self._threads, width_em)
             else:
                 bars = _arranged(self._rows[name], count, width_em)
-            top = 1 - (first + bars.line.to_numpy()) / self.line_count
-            rows = top - 0.92 / self.line_count, top - 0.08 / self.line_count
+            top = 1 - (first + bars.line.to_numpy()) / total
+            rows = top - 0.92 / total, top - 0.08 / total
             bands(
                 ax,
                 self._bins.along(bars.start_s),
@@ -88,16 +96,14 @@ class RunMarks:
                 facecolor=list(bars.shade),
             )
             look: dict[str, Any] = {"size": size, "va": "center_baseline"}
-            for text, middle, height in zip(bars.text, bars.middle, top - 0.5 / self.line_count, strict=True):
+            for text, middle, height in zip(bars.text, bars.middle, top - 0.5 / total, strict=True):
                 if text:
                     x = self._bins.along(self._bins.moment(middle))
                     where = ax.get_xaxis_transform()
                     ax.text(float(x), height, text, transform=where, ha="center", clip_on=True, **look)
-            ax.text(
-                -0.01, 1 - (first + 0.5) / self.line_count, name, transform=ax.transAxes, ha="right", **look
-            )
+            ax.text(-0.01, 1 - (first + 0.5) / total, name, transform=ax.transAxes, ha="right", **look)
             first += count
-        ax.yaxis.set_visible(False)
+        ax.set_yticks([])
         ax.set_frame_on(False)
 
     def _bars(self, row: pd.DataFrame, plural: str) -> pd.DataFrame:
@@ -121,8 +127,9 @@ class RunMarks:
         for own in counts.groupby("trial", sort=False).indices.values():
             halves = np.array([lettering.width_em(each) + 0.1 for each in texts[own]]) / width_em / 2
             if (np.diff(middles[own]) < halves[1:] + halves[:-1]).any():
-                whole, middles[own] = " ".join(texts[own]), (left[own[0]] + right[own[-1]]) / 2
-                halves[:] = (lettering.width_em(whole) + 0.5) / width_em / 2
+                whole = ",".join(texts[own])
+                halves[:] = half = (lettering.width_em(whole) + 0.5) / width_em / 2
+                middles[own] = np.clip((left[own[0]] + right[own[-1]]) / 2, half, 1 - half)
                 texts[own], texts[own[0]] = "", whole
             if middles[own[0]] - halves[0] < taken:
                 texts[own] = ""
@@ -148,11 +155,11 @@ def _contents(bars: pd.DataFrame, plural: str) -> str:
     return f"{bars.members.sum():,} {plural}: {first_few(list(commonest.index), ', ')}"
 
 
-def _lines_needed(bars: pd.DataFrame) -> int:
+def _lines_needed(bars: pd.DataFrame, width_em: float) -> int:
     """The fewest on which every bar has its name. One, if no few will do."""
     named = (bars.text != "").sum()
     counts = range(1, _MOST_LINES + 1)
-    return next((n for n in counts if (_arranged(bars, n, _USUAL_WIDTH_EM).text != "").sum() == named), 1)
+    return next((n for n in counts if (_arranged(bars, n, width_em).text != "").sum() == named), 1)
 
 
 def _arranged(bars: pd.DataFrame, line_count: int, width_em: float) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.figures import layout, lettering, style
 from corewatt.analysis.figures.bins import Bins, Thinned
 from corewatt.analysis.figures.chart import DrawnChart
-from corewatt.analysis.figures.run_marks import RunMarks
+from corewatt.analysis.figures.run_marks import USUAL_WIDTH_EM, RunMarks, strip_width_em
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,10 +42,14 @@ def panelled_chart(
     note: str = "",
 ) -> Chart:
     height = sum(panel.height for panel in panels) + _BETWEEN * (len(panels) - 1)
-    strip = _STRIP_LINE * (marks.line_count + 0.3) if marks and marks.line_count else 0
+
+    def strip_height(width_em: float) -> float:
+        count = sum(marks.lines(width_em).values()) if marks else 0
+        return _STRIP_LINE * (count + 0.3) if count else 0
 
     def draw(ax: "Axes") -> None:
         bins.time_axis(ax)
+        strip = strip_height(width_em := strip_width_em(ax))
         top = height / (height + strip)
         # A lone panel stays on `ax` itself, where a caller's own lines and limits expect it.
         areas = [ax] if len(panels) == 1 else _divide(ax, panels, height, strip)
@@ -58,10 +62,11 @@ def panelled_chart(
             if len(panels) == 1:
                 _make_headroom(ax, top)
             floor = top + 0.3 * _STRIP_LINE / (height + strip)
-            marks.draw(_inset(ax, floor, 1 - floor), layout.room_pt(ax))
+            marks.draw(_inset(ax, floor, 1 - floor), width_em)
         style.legend(ax, *areas, columns=8)
 
-    return DrawnChart(name, title, table, draw, f"{note} {bins.caption}".strip(), height + strip)
+    caption = f"{note} {bins.caption}".strip()
+    return DrawnChart(name, title, table, draw, caption, height + strip_height(USUAL_WIDTH_EM))
 
 
 def lines(ax: "Axes", bins: Bins, series: Thinned, looks: Looks, scale: float = 1.0) -> None:
@@ -106,14 +111,12 @@ def name_at_right(ax: "Axes", heights: pd.DataFrame, looks: Looks) -> None:
 
 def write_at_right(ax: "Axes", height: float, text: str, colour: str, size: float = 0.9) -> None:
     """`height` is a share of the scale, so that a user's own limits never push a name off the plot."""
-    from matplotlib.offsetbox import AnnotationBbox, TextArea
+    from corewatt.analysis.figures.margin import RoomFor
 
-    # The page makes room for a box, as it does not for the axes' own texts.
-    words = TextArea(text, textprops={"color": colour, "size": size * layout.font_pt(ax)})
-    place: Any = {"xycoords": partial(_scale_box, ax), "boxcoords": "offset points"}
-    ax.add_artist(
-        AnnotationBbox(words, (1, height), (4, 0), frameon=False, pad=0, box_alignment=(0, 0.5), **place)
-    )
+    scale: Any = partial(_scale_box, ax)
+    words = ax.annotate(text, (1, height), (4, 0), scale, "offset points", color=colour, va="center")
+    words.set_fontsize(size * layout.font_pt(ax))
+    ax.add_artist(RoomFor([words]))
 
 
 def _scale_box(ax: "Axes", _renderer: object) -> "Bbox":
@@ -148,10 +151,14 @@ def _divide(ax: "Axes", panels: Sequence[Panel], height: float, strip: float) ->
 
 
 def _inset(ax: "Axes", bottom: float, height: float) -> "Axes":
+    from matplotlib.axis import Ticker
+    from matplotlib.ticker import NullFormatter, NullLocator
     from matplotlib.transforms import ScaledTranslation
 
     panel = ax.inset_axes((0, bottom, 1, height), sharex=ax)
-    # Time is read from the axis of `ax`, and ticks are slow to draw.
+    # Time is read from the axis of `ax`, and even hidden ticks are slow to make.
+    panel.xaxis.major = Ticker()
+    panel.xaxis.set(major_locator=NullLocator(), major_formatter=NullFormatter())
     panel.xaxis.set_visible(False)
     # The panels' titles stand in one line, however wide each one's numbers are.
     beside = ScaledTranslation(-3.6 * layout.font_pt(ax) / 72, 0, ax.figure.dpi_scale_trans)

@@ -222,8 +222,13 @@ def _history(samples: pd.DataFrame, kinds: dict[int, str], recordings: list[Reco
         use = bins.thin(own.set_index("sample")[list(_LABELS)].reindex(moments.index)).mean
         tables.append(pd.DataFrame({"kind": kind, "start_s": bins.start_s}).join(use))
         drawn.append(time_panels.Panel(partial(_draw_use, bins, use, kind), 0.5))
-    note = "100% is one core." + (f" {short_names(recordings)[0]} only." if len(recordings) > 1 else "")
-    table = pd.concat(tables, ignore_index=True).dropna(subset="cpu_pct")
+    note = "100% is one core. Weighted is by frequency." + (
+        f" {short_names(recordings)[0]} only." if len(recordings) > 1 else ""
+    )
+    table = pd.concat(tables, ignore_index=True)
+    if table.cpu_pct.isna().any():
+        note += " Blank where a core's figures are missing or wrong."
+    table = table.dropna(subset="cpu_pct")
     title = "%CPU over time" + (", and what it is worth at top frequency" if table.weighted_pct.any() else "")
     return [time_panels.panelled_chart("history", title, table, drawn, bins, note=note)]
 
@@ -237,4 +242,4 @@ def _draw_use(bins: Bins, use: pd.DataFrame, kind: str, ax: "Axes") -> None:
         "cpu_pct": ("%CPU", time_panels.mixed(colour, "white", 0.3)),
         "weighted_pct": ("Weighted", colour),
     }
-    time_panels.name_at_right(ax, use.assign(weighted_pct=use.weighted_pct / 2), looks)
+    time_panels.name_at_right(ax, (use.mean() * [1, 0.5]).to_frame().T, looks)

@@ -55,17 +55,17 @@ def _compute(recordings: list[Recording]) -> Result:
         message = "The recording does not show two kinds of core, so there is no move between them to follow."
         groups[0].warnings.append(Notice("one-kind-of-core", message))
 
-    def bars(quantity: str, scale: float, unit: str) -> list[Bar]:
+    def bars(quantity: str) -> list[Bar]:
         named = ((group, phase, f"{phase}_{quantity}") for group in groups for phase in _PHASES)
         return [
-            (g.group, phase.capitalize(), fitting.scaled(g.estimates[name], scale, unit))
+            (g.group, phase.capitalize(), g.estimates[name])
             for g, phase, name in named
             if name in g.estimates
         ]
 
     charts = [
-        *bar_chart("cores", _cores_title(groups), "Time on the slowest cores (%)", bars("slow_pct", 1, "%")),
-        *bar_chart("power", _power_title(groups), "CPU power (W)", bars("power", 1e-3, "W")),
+        *bar_chart("cores", _cores_title(groups), "Time on the slowest cores (%)", bars("slow_pct")),
+        *bar_chart("power", _power_title(groups), "CPU power (mW)", bars("power")),
     ]
     shown = table[["load", "run", "phase", "start_s", "end_s", *_UNITS]].reset_index(drop=True)
     shown = shown.rename(columns={"power": "cpu_power_mw", "delay": "delay_s"})

@@ -199,7 +199,7 @@ def _chart(
         }
     ).dropna(subset=key)
     size = len(table) // _MOST_POINTS + 1
-    table = table.loc[np.sort(table.groupby([table.index // size, "steady"])[key].idxmax())]
+    table = table.iloc[::size]
     unit, name = _SIGNALS[key]
     scale, (time, time_s) = 1.0, time_unit(samples.end_s.max() - samples.start_s.min())
     if key == "power_mw":
@@ -211,7 +211,7 @@ def _chart(
         series.append(Series(label, rows.time_s / time_s, rows[key] * scale, colour, crowded=True))
     notes = [
         f"Only {short_names(recordings)[0]} is drawn." if len(recordings) > 1 else "",
-        f"The highest of each {size} samples." if size > 1 else "",
+        f"One sample in {size} is drawn." if size > 1 else "",
     ]
     return series_chart(
         "steady",

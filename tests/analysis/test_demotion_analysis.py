@@ -24,7 +24,7 @@ def test_threads_move_and_come_back_unless_they_asked_for_the_background(tmp_pat
     assert "moved to the slowest cores and back" in result.findings[0]
     assert "also once restored" in result.findings[1]
     assert result.chart("cores").title == "Demoted threads move to the slowest cores, and back once restored"
-    assert set(result.chart("power").table.unit) == {"W"}
+    assert result.chart("power").figure().axes[0].get_xlabel() == "CPU power (W)"
     assert_sound(result)
 
 

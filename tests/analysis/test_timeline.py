@@ -222,3 +222,13 @@ def test_a_series_can_be_renamed_and_keeps_its_name_under_other_limits():
     (name,) = (each for each in figure.findobj(Text) if each.get_text() == "Graphics")
     box, plot = name.get_window_extent(), figure.axes[0].bbox
     assert plot.y0 - 1 <= box.y0 < plot.y1 and box.x1 < figure.bbox.x1
+
+
+def test_a_narrow_figure_takes_more_lines_to_keep_every_name():
+    names = ["compression-scaling", "e-core-boost", "power-modes"]
+    spans = ({"label": each, "start_s": 12.0 * n, "end_s": 12.0 * n + 11} for n, each in enumerate(names))
+    chart = timeline(history(500, runs=planted.runs(*spans))).chart("power")
+    for size, lines in [("blog", 1), ("column", 2)]:
+        texts = chart.figure(size).axes[0].child_axes[0].texts[:3]
+        assert [each.get_text() for each in texts] == names
+        assert len({each.get_position()[1] for each in texts}) == lines

@@ -14,7 +14,6 @@ from corewatt.analysis.data.runs import finished_loads
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import bar_chart
 from corewatt.analysis.figures.placements import dwell_chart, placement_chart
-from corewatt.analysis.stats import fitting
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
@@ -46,7 +45,7 @@ def dwell_charts(groups: list[GroupResult], measures: Mapping[str, str]) -> list
 
 def power_charts(groups: list[GroupResult], differing: set[str], recording: Recording) -> list[Chart]:
     bars = [
-        (_with_workload(group), name, fitting.scaled(group.estimates[f"power_{name}"], 1e-3, "W"))
+        (_with_workload(group), name, group.estimates[f"power_{name}"])
         for group in groups
         for name in group.details.get("power_clusters", [])
     ]
@@ -60,7 +59,7 @@ def power_charts(groups: list[GroupResult], differing: set[str], recording: Reco
         loads = counted(len({row for row, _, _ in bars}), "load")
         title = f"The CPU draws clearly more on {dearer.pop()} for {len(differing)} of {loads}"
     colours = {cluster.name: style.cluster_colour(cluster.name) for cluster in recording.topology}
-    return bar_chart("power", title, "CPU power (W)", bars, colours=colours)
+    return bar_chart("power", title, "CPU power (mW)", bars, colours=colours)
 
 
 def _with_workload(group: GroupResult) -> str:
