@@ -51,6 +51,7 @@ def draw_fit(
                 textcoords="offset points",
                 va="center",
                 size="small",
+                bbox=style.BEHIND_A_LABEL,
             )
         ax.margins(x=0.08)
     ax.set(xlabel="Total active residency R (%)", ylabel="Cluster frequency F (GHz)")

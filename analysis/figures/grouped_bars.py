@@ -25,7 +25,6 @@ _MOST_BARS = 60
 _LONGEST = 2.5
 #: Blue and orange are left to the kinds of core.
 _COLOURS = ["#009E73", "#999999", "#CC79A7", "#444444", "#7FCEB9", "#F0E442"]
-_BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
 def bar_chart(
@@ -120,7 +119,7 @@ def draw_values(ax: "Axes", table: pd.DataFrame, reach: "pd.Series[float]") -> N
             textcoords="offset points",
             va="center",
             fontsize="small",
-            bbox=_BEHIND_A_LABEL,
+            bbox=style.BEHIND_A_LABEL,
         )
 
 

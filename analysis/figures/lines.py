@@ -71,9 +71,15 @@ def lines_chart(
         grid = panels.panels(ax, list(plots))
         for panel, own in zip(grid, plots.values(), strict=True):
             fill(panel, own)
+            if by_label and own[0].note:
+                panel.annotate(
+                    own[0].note, (0, 1), (3, 0), "axes fraction", "offset points", va="top", size="x-small"
+                )
+        margin = max(panel.get_xmargin() for panel in grid)
         corners = np.concatenate([panel.dataLim.get_points() for panel in grid])
         for panel in grid:
             panel.update_datalim(corners)
+            panel.set_xmargin(margin)
             panel.autoscale_view()
             panel.set(**axes)
         if not by_label:

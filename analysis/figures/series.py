@@ -37,7 +37,7 @@ class Series:
     counted: bool = False
     #: Each point stands on a stem from zero.
     stems: bool = False
-    #: Each point has its value written above it, to two decimals.
+    #: Each point has its value beside it, to two decimals, and lies over other series.
     numbered: bool = False
     #: Goes under its name at the end of its line.
     note: str = ""
@@ -83,9 +83,10 @@ def draw_series(ax: "Axes", series: Series) -> None:
     if series.stems:
         ax.vlines(x, 0, y, series.colour)
     if series.numbered:
+        ax.set_xmargin(0.1)
         for point in zip(x, y, strict=True):
-            text = ax.annotate(f"{point[1]:.2f}", point, (1, 4), textcoords="offset points", size="small")
-            text.set(color=series.colour, ha="center", va="bottom")
+            text = ax.annotate(f"{point[1]:.2f}", point, (2, 3), textcoords="offset points", size="small")
+            text.set(color=series.colour, va="bottom")
     gaps = np.flatnonzero(np.diff(x) > 1.5) + 1 if series.counted else np.empty(0, int)
     ax.plot(
         np.insert(x, gaps, np.nan),
@@ -96,6 +97,7 @@ def draw_series(ax: "Axes", series: Series) -> None:
         linestyle=series.joined,
         markerfacecolor="white" if series.hollow else None,
         markeredgewidth=0 if series.crowded else 1,
+        zorder=2.1 if series.numbered else 2,
         alpha=0.7 if series.crowded else None,
     )
 

@@ -25,7 +25,7 @@ from corewatt.analysis.stats import fitting
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS, _MOST_TICKS = 100, 12
+_MOST_ROWS, _MOST_TICKS, _MOST_PANELS = 100, 12, 12
 #: Past this many groups, rows whose names fit one line are drawn closer.
 _ROOMY_ROWS, _ONE_LINE = 20, 24
 _RUN, _OUTLIER = "#009E73", "#882255"
@@ -107,6 +107,9 @@ def _bars(quantity: Quantity, factors: pd.DataFrame, means: Sequence[Estimate]) 
     # Each value of the second needs a colour of its own.
     if factors[second].nunique() > max(MOST_SERIES, factors[first].nunique()):
         first, second = second, first
+    # So fine a grid is mostly empty. The figure of runs has every group.
+    if factors[second].nunique() > _MOST_PANELS:
+        return []
     bars = [
         (str(row), f"{second} {series}", fitting.scaled(mean, quantity.scale, quantity.unit))
         for row, series, mean in zip(factors[first], factors[second], means, strict=True)

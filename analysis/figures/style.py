@@ -23,6 +23,7 @@ CONDITIONS = ["#999999", "#009E73", "#CC79A7", "#999933", "#7FCEB9", "#F0E442", 
 COMPARED = ["#009E73", "#332288", "#CC79A7", "#999933", "#882255"]
 #: Two pairs of a strong and a pale colour, for a quantity and its variant.
 PAIRS = ["#009E73", "#7FCEB9", "#7B3294", "#C2A5CF"]
+BEHIND_A_LABEL = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 _SHADES = {
     "E": ["#0072B2", "#56B4E9", "#003A5C"],

@@ -79,8 +79,20 @@ def _compute(recordings: list[Recording]) -> Result:
     table = pd.concat(tables, ignore_index=True)
     curves = pd.concat(_fastest_cluster(own) for _, own in table.groupby("group", sort=False))
     bows = {group.group: group.estimates["bow"].value for group in groups if "bow" in group.estimates}
-    charts = list(step_charts(table, curves.assign(bow=curves.group.map(bows)), told_apart(names)))
+    charts = list(step_charts(table, curves.assign(bow=curves.group.map(bows)), _chips(names, table)))
     return Result(groups, table.drop(columns=["kind", "tier", "machine"]), charts, findings)
+
+
+def _chips(machines: list[str], table: pd.DataFrame) -> list[str]:
+    """For figures: each machine's chip, and its number of cores where that tells it from another."""
+    chips = [name.partition(" (")[0] for name in machines]
+    cores = table.drop_duplicates(["machine", "cluster"]).groupby("machine").cores.sum()
+    return told_apart(
+        [
+            chip if chips.count(chip) == 1 else f"{chip}, {count} cores"
+            for chip, count in zip(chips, cores, strict=True)
+        ]
+    )
 
 
 def _table(recordings: list[Recording]) -> pd.DataFrame:

@@ -29,7 +29,7 @@ _COLOURS = ["#777777", *(style.COMPARED[place] for place in (0, 2, 3, 1))]
 def charts(cells: Sequence[Cell], pairs: Sequence[GroupResult], short: Callable[[str], str]) -> list[Chart]:
     """`short` gives the name to draw for a condition."""
     conditions = dict.fromkeys(short(cell.condition.name) for cell in cells)
-    colours = dict(zip(conditions, _COLOURS, strict=False))
+    colours = dict(zip(conditions, _COLOURS, strict=False)) if len(conditions) <= len(_COLOURS) else {}
     # Each row is a comparison of its own, so the amount of work matters only where it tells rows apart.
     labels = short_labels((cell.workload for cell in cells), amounts=False)
     found = {}

@@ -70,13 +70,14 @@ def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool, s
         levels.to_dict() if staircase else {},
     )
     thinned = f"{len(table):,} of {len(running):,} samples are drawn." if len(table) < len(running) else ""
-    title = _fit_title(cores, kept, fit, staircase)
+    title = _fit_title(cores, kept, fit, levels if staircase else None)
     return DrawnChart(name, title, table, draw, f"{equation} {thinned}".strip())
 
 
-def _fit_title(cores: Cores, kept: pd.DataFrame, fit: Fit | None, staircase: bool) -> str:
-    if staircase:
-        return f"{cores} change frequency in steps, with the number that are busy"
+def _fit_title(cores: Cores, kept: pd.DataFrame, fit: Fit | None, levels: "pd.Series[float] | None") -> str:
+    """`levels` are given where the curve misses them."""
+    if levels is not None:
+        return f"{cores} ran at {levels.min():.2f} to {levels.max():.2f} GHz, by how many were busy"
     if fit:
         ends = kept.total_active_pct.agg(["min", "max"]).to_numpy()
         terms = np.vander(ends, len(fit.coefficients), increasing=True)
@@ -117,7 +118,7 @@ def levels_chart(
                 joined=":" if by == OTHER_CLUSTER else "-",
                 hollow=by == OTHER_CLUSTER,
                 counted=True,
-                numbered=len(main) > 1 and rows.index.equals(main.index),
+                numbered=len(main) > 1 and len(workloads) <= MOST_SERIES and rows.index.equals(main.index),
                 panel=own if compared else str(workload),
             )
         )
@@ -127,7 +128,12 @@ def levels_chart(
         + (", with 95% intervals." if levels.low_mhz.any() else "."),
         "Hollow points are the less busy cluster." if (levels.by == OTHER_CLUSTER).any() else "",
     ]
-    low, high = levels.freq_mhz.agg(["min", "max"]) / 1000
+    spread = levels[["freq_mhz", "low_mhz", "high_mhz"]].to_numpy(float) / 1000
+    low, high = np.nanmin(spread), np.nanmax(spread)
+    if len(workloads) > MOST_SERIES:
+        # The workloads with the most levels take the first panels.
+        sizes = levels.workload.value_counts()
+        series.sort(key=lambda each: -sizes[each.panel])
     room = max(0.1 * (high - low), 0.1)
     return lines_chart(
         name,

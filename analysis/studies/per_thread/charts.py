@@ -31,12 +31,11 @@ _FIGURES = {
 
 
 def charts(sections: Sequence[Section]) -> Iterator[Chart]:
-    look = looks([each.series for each in sections])
     having = {column: [each for each in sections if column in each.fits] for column in _FIGURES}
     columns = [column for column in _FIGURES if having[column]]
     for column in columns:
-        yield _chart(column, having[column], look, residual=False)
-    yield _chart(columns[0], having[columns[0]], look, residual=True)
+        yield _chart(column, having[column], residual=False)
+    yield _chart(columns[0], having[columns[0]], residual=True)
 
 
 def _table(column: str, sections: list[Section]) -> pd.DataFrame:
@@ -50,7 +49,7 @@ def _table(column: str, sections: list[Section]) -> pd.DataFrame:
     return table.astype({"low": float, "high": float})
 
 
-def _chart(column: str, sections: list[Section], look: dict[str, tuple[str, str]], residual: bool) -> Chart:
+def _chart(column: str, sections: list[Section], residual: bool) -> Chart:
     table, quantity = _table(column, sections), QUANTITIES[column]
     if residual:
         bounds = ["value", "low", "high"]
@@ -58,6 +57,7 @@ def _chart(column: str, sections: list[Section], look: dict[str, tuple[str, str]
     unit, size = units.for_reading(quantity.unit, table.value.max())
     slopes = {} if residual else _slopes(column, sections, size)
     # With one load, it is the kinds of core that are compared.
+    look = looks([each.series for each in sections])
     alone = len(look) == 1
     series = []
     for section in sections:
@@ -82,7 +82,8 @@ def _chart(column: str, sections: list[Section], look: dict[str, tuple[str, str]
                 fitted=None if residual else (line / size).assign(x=line.x),
                 joined=":" if residual else "none",
                 counted=True,
-                note="\n".join(notes) if len(look) < MOST_SERIES else "",
+                # Five names with their notes would not fit beside one plot.
+                note="\n".join(notes) if len(look) != MOST_SERIES else "",
             )
         )
     regions = {
@@ -100,6 +101,8 @@ def _chart(column: str, sections: list[Section], look: dict[str, tuple[str, str]
     behind = partial(_draw_regions, regions, headed, residual)
     runs = f"{table.runs.sum():,} runs"
     caption = f"Means of {runs}, with 95% intervals." if table.low.notna().any() else f"{runs}."
+    if not headed and max(regions) > 1:
+        caption += " Past a dashed line, threads spill to slower cores."
     if residual:
         return lines_chart(
             "residuals",

@@ -6,6 +6,7 @@ from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import GroupResult
 from corewatt.analysis.figures import style
 from corewatt.analysis.figures.grouped_bars import Bar
+from corewatt.analysis.figures.panels import MOST_SERIES
 from corewatt.analysis.figures.rows import row_chart
 from corewatt.analysis.figures.words import runs_note, short_labels, span
 
@@ -49,7 +50,9 @@ def by_chip(groups: Sequence[GroupResult], reference: str) -> list[Chart]:
     key = "of_reference_core_pct"
     known = _having(groups, key)
     chips = dict.fromkeys(each.details["chip"] for each in known)
-    colours = {chip: style.compared_look(place)[0] for place, chip in enumerate(chips)}
+    colours = {
+        chip: style.compared_look(place)[0] for place, chip in enumerate(chips) if len(chips) <= MOST_SERIES
+    }
     charts = []
     for placement, (name, where) in _PLACES.items():
         fewest: dict[tuple[str, str], GroupResult] = {}
