@@ -8,7 +8,7 @@ from corewatt.analysis.core.amounts import figures
 from corewatt.analysis.core.result import GroupResult
 from corewatt.analysis.stats import verdicts
 
-_USUAL_MODE, _OTHER_MODE = " (automatic power)", re.compile(r"\((low|high) power\)")
+_USUAL_MODE = " (automatic power)"
 #: How long a load ran, as `load_title` spells it.
 _AMOUNT = re.compile(r"(?:, |:)(?:loops|seconds)=[\d.e]+(?=$|,| \+)")
 _LONGEST_NAME = 36
@@ -16,9 +16,7 @@ _LONGEST_NAME = 36
 
 def short_labels(names: Iterable[str], *, amounts: bool = True) -> dict[str, str]:
     """Without what tells no two of them apart. With `amounts`, loops and seconds stay if they vary."""
-    short = {name: name for name in names}
-    if not any(_OTHER_MODE.search(name) for name in short):
-        short = {name: name.replace(_USUAL_MODE, "") for name in short}
+    short = {name: name.replace(_USUAL_MODE, "") for name in names}
     if not amounts or len({tuple(_AMOUNT.findall(name)) for name in short}) == 1:
         bare = {name: _AMOUNT.sub("", text) for name, text in short.items()}
         counts = Counter(bare.values())

@@ -242,7 +242,14 @@ def _row_labels(names: list[str]) -> tuple[dict[str, str], str]:
     if len(set(threads)) == 1 and threads[0]:
         short = {name: text.replace(f" ×{threads[0]} at QoS", " at QoS") for name, text in short.items()}
         note = f"Each load has {threads[0]} threads, and its QoS in brackets."
+    # The loads of a trial share one power mode.
+    short = {name: re.sub(r" \((\w+ power)\)(.*)", _mode_last, text) for name, text in short.items()}
     return {name: re.sub(r" at QoS (\d+)", r" (\1)", text) for name, text in short.items()}, note
+
+
+def _mode_last(found: re.Match[str]) -> str:
+    mode, rest = found.groups()
+    return f"{rest.replace(f' ({mode})', '')}, {mode}"
 
 
 def _slowdown_title(groups: list[GroupResult]) -> str:

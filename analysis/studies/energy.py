@@ -147,10 +147,12 @@ def _charts(study: Study) -> Iterator[Chart]:
     # The `empty` loop does no work, and its count would dwarf the others.
     working = [group for group in measured if group.details["kernel"] != "empty"]
     short = shortened(study.costs.recordings)
+    # A title names only rows that are drawn.
+    gap = widest_gap("Energy", measured, "energy_j") if len(measured) <= _MOST_BARS else None
     for name, title, axis, groups, series in [
         (
             "energy",
-            widest_gap("Energy", measured, "energy_j") or "Energy of each run",
+            gap or "Energy of each run",
             "Energy (J)",
             measured,
             {"energy_j": "Gross", "net_energy_j": "Net of idle"},

@@ -97,7 +97,8 @@ def test_labels_lose_only_what_tells_none_apart():
         "b",
     ]
     assert short("a (automatic power)", "b (automatic power)") == ["a", "b"]
-    assert short("a (automatic power)", "b (low power)") == ["a (automatic power)", "b (low power)"]
+    assert short("a (automatic power)", "b (low power)") == ["a", "b (low power)"]
+    assert short("a (automatic power)", "a") == ["a (automatic power)", "a"]
 
 
 def test_a_title_names_a_gap_only_where_repeats_show_it():

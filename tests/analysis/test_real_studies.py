@@ -56,7 +56,8 @@ def test_an_idle_m2_pro_has_no_busy_cores(studies):
 def test_the_gpu_is_named_as_the_unit_that_fell(studies, captures):
     result = analyze.compare(studies / "gpu-sustained" / "ctx2048.plist.gz")
     assert (
-        "the GPU fell from 1578 to 147" in next(w for w in result.warnings if w.code == "throttling").message
+        "the GPU fell from 1.58 to 1.47 GHz"
+        in next(w for w in result.warnings if w.code == "throttling").message
     )
     for log in captures.glob("m4max*lmstudio*"):
         assert "no sign" not in said(analyze.compare(log))
