@@ -36,7 +36,11 @@ def parse(words):
 
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
-    return Reader(tmp_path_factory.mktemp("reader"), STUDIES)
+    with pytest.MonkeyPatch.context() as patch:
+        # More processes would each load matplotlib again.
+        patch.setenv("COREWATT_JOBS", "1")
+        yield Reader(tmp_path_factory.mktemp("reader"), STUDIES)
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize("page", [README, *GUIDE], ids=page_name)
