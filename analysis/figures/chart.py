@@ -32,8 +32,11 @@ class DrawnChart(Chart):
         return ax
 
     def figure(self, size: str = "blog") -> "Figure":
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
         with _house_style(size):
-            return self._own_figure(size, lettering.drawable)
+            # The caller draws it under settings of its own.
+            return FigureCanvasAgg(self._own_figure(size, lettering.drawable)).figure
 
     def names(self, size: str = "blog") -> list[str]:
         with _house_style(size):
@@ -72,15 +75,16 @@ class DrawnChart(Chart):
         ax = self._empty_plot(figure, size)
         editing.draw(self, ax)
         layout.grow_for_row_labels(figure, ax)
-        layout.fit_page(figure, ax, *layout.finish(ax, self, spell))
+        layout.fit_page(figure, ax, layout.finish(ax, self, spell))
         return ax
 
 
 def _new_figure() -> "Figure":
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    return FigureCanvasAgg(Figure(dpi=200)).figure
+    from corewatt.analysis.figures.canvas import Canvas
+
+    return Canvas(Figure(dpi=200)).figure
 
 
 def _file(figure: "Figure", ending: str, dpi: int) -> bytes:

@@ -60,9 +60,11 @@ def draw_renamed(chart: Chart, ax: "Axes", names: Mapping[str, str]) -> list[str
 
 
 def _rename_the_rest(ax: "Axes", rename: Callable[[str], str], wrapped: set[str], is_panel: bool) -> None:
+    def was_wrapped(text: str) -> bool:
+        return any(text == each or text.startswith(f"{each}\n") for each in wrapped)
+
     def renamed(text: str) -> str:
-        done = any(text == each or text.startswith(f"{each}\n") for each in wrapped)
-        return text if done else rename(text)
+        return text if was_wrapped(text) else rename(text)
 
     for axis in (ax.xaxis, ax.yaxis):
         if _has_names(axis):
@@ -70,10 +72,13 @@ def _rename_the_rest(ax: "Axes", rename: Callable[[str], str], wrapped: set[str]
             axis.set_ticks(axis.get_ticklocs(), [renamed(each) for each in layout.named_ticks(axis)])
             axis.set_view_interval(start, end, ignore=True)
     legend = ax.get_legend()
-    texts = [*(legend.get_texts() if legend else []), *ax.texts, *([ax.yaxis.label] if is_panel else [])]
-    for text in texts:
-        if not _VALUE.fullmatch(text.get_text()):
-            text.set_text(renamed(text.get_text()))
+    for text in [*(legend.get_texts() if legend else []), *([ax.yaxis.label] if is_panel else [])]:
+        text.set_text(renamed(text.get_text()))
+    for text in ax.texts:
+        # What stands below a name is a note on it, such as a slope.
+        name, newline, note = text.get_text().partition("\n")
+        if not was_wrapped(text.get_text()) and not _VALUE.fullmatch(name):
+            text.set_text(rename(name) + newline + note)
 
 
 def _has_names(axis: "Axis") -> bool:

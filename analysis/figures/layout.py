@@ -1,7 +1,10 @@
 """What happens to every chart after it is drawn, so that no text runs over other text or off the page."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.result import SIMULATED
@@ -16,10 +19,22 @@ if TYPE_CHECKING:
 Spelling = Callable[[str], str]
 
 _PAGE_MARGINS_PT = 12
+#: Margins that moved less than this have not changed the labels.
+_SETTLED_PT = 5
+_MOST_MARGINS = 0.95
 _TALLEST_PLOT_IN = 8.5
 _ROW_LABEL_SHARE = 0.45
 _LINE_SPACING = 1.3
 _QUIET, _ALARM = "#555555", "#B2182B"
+
+
+class Taken(NamedTuple):
+    """The room that is taken around a plot."""
+
+    left_pt: float
+    below_pt: float
+    heading_pt: float
+    legend_pt: float
 
 
 def font_pt(ax: "Axes") -> float:
@@ -34,9 +49,8 @@ def room_pt(ax: "Axes") -> float:
     return _points(ax, ax.figure.bbox.width) * share - _PAGE_MARGINS_PT
 
 
-def finish(ax: "Axes", chart: Chart, spell: Spelling) -> tuple[float, float]:
-    """Tidy the labels, and put the heading above and the legend below. Gives the heights, in points, of the
-    text and of the legend.
+def finish(ax: "Axes", chart: Chart, spell: Spelling) -> Taken:
+    """Tidy the labels, and put the heading above and the legend below.
 
     All of them belong to the axes and not to the figure, which a caller may share among several charts.
     """
@@ -54,28 +68,43 @@ def finish(ax: "Axes", chart: Chart, spell: Spelling) -> tuple[float, float]:
     left_pt = max(_overhang_pt(ax, axes.yaxis)[0] for axes in related)
     _space_numbers(ax, room_pt(ax) - left_pt)
     below_pt = _overhang_pt(ax, ax.xaxis)[1]
-    return _add_heading(ax, chart, left_pt, spell) + below_pt, _place_legend(ax, left_pt, below_pt)
+    heading_pt = _add_heading(ax, chart, left_pt, spell)
+    return Taken(left_pt, below_pt, heading_pt, _place_legend(ax, left_pt, below_pt))
 
 
-def fit_page(figure: "Figure", ax: "Axes", text_pt: float, legend_pt: float) -> None:
+def fit_page(figure: "Figure", ax: "Axes", taken: Taken) -> None:
     """Grow a figure of our own around its plot, so that headings and legends never squeeze the data."""
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
+    from matplotlib.transforms import Bbox
 
+    text_pt, legend_pt = taken.heading_pt + taken.below_pt, taken.legend_pt
     figure.set_figheight(round(72 * figure.get_figheight() + text_pt + legend_pt + _PAGE_MARGINS_PT) / 72)
-    bottom = legend_pt / 72 / figure.get_figheight()
-    # The engine would narrow the plot to make room for these, which already fit the page. Their height is
-    # kept free by the title's padding and by `bottom`.
+    # These already fit the page. Their height is kept free by the title's padding and by `legend_pt`.
     wide = [each for each in (*ax.texts, ax.get_legend()) if each]
     for each in wide:
         each.set_in_layout(False)
-    edge_in = _PAGE_MARGINS_PT / 2 / 72
-    # Run once, and not left on the figure, where it would run again for each format.
-    ConstrainedLayoutEngine(w_pad=edge_in, h_pad=edge_in, rect=(0, bottom, 1, 1 - bottom)).execute(figure)
-    # The solver's last digits differ from one process to the next, and an SVG's ids are made from them.
-    left, low, right, high = (round(edge, 5) for edge in ax.get_position().extents)
-    figure.subplots_adjust(left, low, right, high)
+    width, height = figure.bbox.size
+    edge, legend = (length * figure.dpi / 72 for length in (_PAGE_MARGINS_PT / 2, legend_pt))
+    # Labels depend a little on the plot's size, so it starts near its place. Once is then often enough.
+    margins = np.array([taken.left_pt, taken.below_pt, 0, taken.heading_pt]) * figure.dpi / 72
+    for _ in range(3):
+        _place_plot(figure, (margins + edge + [0, legend, 0, 0]) / [width, height, width, height])
+        boxes = [each.get_tightbbox(for_layout_only=True) for each in figure.axes]
+        whole = Bbox.union([ax.bbox, *filter(None, boxes)])
+        before, margins = margins, np.abs(np.subtract(whole.extents, ax.bbox.extents))
+        if np.abs(margins - before).max() < _SETTLED_PT * figure.dpi / 72:
+            break
+    _place_plot(figure, (margins + edge + [0, legend, 0, 0]) / [width, height, width, height])
     for each in wide:
         each.set_in_layout(True)
+
+
+def _place_plot(figure: "Figure", margins: NDArray[np.float64]) -> None:
+    """`margins` are shares of the page: left, bottom, right and top. The plot always keeps a part."""
+    for pair in (margins[0::2], margins[1::2]):
+        pair *= min(1, _MOST_MARGINS / pair.sum())
+    # An SVG's ids are made from every digit.
+    left, bottom, right, top = margins.round(5)
+    figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
 
 
 def _set_plainly(artist: "Text", spell: Spelling) -> None:

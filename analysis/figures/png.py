@@ -4,9 +4,7 @@ and saves nothing.
 
 import struct
 import zlib
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,23 +13,26 @@ _INCHES_IN_A_METRE = 39.3701
 
 
 def encode(figure: "Figure", dpi: int) -> bytes:
-    """The figure must be opaque."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    """The figure must be opaque, and have an Agg canvas."""
     from PIL import Image
 
+    canvas: Any = figure.canvas
     own_dpi, figure.dpi = figure.dpi, dpi
     try:
-        pixels, (width, height) = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+        canvas.draw()
+        pixels = canvas.buffer_rgba()
     finally:
         figure.dpi = own_dpi
-    colours = Image.frombuffer("RGBA", (width, height), pixels, "raw", "RGBA", 0, 1).tobytes("raw", "RGB")
-    # Each row starts with the number of its filter, and 0 is none.
-    rows = np.pad(np.frombuffer(colours, np.uint8).reshape(height, -1), [(0, 0), (1, 0)])
+    height, width, _ = pixels.shape
+    image = Image.frombuffer("RGBA", (width, height), pixels, "raw", "RGBA", 0, 1)
+    # Each row starts with the number of its filter, and 0 is none. One row's padding starts the next.
+    rows = memoryview(image.tobytes("raw", "RGB", 3 * width + 1))[:-1]
+    packer = zlib.compressobj(3)
     per_metre = round(dpi * _INCHES_IN_A_METRE)
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),  # 8-bit RGB, not interlaced
         b"pHYs": struct.pack(">IIB", per_metre, per_metre, 1),
-        b"IDAT": zlib.compress(rows.data, 3),
+        b"IDAT": packer.compress(b"\0") + packer.compress(rows) + packer.flush(),
         b"IEND": b"",
     }
     return b"\x89PNG\r\n\x1a\n" + b"".join(

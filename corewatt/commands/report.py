@@ -1,5 +1,6 @@
 """`corewatt report`: every analysis that the data supports, as one page."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,8 @@ def command(
 
     Every analysis that the data supports is in the page's appendix. Several recordings give a comparison.
     """
+    # The fits are small, and OpenBLAS's idle threads would spin on the cores that draw.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from corewatt.analysis.core.chart import formats_among
     from corewatt.analysis.data.inputs import files_read, open_inputs
     from corewatt.analysis.report import check_output

@@ -49,6 +49,8 @@ def test_a_name_too_long_to_be_shown_whole_can_be_renamed(kind):
 def test_names_at_the_ends_of_lines_and_over_panels_are_renamed_and_values_are_not_names():
     assert chart(named_ends).names() == ["slow", "fast"]
     assert {"quick", "2 W"} <= set(texts(chart(named_ends).edited(rename={"fast": "quick"})))
+    noted = chart(lambda ax: ax.text(0, 0, "On P\n+1.28 W a thread"))
+    assert {"Fast", "+1.28 W a thread"} <= set(texts(noted.edited(rename={"On P": "Fast"})))
     assert "M2 Pro" in texts(panels("", "").edited(rename={"M2": "M2 Pro"}))
 
 
