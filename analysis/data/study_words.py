@@ -1,6 +1,6 @@
 """A study's final table, and the sentences that `energy` and `compare` share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from corewatt.analysis.core.result import GroupResult, Summary, number
 from corewatt.analysis.core.wording import listed
@@ -95,7 +95,7 @@ def baselines(groups: list[GroupResult]) -> Iterator[str]:
         yield f"Net energy leaves out each run's own idle power, {span}."
 
 
-def by_package(groups: list[GroupResult]) -> Iterator[str]:
+def by_package(groups: list[GroupResult], name: Callable[[str], str] = str) -> Iterator[str]:
     """The package also covers memory and the video engines, and may tell another story."""
     having = [group for group in groups if {PACKAGE.energy, "energy_j"} <= group.estimates.keys()]
     if not any(
@@ -104,6 +104,6 @@ def by_package(groups: list[GroupResult]) -> Iterator[str]:
         return
     order = ranked(having, PACKAGE.energy)
     shown = order if len(having) <= MOST_TOLD else [order[0], order[-1]]
-    figures = "; ".join(f"{spoken(group)} {group.estimates[PACKAGE.energy]}" for group in shown)
+    figures = "; ".join(f"{name(spoken(group))} {group.estimates[PACKAGE.energy]}" for group in shown)
     told = "gives another order" if order != ranked(having, "energy_j") else "is larger"
     yield f"Package energy, which adds memory and the rest of the chip, {told}: {figures}."

@@ -27,6 +27,14 @@ def physical_cores(recording: Recording) -> dict[int, int | None]:
     return {cpu: cores[cpu] for cpu in sorted(cores.keys() - {None})}
 
 
+def cpu_for_each_core(recording: Recording) -> dict[str, int]:
+    """By name. An Intel Mac has no clusters, and a core's CPUs share its residency, so one stands for it."""
+    return {
+        f"CPU {cpu}" if core is None else f"Core {core}": cpu
+        for cpu, core in physical_cores(recording).items()
+    }
+
+
 def _sideways(
     recording: Recording,
     table: str,

@@ -37,12 +37,8 @@ def panels_of(recording: Recording, shown: slice) -> list[dict[str, Any]]:
         }
         residency, frequency = by_cluster(recording, "total_active_pct", index), working_mhz(recording, index)
     else:
-        # An Intel Mac has no clusters, and the CPUs of one core share its residency, so one stands for it.
+        named = wide.cpu_for_each_core(recording)
         colours = {_NO_CLUSTER: style.SERIES[0]}
-        named = {
-            f"CPU {cpu}" if core is None else f"Core {core}": cpu
-            for cpu, core in wide.physical_cores(recording).items()
-        }
         rows = {cpu: (name, style.SERIES[0]) for name, cpu in named.items()}
         residency = cores.filter(list(rows)).sum(axis=1, skipna=False, min_count=1).to_frame(_NO_CLUSTER)
         frequency = reported.cpu_freq_mhz.to_frame(_NO_CLUSTER)

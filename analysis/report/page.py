@@ -14,6 +14,7 @@ from corewatt.analysis.figures import lettering
 from corewatt.analysis.report.contents import Contents
 from corewatt.collector.model import installation
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.warning_codes import MEANINGS
 from corewatt.collector.model.wording import counted
 
 _ROWS_SHOWN, _INPUTS_LISTED = 20, 200
@@ -35,6 +36,8 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "unbroken": _unbroken,
+        "meaning": lambda code: MEANINGS.get(code, code),
         "prose": _prose,
         "cells": _cells,
         "by_code": _by_code,
@@ -66,8 +69,12 @@ def _data_uri(svg: bytes) -> str:
 
 def _prose(text: str) -> Markup:
     """Messages quote commands in backticks. A user's own backticks are left as they are."""
-    text = text.replace(" ± ", "\u00a0±\u00a0")
     return Markup(re.sub(r"`((?:corewatt |taskpolicy |--)[^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _unbroken(text: str) -> str:
+    """A number stays on the line of its margin and its unit."""
+    return re.sub(r"(?<=\d) (?=±|(?:W|GHz|[mµn]?J|s)\b)|(?<=±) ", "\u00a0", text)
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:

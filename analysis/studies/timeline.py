@@ -90,11 +90,7 @@ def _describe(recording: Recording) -> Result:
         # Where the cluster's own figure is wrong, its cores say how long it worked.
         active = by_cluster(recording, "active_pct", samples.index).combine_first(residency.clip(upper=100))
     else:
-        # An Intel Mac has no clusters, and the CPUs of one core share its residency, so one stands for it.
-        named = {
-            f"CPU {cpu}" if core is None else f"Core {core}": cpu
-            for cpu, core in wide.physical_cores(recording).items()
-        }
+        named = wide.cpu_for_each_core(recording)
         names = {_NO_CLUSTER: {cpu: name for name, cpu in named.items()}}
         cores = cores.filter(list(named.values()))
         residency = active = _total(cores, _NO_CLUSTER)

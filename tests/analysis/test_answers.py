@@ -66,6 +66,7 @@ def test_background_work_is_set_against_the_same_work_and_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("plan", "slug", "pattern"),
     [
+        ("frequency", "bursts", "about 4.5 GHz with one busy, and 3.[89] GHz with five"),
         ("mountain", "mountain", "^Not measurably"),
         ("e-core-boost", "boost", r"took 2\.[56]\d s alone, and 1\.0\d s .* from 1.04 GHz to 2.59 GHz"),
         ("demotion", "demotion", "spent 100% .* against 0% before"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from corewatt.analysis.core.amounts import duration
+from corewatt.analysis.data.names import short_names
 from corewatt.analysis.data.quantities import leading_quantity_of
 from corewatt.analysis.report.answers import chip, experiments, log, work
 from corewatt.analysis.report.answers.answer import Answer, Evidence, joined
@@ -39,7 +40,7 @@ OF_A_MACHINE: list[Question] = [
 
 def own_question_first(evidence: Evidence, answers: list[Answer]) -> list[Answer]:
     """The headline questions are answered from any plan, but lead only in one that was made for them."""
-    if not evidence.experiments or evidence.experiments & chip.HEADLINE_EXPERIMENTS:
+    if not evidence.experiments or not evidence.experiments.isdisjoint(chip.THREAD_SWEEPS):
         return answers
     incidental = {"frequency", "thread"} | (set() if "qos" in evidence.experiments else {"background"})
     return sorted(answers, key=lambda each: each.slug in incidental)
@@ -61,6 +62,8 @@ def title(evidence: Evidence, answers: list[Answer]) -> str:
         return f"Storage speed on {on}"
     if evidence.experiments:
         return f"How {on} {'run' if len(chips) > 1 else 'runs'} threads"
+    if len(recordings) == 2 and len(chips) == 1:
+        return f"{' against '.join(short_names(recordings))}, on {on}"
     if len(recordings) > 1:
         return f"{len(recordings):,} recordings compared, on {on}"
     return f"What {on} did in {duration(recordings[0].duration_s)}"

@@ -14,26 +14,31 @@ from corewatt.analysis.stats.verdicts import TOO_FEW, UNCLEAR
 from corewatt.analysis.studies.frequency.levels import UNKNOWN_WORKLOAD, main_levels, shows_slowing
 from corewatt.analysis.studies.per_thread import is_measurable
 
-_THREAD_SWEEPS = ("threads", "quick")
-HEADLINE_EXPERIMENTS = {*_THREAD_SWEEPS, "frequency"}
+THREAD_SWEEPS = ("threads", "quick")
 _FEWEST_SAMPLES = 10
 _MOST_OTHER_KERNELS = 3
 
 
-def frequency(evidence: Evidence) -> Answer | None:
-    result = evidence.of("frequency", _THREAD_SWEEPS, always=True)
-    return _frequency(result, "frequency", "How fast do the cores run?", "busy-cores")
-
-
 def bursty_frequency(evidence: Evidence) -> Answer | None:
-    """Beside a sweep of steady threads. Without one, `frequency` has answered from these runs."""
-    if "frequency" not in evidence.experiments or evidence.experiments.isdisjoint(_THREAD_SWEEPS):
+    if "frequency" not in evidence.experiments:
         return None
     result = evidence.of("frequency", ["frequency"])
-    return _frequency(result, "bursts", "How fast do they run when the work comes in bursts?", "fit")
+    if not (fitted := [each for each in having(result, "slope") if each.details["degree"]]):
+        return None
+    details = fitted[0].details
+    if len(steps := main_levels(pd.DataFrame(details.get("levels", [])))) < 2:
+        return None
+    first, last = (f"{figures(each / 1000, 2)} GHz" for each in steps.freq_mhz.iloc[[0, -1]])
+    fewest, most = map(in_words, steps["count"].iloc[[0, -1]])
+    text = f"{details['cores']} ran at about {first} with {fewest} busy, and {last} with {most}."
+    more = [f"The curve is {details['equation']}, with F in MHz and R the total active residency in %."]
+    caveat = "A sample is a mean over bursts and pauses, so the curve holds only for work like this."
+    question = "How fast do the cores run when the work comes in bursts?"
+    return Answer("bursts", question, text, result, chart_of(result, "fit"), more, caveat)
 
 
-def _frequency(result: Result, slug: str, question: str, chart: str) -> Answer | None:
+def frequency(evidence: Evidence) -> Answer | None:
+    result = evidence.of("frequency", THREAD_SWEEPS, always=True)
     kinds = [each for each in result.results if each.n >= _FEWEST_SAMPLES and "levels" in each.details]
     if not kinds:
         return None
@@ -47,7 +52,10 @@ def _frequency(result: Result, slug: str, question: str, chart: str) -> Answer |
         caveat = f"P is a performance core, and E an efficiency core. {caveat}"
     if len(steps) > 1 and not shows_slowing(steps):
         caveat += " It takes repeats to show that these levels are a rule, and not this one run's."
-    return Answer(slug, question, sentences[0], result, chart_of(result, chart), sentences[1:], caveat)
+    question = "How fast do the cores run?"
+    return Answer(
+        "frequency", question, sentences[0], result, chart_of(result, "busy-cores"), sentences[1:], caveat
+    )
 
 
 def _has_one_setting(group: GroupResult, result: Result) -> bool:
@@ -72,7 +80,7 @@ def _levels(group: GroupResult) -> str:
 
 
 def thread_power(evidence: Evidence) -> Answer | None:
-    result = evidence.of("per-thread", _THREAD_SWEEPS, always=True)
+    result = evidence.of("per-thread", THREAD_SWEEPS, always=True)
     by_series: dict[str, list[GroupResult]] = {}
     for group in having(result, "power_per_thread"):
         by_series.setdefault(group.details["series"], []).append(group)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from corewatt.analysis.core.amounts import duration, figures, joules, watts
 from corewatt.analysis.core.result import GroupResult
+from corewatt.analysis.data.names import shortened
 from corewatt.analysis.data.quantities import Quantity, leading_quantity_of
 from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.data.runs import LOG
@@ -13,6 +14,8 @@ from corewatt.analysis.stats.verdicts import LESS, MORE, TOO_FEW, UNCLEAR
 from corewatt.collector.model.wording import counted
 
 _MOST_NAMED = 4
+#: A mean this far from its median, as a share of it, would mislead if it stood alone.
+_PULLED = 0.25
 _VERDICTS = {
     LESS: "The runs show that {groups} took less than {reference}.",
     MORE: "The runs show that {groups} took more than {reference}.",
@@ -32,6 +35,13 @@ def groups(evidence: Evidence) -> Answer | None:
     if outliers:
         caveat = f"The means include {counted(outliers, 'outlying run')}, named in the warnings. {caveat}"
     text, more = " ".join([_range(order, quantity), *_verdicts(order)]), list(by_package(order))
+    more += [
+        f"The median of {_name(each.group)} is {quantity.amount(median)}: an outlier pulls its mean away."
+        for each in order
+        if each.details["outliers"]
+        and abs(each.estimates[quantity.key].value - (median := each.details["medians"][quantity.key]))
+        > _PULLED * median
+    ][:_MOST_NAMED]
     question = f"Which {by} takes the least {quantity.title}?"
     return Answer("groups", question, text, result, chart_of(result), more, caveat, result.summary)
 
@@ -99,8 +109,9 @@ def parts(evidence: Evidence) -> Answer | None:
     if roles == {"command"} and len(evidence.runs) > 1:
         return None
     order = ranked(having(result, quantity.key), quantity.key)
+    name = shortened(evidence.recordings)
     shown = order if len(order) <= _MOST_NAMED else [order[0], order[-1]]
-    first, *more = (_cost(each, quantity) for each in shown)
+    first, *more = (_cost(name(each.group), each, quantity) for each in shown)
     if len(shown) < len(order):
         first, more = f"Of {len(order)}, the most: {first}", [f"The least: {more[0]}"]
     caveat = _scope(order)
@@ -111,14 +122,16 @@ def parts(evidence: Evidence) -> Answer | None:
         caveat += " If some logs are repeats, group them with `--by`."
     what = "each log" if are_logs else "each part of the work" if len(order) > 1 else "the work"
     question = f"What did {what} cost?"
-    return Answer("cost", question, first, result, chart_of(result), [*more, *by_package(order)], caveat)
+    return Answer(
+        "cost", question, first, result, chart_of(result), [*more, *by_package(order, name)], caveat
+    )
 
 
-def _cost(group: GroupResult, quantity: Quantity) -> str:
+def _cost(name: str, group: GroupResult, quantity: Quantity) -> str:
     value = {name: each.value for name, each in group.estimates.items()}
     runs = f", on average over {counted(group.n, 'run')}" if group.n > 1 else ""
     text = (
-        f"{group.group} took {joules(value['energy_j'])} in {duration(value['seconds'])}, at "
+        f"{name} took {joules(value['energy_j'])} in {duration(value['seconds'])}, at "
         f"{watts(value['mean_power_mw'])}{runs}."
     )
     if quantity.key == "energy_j":
