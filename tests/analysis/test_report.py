@@ -192,7 +192,7 @@ def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch, few_analyse
     monkeypatch.setattr(DrawnChart, "render", lambda *arguments: {"svg": b"<svg/>"})
     write_report([history(20), history(20, ULTRA)], tmp_path, formats=["svg"])
     text = Page(tmp_path).text
-    assert "2 recordings compared" in text and "(4E+4P)" in text and "analysed apart" in text
+    assert "planted #1 against planted #2" in text and "(4E+4P)" in text and "analysed apart" in text
 
 
 def test_the_same_recording_twice_counts_once():
