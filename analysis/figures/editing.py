@@ -88,7 +88,7 @@ def _has_names(axis: "Axis") -> bool:
         numbers = [float(each.replace(",", "").replace("−", "-").rstrip("%×")) for each in labels]
     except ValueError:
         return any(labels)
-    return bool(labels) and not np.allclose(numbers, axis.get_ticklocs(), rtol=0.01)
+    return bool(labels) and not np.allclose(numbers, axis.get_ticklocs(), rtol=0.01, atol=0.05)
 
 
 def _axes_of(ax: "Axes", letter: str) -> list["Axis"]:
