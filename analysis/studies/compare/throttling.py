@@ -149,7 +149,11 @@ def _lasting_fall(stretch: Floats, least_fall: float) -> Fall | None:
     # Bursty work swings by more than `least_fall` from sample to sample, and that is no throttling.
     scatter = max(np.median(np.abs(part - np.median(part))) for part in (before, fall.after_mhz))
     least_mhz = max(least_fall * before.mean(), 4 * scatter)
-    same_load = abs(load[split:].mean() / load[:split].mean() - 1) <= _SAME_LOAD
+    # The end gives the fall its size, so it is there above all that more work must not explain it.
+    later = [load[split:], load[-len(fall.after_mhz) :]]
+    same_load = all(abs(each.mean() / load[:split].mean() - 1) <= _SAME_LOAD for each in later)
+    # Among thousands of short runs of bursty work, some end on a heavier burst by chance.
+    same_load &= bool(np.median(later[-1]) <= (1 + _SAME_LOAD) * np.median(load[:split]))
     lasts = np.median(before) - np.median(after) >= least_mhz / 2
     return fall if same_load and lasts and fall.size_mhz >= least_mhz else None
 
