@@ -122,5 +122,7 @@ def scope_note(scopes: Sequence[str | None]) -> list[str]:
     left_out = "disk or display" if PACKAGE.title in known else "memory, disk or display"
     covered = " or ".join(known)
     if known and PACKAGE.title not in known and not any(f"{CPU.title} + " in each for each in known):
-        return [f"Energy is that of the {covered} alone, as reported for the whole machine."]
-    return [f"Energy is {covered} as reported, for the whole machine: no {left_out}."] if known else []
+        return [f"Energy is that of the {covered} alone, for every process."]
+    if not known:
+        return []
+    return [f"Energy is that of the {covered}, for every process. It counts no {left_out}."]
