@@ -77,7 +77,7 @@ COLUMNS: dict[str, list[Column]] = {
             ane_power_mw="Neural Engine power",
             combined_power_mw="CPU + GPU + ANE, as reported from macOS 13",
             package_power_mw="Package power (macOS 11 and 12, Intel, Linux)",
-            dram_power_mw="Memory power (macOS 11 and 12)",
+            dram_power_mw="Memory power (macOS 11 and 12, IOReport, macmon)",
             gpu_freq_mhz="GPU frequency while active",
             gpu_active_pct="GPU active residency",
         ),
@@ -90,9 +90,9 @@ COLUMNS: dict[str, list[Column]] = {
         *_real(
             cpu_freq_mhz="Mean frequency of all CPUs while active (Intel)",
             package_idle_pct="C-state residency of package 0 (Intel)",
-            cpu_die_c="CPU die temperature at the end of the sample (Intel)",
-            gpu_die_c="GPU die temperature (Intel)",
-            fan_rpm="Fan speed (Intel)",
+            cpu_die_c="CPU temperature at the end of the sample; of several sensors, the mean",
+            gpu_die_c="GPU temperature, likewise",
+            fan_rpm="Fan speed; on Apple silicon, the mean of the fans",
         ),
         *_small(cpu_thermal_level="CPU thermal level (Intel)", gpu_thermal_level="GPU thermal level (Intel)"),
         *_real(
@@ -103,6 +103,7 @@ COLUMNS: dict[str, list[Column]] = {
         *_DISK,
         *_NETWORK,
         *_real(tasks_cpu_ms_per_s="CPU time of all processes together: the `ALL_TASKS` row"),
+        *_real(system_power_mw="The whole machine's power, from the SMC: late, and new about once a second"),
     ],
     "clusters": [
         *_SAMPLE,
