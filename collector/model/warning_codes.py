@@ -78,6 +78,7 @@ MEANINGS = {
     "io-policy-not-set": "The policy was refused, and the default applied.",
     "short-rest": "A sustained write follows other writes by less than 240 s.",
     "leftover-files": "Another test's folder is there.",
+    "image-unproven": "The test ran in a disk image, which has not been tried on a Mac.",
     # measure
     "too-short": "A run lasts under five samples.",
     "run-failed": "A run ended with a status other than 0.",

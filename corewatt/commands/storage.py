@@ -14,7 +14,8 @@ from corewatt.collector.model.errors import UsageError
 from corewatt.commands import console, options, progress
 
 _FILES, _SMALLEST, _LARGEST = 24, 2 * storage.MB, 100 * storage.MB
-_SUSTAINED, _TASK = 2 * storage.GB, 500 * storage.MB
+_SUSTAINED, _TASK, _FILL = 2 * storage.GB, 500 * storage.MB, 500 * storage.MB
+_SWEEP_REPEATS = 3
 
 
 def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
@@ -27,12 +28,18 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
     return size
 
 
+def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[int]:
+    return [size for text in texts if (size := _size(ctx, param, text))]
+
+
 @click.command(
     "storage",
     epilog=options.examples(
         "corewatt storage ~ /Volumes/Backup -o disks.cw",
         "corewatt storage /Volumes/SSD --study --test speed",
         "corewatt storage /Volumes/SSD --test sustained --sustained-size 100GB --repeats 3 --rest 240",
+        "corewatt storage ~ --image none --image read-write --image sparse-bundle",
+        "corewatt storage ~ --band-sweep -o bands.cw",
     ),
 )
 @click.argument("given", metavar="DIR...", nargs=-1, required=True, type=options.PATH)
@@ -42,7 +49,8 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
     "tests",
     multiple=True,
     type=click.Choice(storage.TESTS, case_sensitive=False),
-    help="A test to run; repeat it for several. Default: probe and speed.",
+    help="A test to run; repeat it for several. Default: probe and speed, and space with --image. "
+    "With several band sizes, task alone.",
 )
 @click.option(
     "--files", type=click.IntRange(1, storage.MAX_FILES), help="Files in the speed test. Default: 24."
@@ -51,6 +59,28 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
 @click.option("--largest", metavar="SIZE", callback=_size, help="Its largest file. Default: 100MB.")
 @click.option("--sustained-size", metavar="SIZE", callback=_size, help="The sustained write. Default: 2GB.")
 @click.option("--task-size", metavar="SIZE", callback=_size, help="What the task compresses. Default: 500MB.")
+@click.option(
+    "--image",
+    "image_kinds",
+    multiple=True,
+    type=click.Choice(storage.IMAGE_KINDS, case_sensitive=False),
+    help="Test within a new disk image of this kind, on macOS; repeat it for several. none is DIR itself.",
+)
+@click.option(
+    "--band-size",
+    "band_sizes",
+    multiple=True,
+    metavar="SIZE",
+    callback=_sizes,
+    help="Test within a sparse bundle with bands of this size, 1MiB to 8GiB; repeat it to compare sizes.",
+)
+@click.option("--band-sweep", is_flag=True, help="Compare 12 band sizes, from 2 MB to 1.02 GB.")
+@click.option(
+    "--fill-size",
+    metavar="SIZE",
+    callback=_size,
+    help="What the space test puts in an image. Default: 500MB.",
+)
 @click.option("--study", is_flag=True, help="The study's sizes: speed 53 GB, sustained 100 GB, task 15.5 GB.")
 @click.option("--policy", type=click.Choice(storage.POLICIES, case_sensitive=False), help="I/O policy.")
 @click.option(
@@ -59,7 +89,11 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int |
     default="drive",
     help="On macOS, whether a write lasts until the drive has stored it (the default) or only received it.",
 )
-@click.option("--repeats", type=click.IntRange(1, 1000), default=1, help="How often to run the tests.")
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    help="How often to run the tests. Default: 1, or 3 with several band sizes.",
+)
 @click.option(
     "--rest",
     "rest_s",
@@ -86,10 +120,14 @@ def command(
     largest: int | None,
     sustained_size: int | None,
     task_size: int | None,
+    image_kinds: tuple[str, ...],
+    band_sizes: list[int],
+    band_sweep: bool,
+    fill_size: int | None,
     study: bool,
     policy: str | None,
     flush: str,
-    repeats: int,
+    repeats: int | None,
     rest_s: int,
     together: bool,
     dry_run: bool,
@@ -103,14 +141,29 @@ def command(
 ) -> None:
     """Time writes and reads on the volume that holds each DIR. It needs no root.
 
-    It works in a new folder inside each DIR and removes that afterwards, also after Ctrl-C.
+    It works in a new folder inside each DIR and removes that afterwards, also after Ctrl-C. Disk images
+    are made in that folder, and are detached and removed with it.
     """
     from corewatt.collector.experiments.storage import session
     from corewatt.collector.sources.choose import choose_machine
     from corewatt.collector.store.outputs import check_recording
 
-    tests = tests or ("probe", "speed")
-    sized = {"speed": files or smallest or largest, "sustained": sustained_size, "task": task_size}
+    images = storage.choose_images(
+        image_kinds, [*band_sizes, *(storage.SWEEP_BAND_BYTES if band_sweep else ())]
+    )
+    compares_bands = sum(image.band_bytes is not None for image in images) > 1
+    if images == (storage.NO_IMAGE,):
+        if "space" in tests or fill_size:
+            raise UsageError("The space test measures a disk image. Add one, as with --image sparse-bundle.")
+        tests = tests or ("probe", "speed")
+    else:
+        tests = tests or (("task",) if compares_bands else ("probe", "speed", "space"))
+    sized = {
+        "speed": files or smallest or largest,
+        "sustained": sustained_size,
+        "task": task_size,
+        "space": fill_size,
+    }
     if idle := [test for test, size in sized.items() if size and test not in tests]:
         raise UsageError(
             f"A size is given for the {idle[0]} test, which would not run. Add --test {idle[0]}."
@@ -127,10 +180,12 @@ def command(
         task_size or (storage.STUDY_TASK_BYTES if study else _TASK),
         policy=policy,
         flush=flush,
-        repeats=repeats,
+        repeats=repeats or (_SWEEP_REPEATS if compares_bands else 1),
         rest_s=rest_s,
         together=together,
         seed=seed,
+        images=images,
+        fill_bytes=fill_size or _FILL,
     )
     source = source or ("powermetrics" if powermetrics else "none")
     machine = choose_machine(source, powermetrics=powermetrics, sudo=sudo)
@@ -175,7 +230,20 @@ def _announcement(folders: list[Path], settings: Settings) -> str:
         [
             f"In a new folder inside {where}{manner}{times} (seed {settings.seed}):",
             *(f"  {test}: {settings.describe(test)}" for test in settings.tests),
+            *([_images_line(settings)] if settings.has_images else []),
             f"That writes up to {size_text(settings.written_bytes)}{' to each' if manner else ''}, and holds "
             f"at most {size_text(settings.peak_bytes)} at a time. All of it is removed afterwards.",
         ]
     )
+
+
+def _images_line(settings: Settings) -> str:
+    places = [
+        "in the folder itself" if image == storage.NO_IMAGE else f"in a new {image}"
+        for image in settings.images
+        if not image.band_bytes
+    ]
+    if bands := [size_text(image.band_bytes) for image in settings.images if image.band_bytes]:
+        several = "for each band size of" if len(bands) > 1 else "with bands of"
+        places.append(f"in a new sparse bundle {several} {', '.join(bands)}")
+    return f"The tests run {', and '.join(places)}."

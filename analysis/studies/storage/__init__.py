@@ -1,4 +1,4 @@
-"""Each volume's speed, write cache and backup probe, and whether it limits a task."""
+"""Each volume's speed, write cache and backup probe, whether it limits a task, and disk images."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from corewatt.analysis.core.result import GroupResult, Result, number
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.stats import fitting
-from corewatt.analysis.studies.storage import estimators
+from corewatt.analysis.studies.storage import bands, estimators, space
 from corewatt.analysis.studies.storage.charts import charts
 from corewatt.analysis.studies.storage.estimators import TRUSTED_R2, has_sound_line
 from corewatt.collector.experiments.storage.settings import size_text
@@ -17,7 +17,14 @@ from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.store.recording import Recording
 
 #: Of the recording's warnings, those that bear on these figures.
-_CAVEATS = ("cache-not-bypassed", "drive-not-flushed", "io-policy-mapped", "io-policy-not-set", "short-rest")
+_CAVEATS = (
+    "cache-not-bypassed",
+    "drive-not-flushed",
+    "io-policy-mapped",
+    "io-policy-not-set",
+    "short-rest",
+    "image-unproven",
+)
 #: A task both reads and writes on the volume, so half its write speed is enough to keep it busy.
 _BUSY_SHARE_PCT = 50
 #: A task within this much of its best rate on any volume was not held back.
@@ -28,7 +35,10 @@ _VERDICTS = {
     "unexplained": "it is slower than on another volume, which the write speed does not explain",
 }
 
-_TESTED = needs.Need("storage tests", lambda each: each.count("files") > 0 or not _tasks([each]).empty)
+_TESTED = needs.Need(
+    "storage tests",
+    lambda each: each.count("files") > 0 or not _tasks([each]).empty or not _space_tests([each]).empty,
+)
 
 
 ANALYSIS = Analysis(
@@ -40,7 +50,8 @@ ANALYSIS = Analysis(
         "Each file gives a rate. They are summed up by a 20% trimmed mean with the 20th and 80th centiles, "
         "and time is fitted to size by Theil-Sen and by least squares, whose intercept is the latency. A "
         "sustained write is split into two levels of rate, which gives the write cache's size. With three "
-        "or more repeats, intervals come from the spread between them. 1 GB is 10⁹ bytes."
+        "or more repeats, intervals come from the spread between them. Band sizes are compared with the "
+        "quickest by Welch's test and Holm's correction. 1 GB is 10⁹ bytes."
     ),
     options={"gigabytes": "Predict the time to write this much without a pause."},
 )
@@ -61,10 +72,17 @@ def _compute(recordings: list[Recording], gigabytes: float) -> Result:
         found.append(_speed(str(volume), str(operation), own))
     for volume, own in files[files.test == "sustained"].groupby("volume", sort=False):
         found.append(_sustained(str(volume), own, gigabytes))
-    found += _task_limits(_tasks(recordings), files)
+    tasks = _tasks(recordings)
+    sweeps = bands.sweeps(tasks)
+    swept = tasks.index.isin([run for sweep in sweeps for run in sweep.runs])
+    # A sweep tells of its own tasks, unless there is a write speed to set them against.
+    found += _task_limits(tasks[~swept | tasks.folder.isin(files.folder[files.test == "speed"])], files)
     probes = files[files.test.str.startswith("probe") & ~files.interrupted]
     found += [_probe(str(volume), own) for volume, own in probes.groupby("volume", sort=False)]
+    found += space.space_taken(_space_tests(recordings))
     groups = [group for group, _ in found]
+    figures = [*bands.charts(sweeps), *charts(groups, files)]
+    groups = [*(group for sweep in sweeps for group in sweep.groups), *groups]
     caveats = [each for recording in recordings for each in recording.warnings if each.code in _CAVEATS]
     if files.interrupted.any():
         caveats.append(
@@ -79,10 +97,10 @@ def _compute(recordings: list[Recording], gigabytes: float) -> Result:
     table = files[["volume", "test", "operation", "repeat", "bytes", "seconds"]].assign(
         gb_per_s=files.gb / files.seconds
     )
-    findings = [finding for _, finding in found]
-    if every_file.paused.any():
+    findings = [*(each for sweep in sweeps for each in sweep.findings), *(finding for _, finding in found)]
+    if every_file.paused.any() or tasks.paused[swept].any():
         findings.append("A test that was paused by sleep or Ctrl-Z is left out. Run it again.")
-    return Result(groups, table, charts(groups, files), findings)
+    return Result(groups, table, figures, findings)
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
@@ -105,12 +123,17 @@ def _runs(recordings: list[Recording]) -> pd.DataFrame:
             [f" ({', '.join(filter(None, each))})" if any(each) else "" for each in conditions], dtype=str
         ),
         paused=np.array(["paused_by" in each for each in details], bool),
+        band_bytes=np.array([each.get("band_bytes") or 0 for each in details], int),
     )
 
 
 def _files(recordings: list[Recording]) -> pd.DataFrame:
     files = pd.concat([each.files.assign(input=number) for number, each in enumerate(recordings)])
-    files = files.merge(_runs(recordings)[["input", "run", "repeat", "interrupted", "paused", "conditions"]])
+    files = files.merge(
+        _runs(recordings)[["input", "run", "repeat", "interrupted", "paused", "conditions", "band_bytes"]]
+    )
+    # Band sizes are tested in random order.
+    files = files.sort_values("band_bytes", kind="stable")
     files = files.assign(
         folder=files.volume,
         volume=files.volume + files.conditions,
@@ -124,7 +147,13 @@ def _files(recordings: list[Recording]) -> pd.DataFrame:
 def _tasks(recordings: list[Recording]) -> pd.DataFrame:
     runs = _runs(recordings)
     tasks = runs[runs.task & ~runs.interrupted & (runs["bytes"] > 0) & (runs.end_s > runs.start_s)]
+    tasks = tasks.sort_values("band_bytes", kind="stable")
     return tasks.assign(rate=tasks["bytes"] / 1e9 / (tasks.end_s - tasks.start_s))
+
+
+def _space_tests(recordings: list[Recording]) -> pd.DataFrame:
+    runs = _runs(recordings).sort_values("band_bytes", kind="stable")
+    return runs[np.array(["taken_bytes" in each for each in runs.details], bool)]
 
 
 def _speed(volume: str, operation: str, files: pd.DataFrame) -> tuple[GroupResult, str]:

@@ -17,6 +17,7 @@ from corewatt.analysis.figures.lines import lines_chart, looks
 from corewatt.analysis.figures.rows import row_chart
 from corewatt.analysis.figures.series import Series, draw_series
 from corewatt.analysis.figures.words import runs_note, span
+from corewatt.analysis.studies.storage import space
 from corewatt.analysis.studies.storage.estimators import has_sound_line
 
 if TYPE_CHECKING:
@@ -53,11 +54,20 @@ def charts(groups: list[GroupResult], files: pd.DataFrame) -> list[Chart]:
         found.append(_sustained_chart(stretches, groups, names))
     task = {"write_rate": "Writing the largest files", "task_rate": "Compression"}
     probe = {"large_file_rate": "One large file", "small_files_rate": "Small files at once"}
+    space_note = f"Images: {runs_note(each.n for each in _of_test(groups, 'space'))}"
     return [
         *found,
         *row_chart("task", "A task's rate against write speed", "Rate (GB/s)", bars(task), labels=names),
         *row_chart("probe", "Backup probe", "Write rate (MB/s)", bars(probe), labels=names),
         *_task_scatter([each for each in groups if "write_rate" in each.estimates], names),
+        *row_chart(
+            "space",
+            space.title(_of_test(groups, "space")),
+            "Space taken (MB)",
+            bars(space.STAGES),
+            labels=names,
+            caption=space_note,
+        ),
     ]
 
 

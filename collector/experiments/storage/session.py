@@ -2,8 +2,8 @@
 
 import errno
 import os
+import random
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from corewatt.collector.experiments.storage.settings import CACHE_REST_S, GB, Settings, size_text
+from corewatt.collector.experiments.storage import hdiutil, scratch, space
+from corewatt.collector.experiments.storage.settings import (
+    CACHE_REST_S,
+    GB,
+    NO_IMAGE,
+    Image,
+    Settings,
+    size_text,
+)
 from corewatt.collector.experiments.storage.volume import Volume
 from corewatt.collector.loads.spec import MAX_THREADS, make_spec
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
@@ -19,14 +27,15 @@ from corewatt.collector.model.progress import OnProgress, Progress
 from corewatt.collector.model.results import RunResult
 from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.system import interrupts
+from corewatt.collector.system.clock import uptime_ns
 
-#: Spotlight leaves a folder with this ending alone.
-_PREFIX, _SUFFIX = "corewatt-storage-", ".noindex"
 _TICK_S = 0.1
 
 
 def check_folders(given: Sequence[Path], settings: Settings) -> list[Path]:
     """The folders in full, once it is known that each can take the test."""
+    if settings.has_images:
+        hdiutil.executable()
     folders = [folder.expanduser().resolve() for folder in given]
     for folder in folders:
         if not folder.is_dir():
@@ -43,23 +52,26 @@ def check_folders(given: Sequence[Path], settings: Settings) -> list[Path]:
         needed = settings.peak_bytes * (sharing[folder.stat().st_dev] if settings.together else 1)
         reserve = min(GB, usage.total // 20)
         if needed + reserve > usage.free:
-            raise CorewattError(
+            refusal = CorewattError(
                 f"{folder} has {size_text(usage.free)} free. The test needs {size_text(needed)}, and leaves "
                 f"{size_text(reserve)} spare. Free some space, or choose smaller sizes."
             )
+            for left in scratch.leftovers([folder], settings.has_images):
+                refusal.add_note(left.message)
+            raise refusal
     return folders
 
 
 def cautions(folders: Sequence[Path], settings: Settings) -> list[Notice]:
     """What a user should know before the test starts."""
-    notices = [
-        Notice(
-            "leftover-files", f"{left} is from a test that was killed or still runs. If none runs, delete it."
+    notices = scratch.leftovers(folders, settings.has_images)
+    if settings.has_images:
+        message = (
+            "Disk images are unproven: this has run only against a stand-in for hdiutil. macOS may also "
+            "cache an image's own file, so a rate within one can be higher than the drive's."
         )
-        for folder in folders
-        for left in sorted(folder.glob(f"{_PREFIX}*{_SUFFIX}"))
-    ]
-    follows_writes = settings.repeats > 1 or len(settings.tests) > 1
+        notices.append(Notice("image-unproven", message))
+    follows_writes = settings.repeats > 1 or len(settings.tests) > 1 or len(settings.images) > 1
     if "sustained" in settings.tests and follows_writes and settings.rest_s < CACHE_REST_S:
         message = (
             f"The sustained write starts {settings.rest_s:g} s after other writes, so the drive's cache may "
@@ -74,32 +86,58 @@ def run_storage(
 ) -> None:
     """Run and store every test. However it ends, finished files are stored and the test files removed."""
     with ExitStack() as stack:
-        volumes = [Volume(folder, stack.enter_context(_scratch(folder)), settings) for folder in folders]
-        steps = list(_steps(volumes, settings))
-        for done, (repeat, test, group) in enumerate(steps):
-            what = (
-                f"{test} on {', '.join(str(each.folder) for each in group)}"
-                if group
-                else f"{settings.rest_s:g} s of rest"
-            )
+        plain = {
+            folder: Volume(folder, stack.enter_context(scratch.new_folder(folder)), settings)
+            for folder in folders
+            if NO_IMAGE in settings.images
+        }
+        steps = list(_steps(folders, settings))
+        for done, (repeat, test, image, group) in enumerate(steps):
+            names = ", ".join(map(image.volume_name, group))
+            what = f"{test} on {names}" if group else f"{settings.rest_s:g} s of rest"
             progress(Progress(done, len(steps), what))
             if test == "rest":
                 recorder.wait(settings.rest_s)
-            elif test == "task":
-                _run_task(recorder, group[0], settings, repeat)
+            elif test == "space":
+                _run_space(recorder, group[0], image, settings, repeat)
             else:
-                _run_test(recorder, group, test, repeat)
+                with ExitStack() as images:
+                    volumes = [
+                        plain[folder]
+                        if image == NO_IMAGE
+                        else images.enter_context(_in_new_image(folder, image, settings, test))
+                        for folder in group
+                    ]
+                    if test == "task":
+                        _run_task(recorder, volumes[0], settings, repeat)
+                    else:
+                        _run_test(recorder, volumes, test, repeat)
 
 
-def _steps(volumes: list[Volume], settings: Settings) -> Iterator[tuple[int, str, list[Volume]]]:
+def _steps(folders: Sequence[Path], settings: Settings) -> Iterator[tuple[int, str, Image, list[Path]]]:
+    order = random.Random(settings.seed)
     for repeat in range(settings.repeats):
         for test in settings.tests:
-            if settings.rest_s and (repeat > 0 if test == settings.tests[0] else test == "sustained"):
-                yield repeat, "rest", []
             # Tasks run in turn: at once they would compete for the cores, not for the drives.
-            at_once = settings.together and test != "task"
-            for group in [volumes] if at_once else [[volume] for volume in volumes]:
-                yield repeat, test, group
+            at_once = settings.together and test not in ("task", "space")
+            images = settings.images_for(test)
+            # In a new order each time, or a drive that slows as it goes would favour the small bands.
+            order.shuffle(images)
+            for place, image in enumerate(images):
+                opens_repeat = test == settings.tests[0] and place == 0
+                if settings.rest_s and (repeat > 0 if opens_repeat else test == "sustained"):
+                    yield repeat, "rest", NO_IMAGE, []
+                for group in [list(folders)] if at_once else [[folder] for folder in folders]:
+                    yield repeat, test, image, group
+
+
+@contextmanager
+def _in_new_image(folder: Path, image: Image, settings: Settings, test: str) -> Iterator[Volume]:
+    """Each test has its own, since an image that has already grown would be quicker to write to."""
+    with scratch.new_image(folder, image, settings.capacity_bytes(test)) as disk:
+        with _explained(test, image.volume_name(folder)):
+            volume = Volume(folder, disk.mount(), settings, image)
+        yield volume
 
 
 def _run_test(recorder: Recorder, volumes: Sequence[Volume], test: str, repeat: int) -> None:
@@ -117,14 +155,20 @@ def _run_test(recorder: Recorder, volumes: Sequence[Volume], test: str, repeat: 
             pool.shutdown()
             _store(recorder, volumes, repeat)
     for volume, each in zip(volumes, working, strict=True):
-        try:
+        with _explained(test, volume.name):
             each.result()
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            raise CorewattError(
-                f"The {test} test on {volume.folder} failed: {error.strerror}. "
-                + ("Choose smaller sizes." if full else "Check the volume and its connection.")
-            ) from error
+
+
+@contextmanager
+def _explained(test: str, volume_name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        raise CorewattError(
+            f"The {test} test on {volume_name} failed: {error.strerror}. "
+            + ("Choose smaller sizes." if full else "Check the volume and its connection.")
+        ) from error
 
 
 def _store(recorder: Recorder, volumes: Sequence[Volume], repeat: int) -> None:
@@ -142,24 +186,28 @@ def _run_task(recorder: Recorder, volume: Volume, settings: Settings, repeat: in
     threads = min(sum(recorder.machine.cores_by_tier()), MAX_THREADS)
     spec = make_spec("compress", {"threads": threads, "size": settings.task_bytes, "dir": volume.scratch})
     (run,) = recorder.machine.run([spec])
-    run.label = str(volume.folder)
-    run.details |= {"volume": str(volume.folder), "test": "task"}
+    run.label = volume.name
+    run.details |= {**volume.details, "test": "task"}
     recorder.add([run], repeat=repeat, experiment="storage")
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    made = None
+def _run_space(recorder: Recorder, folder: Path, image: Image, settings: Settings, repeat: int) -> None:
+    name, sizes, start_ns = image.volume_name(folder), settings.sizes("space"), uptime_ns()
+    taken: dict[str, int] = {}
+    details = {**image.details(folder), "test": "space", "fill_bytes": sum(sizes), "taken_bytes": taken}
+    run = RunResult(start_ns, start_ns, "storage", name, interrupted=True, details=details)
     try:
-        with interrupts.postponed():
-            try:
-                made = tempfile.TemporaryDirectory(_SUFFIX, _PREFIX, folder)
-            except OSError as error:
-                raise CorewattError(
-                    f"No folder can be made in {folder}: {error.strerror}. Name a folder of your own."
-                ) from error
-        yield Path(made.name)
+        with (
+            scratch.new_image(folder, image, settings.capacity_bytes("space")) as disk,
+            _explained("space", name),
+        ):
+            for stage, size in space.stages(disk, image, sizes):
+                taken[stage] = size
+                recorder.wait(0)
+            run.interrupted = False
     finally:
-        with interrupts.postponed():
-            if made:
-                made.cleanup()
+        # After the image has gone, because the recording may be on a volume that it filled.
+        if "full" in taken:
+            with interrupts.postponed():
+                run.end_ns = uptime_ns()
+                recorder.add([run], repeat=repeat, experiment="storage")

@@ -2,7 +2,9 @@
 
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from corewatt.collector.model.errors import UsageError
 
@@ -11,7 +13,7 @@ KB, MB, GB = 10**3, 10**6, 10**9
 PAGE_BYTES = 16384
 MAX_FILES = 10_000
 #: In the order in which they run: each leaves a drive's write cache fuller than the one before.
-TESTS = ("probe", "speed", "task", "sustained")
+TESTS = ("probe", "speed", "task", "sustained", "space")
 POLICIES = ("important", "standard", "utility", "throttle", "passive")
 
 PROBE_LARGE_BYTES = 50 * MB
@@ -20,8 +22,46 @@ STUDY_TASK_BYTES, STUDY_SUSTAINED_BYTES = 15_517 * MB, 100 * GB
 #: What the study found that a write cache needs before a repeat.
 CACHE_REST_S = 240
 
+#: `none` is the folder itself.
+IMAGE_KINDS = ("none", "read-write", "sparse", "sparse-bundle")
+#: From hdiutil(1), which counts a band in sectors.
+SECTOR_BYTES = 512
+SMALLEST_BAND_BYTES, DEFAULT_BAND_BYTES, LARGEST_BAND_BYTES = (
+    sectors * SECTOR_BYTES for sectors in (2048, 16_384, 16_777_216)
+)
+#: The study's range, with its fastest size, 15.4 MB, and the first that was much slower, 33.8 MB.
+SWEEP_BAND_BYTES = (
+    DEFAULT_BAND_BYTES,
+    *(round(size * MB) for size in (2, 4, 12, 15.4, 24, 33.8, 64, 128, 256, 512, 1020)),
+)
+
 _STRETCHES = 200
 _SHORTEST_STRETCH_BYTES = 1 << 20
+#: An image is larger than its files by this factor and this much, for APFS's own use.
+_IMAGE_FACTOR, _IMAGE_SPARE_BYTES = 1.1, 256 * MB
+
+
+@dataclass(frozen=True)
+class Image:
+    kind: str = "none"
+    #: Of a sparse bundle, which is a folder of files of this size.
+    band_bytes: int | None = None
+
+    def __str__(self) -> str:
+        if self.band_bytes:
+            return f"sparse bundle, {size_text(self.band_bytes)} bands"
+        return "no image" if self == NO_IMAGE else f"{self.kind} image"
+
+    def volume_name(self, folder: Path) -> str:
+        return str(folder) if self == NO_IMAGE else f"{folder} ({self})"
+
+    def details(self, folder: Path) -> dict[str, object]:
+        """For a run's `details`."""
+        own = {"folder": str(folder), "image": self.kind, "band_bytes": self.band_bytes}
+        return {"volume": self.volume_name(folder), **({} if self == NO_IMAGE else own)}
+
+
+NO_IMAGE = Image()
 
 
 @dataclass(frozen=True)
@@ -38,6 +78,21 @@ class Settings:
     rest_s: float = 0.0
     together: bool = False
     seed: int = 0
+    images: tuple[Image, ...] = (NO_IMAGE,)
+    #: What the space test puts in an image.
+    fill_bytes: int = 0
+
+    @property
+    def has_images(self) -> bool:
+        return self.images != (NO_IMAGE,)
+
+    def images_for(self, test: str) -> list[Image]:
+        return [image for image in self.images if test != "space" or image != NO_IMAGE]
+
+    def capacity_bytes(self, test: str) -> int:
+        """The size of every image that one test makes. It is also the most that one can grow to."""
+        for_files = round(_IMAGE_FACTOR * sum(self.sizes(test))) + _IMAGE_SPARE_BYTES
+        return max(for_files, *(image.band_bytes or 0 for image in self.images))
 
     def sizes(self, test: str) -> list[int]:
         """The files that one test writes on one volume."""
@@ -46,19 +101,22 @@ class Settings:
         if test == "task":
             # Its input, and an output that is no larger.
             return [self.task_bytes] * 2
-        if test == "sustained":
-            stretch = whole_pages(max(self.sustained_bytes / _STRETCHES, _SHORTEST_STRETCH_BYTES))
-            return [stretch] * max(round(self.sustained_bytes / stretch), 1)
+        if test in ("sustained", "space"):
+            total = self.fill_bytes if test == "space" else self.sustained_bytes
+            stretch = whole_pages(max(total / _STRETCHES, _SHORTEST_STRETCH_BYTES))
+            return [stretch] * max(round(total / stretch), 1)
         return list(self.file_sizes)
 
     @property
     def peak_bytes(self) -> int:
         """The most that one volume holds at a time: each test's files go before the next starts."""
+        if self.has_images:
+            return max(map(self.capacity_bytes, self.tests))
         return max(sum(self.sizes(test)) for test in self.tests)
 
     @property
     def written_bytes(self) -> int:
-        return self.repeats * sum(sum(self.sizes(test)) for test in self.tests)
+        return self.repeats * sum(sum(self.sizes(test)) * len(self.images_for(test)) for test in self.tests)
 
     def describe(self, test: str) -> str:
         sizes = self.sizes(test)
@@ -71,8 +129,25 @@ class Settings:
             return f"write {size_text(self.task_bytes)}, compress it on every core and write the result"
         if test == "sustained":
             return f"write {total} without a pause"
+        if test == "space":
+            return f"fill an image with {total}, empty it and compact it, noting the space that it takes"
         span = f"{size_text(min(sizes))} to {size_text(max(sizes))}"
         return f"write, then read, {len(sizes)} files of {span} ({total})"
+
+
+def choose_images(kinds: Sequence[str], band_sizes: Sequence[int]) -> tuple[Image, ...]:
+    """A band size asks for a sparse bundle. Sizes that would have one name count once."""
+    for size in band_sizes:
+        if not SMALLEST_BAND_BYTES <= size <= LARGEST_BAND_BYTES:
+            raise UsageError(
+                f"hdiutil cannot make bands of {size:,} bytes. Give a --band-size from 1MiB "
+                f"({SMALLEST_BAND_BYTES:,} bytes) to 8GiB."
+            )
+    if "sparse-bundle" in kinds and not band_sizes:
+        band_sizes = [DEFAULT_BAND_BYTES]
+    bands = {size_text(size): size for size in sorted(map(whole_pages, band_sizes))}
+    images = [Image(kind) for kind in IMAGE_KINDS if kind in kinds and kind != "sparse-bundle"]
+    return (*images, *(Image("sparse-bundle", size) for size in bands.values())) or (NO_IMAGE,)
 
 
 def whole_pages(size: float) -> int:

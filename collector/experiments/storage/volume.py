@@ -12,7 +12,7 @@ from pathlib import Path
 
 from corewatt.collector.experiments.storage import system
 from corewatt.collector.experiments.storage.payload import Payload
-from corewatt.collector.experiments.storage.settings import Settings
+from corewatt.collector.experiments.storage.settings import NO_IMAGE, Image, Settings
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.results import FileResult, RunResult
 from corewatt.collector.system.clock import uptime_ns
@@ -28,19 +28,20 @@ class _CancelledError(Exception):
 class Volume:
     """Times files in `scratch`. Call `run` on a thread of its own, which keeps the I/O policy."""
 
-    def __init__(self, folder: Path, scratch: Path, settings: Settings) -> None:
-        self.folder, self.scratch = folder, scratch
+    def __init__(self, folder: Path, scratch: Path, settings: Settings, image: Image = NO_IMAGE) -> None:
+        self.name, self.scratch = image.volume_name(folder), scratch
+        self.details = image.details(folder)
         self._settings, self._cancel = settings, threading.Event()
         self._system = system.NativeSystem()
         self._payload = Payload()
-        self._file_system = system.file_system(folder)
+        self._file_system = system.file_system(folder if image == NO_IMAGE else scratch)
         self._notices: dict[str, Notice] = {}
         self._runs: list[RunResult] = []
         if self._file_system in _IN_MEMORY:
             self._warn(
                 Notice(
                     "cache-not-bypassed",
-                    f"{self.folder} is in memory ({self._file_system}), so no drive was timed.",
+                    f"{self.name} is in memory ({self._file_system}), so no drive was timed.",
                 )
             )
 
@@ -74,7 +75,7 @@ class Volume:
             run.bytes = sum(file.bytes for file in run.files)
             run.warnings = list(self._notices.values())
             run.details |= {
-                "volume": str(self.folder),
+                **self.details,
                 "file_system": self._file_system,
                 "cache_bypassed": "cache-not-bypassed" not in self._notices,
                 "policy": None if "io-policy-not-set" in self._notices else self._settings.policy,
@@ -99,7 +100,7 @@ class Volume:
     ) -> None:
         with self._running(test, operation) as timed:
             for path, size in files:
-                timed.append(FileResult(str(self.folder), test, operation, size, *transfer(path, size)))
+                timed.append(FileResult(self.name, test, operation, size, *transfer(path, size)))
 
     def _write_at_once(self, files: list[tuple[Path, int]]) -> None:
         size = files[0][1]
@@ -110,7 +111,7 @@ class Volume:
             with self._opened(files[number][0], writing=True) as descriptor:
                 _write_all(descriptor, data[number * size : (number + 1) * size])
                 os.fsync(descriptor)
-            return FileResult(str(self.folder), "probe-small", "write", size, start_ns, uptime_ns())
+            return FileResult(self.name, "probe-small", "write", size, start_ns, uptime_ns())
 
         with (
             self._running("probe-small", "write") as timed,
@@ -136,7 +137,7 @@ class Volume:
                 self._warn(
                     Notice(
                         "drive-not-flushed",
-                        f"{self.folder} cannot flush its drive, whose buffer may flatter writes.",
+                        f"{self.name} cannot flush its drive, whose buffer may flatter writes.",
                     )
                 )
         return start_ns, uptime_ns() - untimed_ns
@@ -156,7 +157,7 @@ class Volume:
     @contextmanager
     def _running(self, test: str, operation: str) -> Iterator[list[FileResult]]:
         details = {"test": test, "operation": operation}
-        run = RunResult(0, 0, "storage", str(self.folder), interrupted=True, details=details)
+        run = RunResult(0, 0, "storage", self.name, interrupted=True, details=details)
         self._runs.append(run)
         yield run.files
         run.interrupted = False
@@ -170,7 +171,7 @@ class Volume:
                 self._warn(
                     Notice(
                         "cache-not-bypassed",
-                        f"{self.folder} does not let the cache be bypassed. Writes were flushed, but "
+                        f"{self.name} does not let the cache be bypassed. Writes were flushed, but "
                         "reads may have come from memory.",
                     )
                 )
