@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 import corewatt
-from corewatt.collector.experiments.storage import hdiutil, scratch
-from corewatt.collector.experiments.storage.settings import Image
+from corewatt.collector.experiments.storage import hdiutil, scratch, session
+from corewatt.collector.experiments.storage.settings import SWEEP_BAND_BYTES, Image, Settings, choose_images
 from tests.support.hdiutil_stand_in import EMPTY_BYTES, StandIn
 from tests.support.in_process import invoke
 from tests.support.processes import Job, until
@@ -85,14 +85,19 @@ def test_a_sweep_asks_for_bands_in_sectors_and_compresses_within_each(tool, disk
     assert_only_the_users_own_is_left(tool, disk)
 
 
-def test_sizes_are_shuffled_in_each_repeat_and_folders_can_run_at_once(tool, disk, tmp_path):
+def test_each_repeat_has_its_own_order_and_each_sustained_write_its_rest(disk):
+    images = choose_images([], SWEEP_BAND_BYTES)
+    steps = list(session._steps([disk], Settings(("sustained",), repeats=2, rest_s=1, images=images)))
+    assert [test for _, test, _, _ in steps] == ["sustained", *["rest", "sustained"] * 23]
+    order = [image for _, _, image, _ in steps[::2]]
+    assert set(order[:12]) == set(order[12:]) == set(images)
+    assert order[:12] != order[12:]
+
+
+def test_images_in_two_folders_run_at_once(tool, disk, tmp_path):
     (other := tmp_path / "other").mkdir()
-    bands = ["--band-size=1MiB", "--band-size=2MiB", "--repeats=2", "--seed=4"]
-    storage(disk, other, *bands, *SPEED, "--together", "-o", tmp_path / "a")
-    runs = corewatt.open(tmp_path / "a").runs
-    assert set(runs.groupby("trial").size()) == {2}
-    firsts = runs.groupby("repeat").details.first()
-    assert {json.loads(each)["band_bytes"] for each in firsts} == {2**20, 2**21}
+    storage(disk, other, *BUNDLE, "--together", "-o", tmp_path / "a")
+    assert set(corewatt.open(tmp_path / "a").runs.groupby("trial").size()) == {2}
     assert not list(other.iterdir())
     assert_only_the_users_own_is_left(tool, disk)
 

@@ -79,7 +79,8 @@ def _compute(recordings: list[Recording], gigabytes: float) -> Result:
     found += _task_limits(tasks[~swept | tasks.folder.isin(files.folder[files.test == "speed"])], files)
     probes = files[files.test.str.startswith("probe") & ~files.interrupted]
     found += [_probe(str(volume), own) for volume, own in probes.groupby("volume", sort=False)]
-    found += space.space_taken(_space_tests(recordings))
+    space_tests = _space_tests(recordings)
+    found += space.space_taken(space_tests)
     groups = [group for group, _ in found]
     figures = [*bands.charts(sweeps), *charts(groups, files)]
     groups = [*(group for sweep in sweeps for group in sweep.groups), *groups]
@@ -97,6 +98,8 @@ def _compute(recordings: list[Recording], gigabytes: float) -> Result:
     table = files[["volume", "test", "operation", "repeat", "bytes", "seconds"]].assign(
         gb_per_s=files.gb / files.seconds
     )
+    if table.empty and (sweeps or not space_tests.empty):
+        table = figures[0].table
     findings = [*(each for sweep in sweeps for each in sweep.findings), *(finding for _, finding in found)]
     if every_file.paused.any() or tasks.paused[swept].any():
         findings.append("A test that was paused by sleep or Ctrl-Z is left out. Run it again.")
