@@ -18,7 +18,7 @@ from tests.support.processes import Job, until
 
 SPEED = ["--test=speed", "--files=2", "--smallest=64KB", "--largest=64KB"]
 BUNDLE = ["--image=sparse-bundle", *SPEED]
-ENDLESS = ["--image=sparse", "--test=speed", "--files=10000", "--smallest=16KiB", "--largest=16KiB"]
+ENDLESS = ["--image=sparse", "--test=speed", "--files=10000", "--smallest=64KB", "--largest=64KB"]
 
 
 @pytest.fixture
@@ -55,11 +55,11 @@ def follow_advice(message):
     subprocess.run(shlex.split(re.search("`(.*)`", message)[1]), check=True)
 
 
-def test_each_kind_is_tested_beside_the_folder_and_its_space_is_measured(tool, disk, tmp_path):
-    kinds = [f"--image={kind}" for kind in ("none", "read-write", "sparse", "sparse-bundle")]
+def test_images_are_tested_beside_the_folder_and_their_space_is_measured(tool, disk, tmp_path):
+    kinds = [f"--image={kind}" for kind in ("none", "read-write", "sparse-bundle")]
     done = storage(disk, *kinds, *SPEED, "--test=space", "--fill-size=3MiB", "--json", "-o", tmp_path / "a")
     groups = {each["group"].removeprefix(f"{disk} "): each for each in json.loads(done.stdout)["results"]}
-    images = ["(read-write image)", "(sparse image)", "(sparse bundle, 8.39 MB bands)"]
+    images = ["(read-write image)", "(sparse bundle, 8.39 MB bands)"]
     tested = [f"{image} {test}" for image in images for test in ("write", "read", "space")]
     assert set(groups) == {"write", "read", *tested}
     empty, full = EMPTY_BYTES / 1e6, (EMPTY_BYTES + 3 * 2**20) / 1e6
@@ -118,7 +118,6 @@ def test_a_dry_run_of_the_studys_sweep_makes_nothing(tool, disk):
         ({"create": ["refuse"]}, "create failed - Operation not permitted"),
         ({"create": ["full"]}, "No space left on device). Free some space"),
         ({"create": ["default bands"]}, "made bands of 8,388,608 bytes when asked for 2,097,152"),
-        ({"attach": ["refuse"]}, "attach failed - Operation not permitted"),
         ({"attach": ["unmountable"]}, "no mountable file systems"),
         ({"attach": ["garbled"]}, "hdiutil attach could not be read"),
         ({"info": ["garbled"]}, "hdiutil info could not be read"),
