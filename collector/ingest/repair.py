@@ -137,7 +137,7 @@ def _stored_id(path: Path) -> str | None:
 def _id(path: Path, source: str) -> str:
     first = raw.stream_path(path, 0)
     return _stored_id(path) or (
-        raw.fingerprint(first) if source == "import" and first.exists() else uuid.uuid4().hex
+        raw.fingerprint(first) if registry.is_imported(source) and first.exists() else uuid.uuid4().hex
     )
 
 

@@ -29,6 +29,8 @@ MEANINGS = {
     "no-power": "No CPU or package power was reported.",
     "zero-power": "CPU power is 0 mW under load, so it is withheld.",
     "bursty-power": "Energy arrives in bursts, so power is not fitted.",
+    "estimated-length": "In a macmon log, the length of each segment's first sample is an estimate.",
+    "unreported-power": "macmon wrote a figure for power that it had not read, which is null.",
     # Recording
     "recording-failed": "The source or the disk failed; the message says how.",
     "interrupted": "The recorder was killed, or could not write the tables.",

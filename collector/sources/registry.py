@@ -14,6 +14,7 @@ _FOLDERS = [
     "linux",
     "simulator",
     "none",
+    "macmon",
 ]
 
 SOURCES: dict[str, Source] = {
