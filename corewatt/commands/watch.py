@@ -8,7 +8,8 @@ import termios
 import time
 import tty
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ import click
 
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.commands import console, options
+from corewatt.commands.watch_server import Address, parse_address, serving
 
 if TYPE_CHECKING:
     from corewatt.collector.recorder.frames import Frame
@@ -26,6 +28,19 @@ _REDRAW_S = 0.09
 #: A replay does not sit through the time between two logs.
 _LONGEST_GAP_S = 1.0
 
+Draw = Callable[["Frame"], None]
+#: Gives the functions that take each sample.
+Screen = AbstractContextManager[list[Draw]]
+
+
+@dataclass(frozen=True)
+class _Outlets:
+    """Where the samples go."""
+
+    footer: str
+    as_json: bool
+    address: Address | None
+
 
 @click.command(
     "watch",
@@ -34,6 +49,8 @@ _LONGEST_GAP_S = 1.0
         "corewatt watch",
         "corewatt watch -o session.cw --load float:threads=4,seconds=10",
         "corewatt watch log.txt --speed 5",
+        "corewatt watch --json | jq .cpu_power_mw",
+        "corewatt watch --prometheus 9101",
     ),
 )
 @click.argument("replay", metavar="[INPUT]", required=False, type=options.PATH)
@@ -42,6 +59,14 @@ _LONGEST_GAP_S = 1.0
 @click.option("--duration", type=float, metavar="S", help="Stop after this many seconds of samples.")
 @click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
 @click.option("--speed", type=float, help="Play a replay or a simulation this many times as fast.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each sample.")
+@click.option(
+    "--prometheus",
+    "address",
+    metavar="[HOST:]PORT",
+    callback=parse_address,
+    help="Serve metrics for Prometheus. Without a HOST, only this computer can read them.",
+)
 @options.machine
 @options.force
 def command(
@@ -51,27 +76,30 @@ def command(
     duration: float | None,
     loads: tuple[str, ...],
     speed: float | None,
+    as_json: bool,
+    address: Address | None,
     force: bool,
     **source: Any,
 ) -> None:
     """Show clusters, cores, frequency, power and thermal state live, or replay a log or recording.
 
-    Press q or Ctrl-C to finish. Without a terminal it prints a line for each sample.
+    Press q or Ctrl-C to finish. Without a terminal it prints a line for each sample, unless it is serving
+    metrics.
     """
     from corewatt.collector.loads.spec import input_files, parse_spec
     from corewatt.collector.recorder import frames
     from corewatt.collector.sources.choose import choose_machine
     from corewatt.collector.store.outputs import protect_inputs
-    from corewatt.commands.watch_view import View
+    from corewatt.commands.watch_feed import every_frame
 
     for flag, value in (("--duration", duration), ("--speed", speed)):
         if value is not None and not value > 0:
             raise UsageError(f"{flag} must be a number above 0, not {value:g}.")
-    footer = "q to finish" + (f"   recording to {output}" if output else "")
+    outlets = _Outlets("q to finish" + (f"   recording to {output}" if output else ""), as_json, address)
     if replay:
         if loads or any(value not in (None, False) for value in source.values()):
             raise UsageError("A replay runs nothing. Leave out either INPUT, or --load and the source.")
-        _replay(replay, output, force, footer, duration, speed or 1)
+        _replay(replay, output, force, outlets, duration, speed or 1)
     else:
         specs, machine = [parse_spec(text) for text in loads], choose_machine(**source)
         if machine.source == "none":
@@ -81,21 +109,25 @@ def command(
         machine.check(specs)
         if output:
             protect_inputs(output, input_files(specs))
-        view = View(f"{machine.describe()} ({machine.source})", machine.simulated, footer)
-        with frames.live(machine, interval_s, specs, output, force) as feed:
-            _show(feed.frames(), view, duration, (speed or 1) if machine.simulated else math.inf)
+        title = f"{machine.describe()} ({machine.source})"
+        # In this order, so that a port in use is found before a password is asked for.
+        with (
+            _opened(outlets, title, machine.source, machine.simulated) as screen,
+            frames.live(machine, interval_s, specs, output, force) as feed,
+        ):
+            shown = every_frame(feed, machine) if as_json or address else feed.frames()
+            _show(shown, screen, duration, (speed or 1) if machine.simulated else math.inf)
         console.warn(feed.warnings)
     if output:
         console.note(f"Recorded in {output}.")
 
 
 def _replay(
-    path: Path, output: Path | None, force: bool, footer: str, duration: float | None, speed: float
+    path: Path, output: Path | None, force: bool, outlets: _Outlets, duration: float | None, speed: float
 ) -> None:
     from corewatt.collector.ingest.importer import import_log
     from corewatt.collector.ingest.inputs import open_recording
     from corewatt.collector.recorder.frames import replayed
-    from corewatt.commands.watch_view import View
 
     if output and path.is_dir():
         raise UsageError(f"{path} is no raw log, so there is nothing to record. Leave -o out.")
@@ -104,39 +136,81 @@ def _replay(
     recording = open_recording(output or path)
     if not recording.count("samples"):
         raise CorewattError(f"{path} has no samples to replay. `corewatt info` says why.")
-    view = View(f"{recording.machine} (replay of {path.name})", recording.simulated, footer)
-    _show(replayed(recording), view, duration, speed)
+    title = f"{recording.machine} (replay of {path.name})"
+    with _opened(outlets, title, recording.manifest.source, recording.simulated) as screen:
+        _show(replayed(recording), screen, duration, speed)
     console.warn(recording.warnings)
 
 
-def _show(frames: Iterable["Frame | None"], view: "View", duration: float | None, speed: float) -> None:
-    if view.simulated:
+@contextmanager
+def _opened(outlets: _Outlets, title: str, source: str, simulated: bool) -> Iterator[Screen]:
+    """Starts any server. The screen that it gives is not yet entered: sudo may need the terminal first."""
+    from corewatt.commands.watch_json import json_line
+    from corewatt.commands.watch_view import View, one_line
+
+    view = View(title, simulated, outlets.footer)
+    if simulated:
         console.note(console.SIMULATED)
+    with ExitStack() as stack:
+        takers: list[Draw] = []
+        if outlets.address:
+            from corewatt.commands.watch_metrics import Metrics
+
+            metrics = Metrics(source, simulated)
+            url = stack.enter_context(serving(metrics, outlets.address))
+            console.note(f"Serving metrics at {url}")
+            view.footer += f"   {url}"
+            takers.append(metrics.note)
+        if outlets.as_json:
+            takers.append(lambda frame: console.say(json_line(frame, source, simulated)))
+        elif _can_redraw():
+            yield _screen(view, takers)
+            return
+        elif not outlets.address:
+            takers.append(lambda frame: console.say(one_line(frame)))
+        yield nullcontext(takers)
+
+
+def _show(frames: Iterable["Frame | None"], screen: Screen, duration: float | None, speed: float) -> None:
     due, last_s = time.monotonic(), None
-    with suppress(KeyboardInterrupt), _keys() as quit_within, _screen(view) as draw:
+    with suppress(KeyboardInterrupt), _until_unread(), _keys() as quit_within, screen as takers:
         for frame in frames:
             if frame and last_s is not None:
                 due += min(frame.end_s - last_s, (frame.sample["elapsed_s"] or 0) + _LONGEST_GAP_S) / speed
             if quit_within(max(due - time.monotonic(), 0)):
                 return
             if frame:
-                draw(frame)
+                for take in takers:
+                    take(frame)
                 last_s = frame.end_s
                 if duration and last_s >= duration:
                     return
 
 
 @contextmanager
-def _screen(view: "View") -> Iterator[Callable[["Frame"], None]]:
+def _until_unread() -> Iterator[None]:
+    """A reader that has had enough, such as `head`, finishes the watch as q does."""
+    try:
+        yield
+    except BrokenPipeError:
+        # Python would try to write the rest again as it exits.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def _can_redraw() -> bool:
+    from rich.console import Console
+
+    terminal = Console()
+    return terminal.is_terminal and not terminal.is_dumb_terminal
+
+
+@contextmanager
+def _screen(view: "View", others: list[Draw]) -> Iterator[list[Draw]]:
     from rich.console import Console
     from rich.live import Live
 
-    from corewatt.commands.watch_view import one_line
-
     terminal = Console()
-    if not terminal.is_terminal or terminal.is_dumb_terminal:
-        yield lambda frame: console.say(one_line(frame))
-        return
     last, drawn_at = None, -math.inf
 
     def draw(frame: "Frame") -> None:
@@ -147,7 +221,7 @@ def _screen(view: "View") -> Iterator[Callable[["Frame"], None]]:
             screen.update(view.draw(frame, *terminal.size), refresh=True)
 
     with Live(console=terminal, screen=True, auto_refresh=False) as screen:
-        yield draw
+        yield [*others, draw]
     if last:
         # Otherwise a short replay would flash by and leave nothing to read.
         view.footer = ""

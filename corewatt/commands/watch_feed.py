@@ -1,0 +1,35 @@
+"""A live feed for other programs, which want every sample, and want to know when it was taken."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from corewatt.collector.recorder.frames import Feed, Frame, Row
+from corewatt.collector.sources.machine import Machine
+
+#: So many samples wait for a reader that has stalled. Then the oldest go.
+BACKLOG = 4096
+
+
+def every_frame(feed: Feed, machine: Machine) -> Iterator[Frame | None]:
+    """As `Feed.frames`, with `sample`, `start_s` and, unless it is simulated, `time`."""
+    if not machine.simulated:
+        # A feed keeps only the newest sample, which suits a screen. Here one that is skipped is lost energy.
+        feed._waiting = deque(feed._waiting, BACKLOG)
+    number, zero_uptime_s = 0, math.inf
+    for frame in feed.frames():
+        if frame is None:
+            yield None
+            continue
+        start_s = max(0.0, round(frame.end_s - (frame.sample["elapsed_s"] or 0), 6))
+        placed: Row = {"sample": number, "start_s": start_s}
+        if not machine.simulated:
+            now = machine.now()
+            # The sample that waited least says best where the feed's zero lies.
+            zero_uptime_s = min(zero_uptime_s, now.uptime_ns / 1e9 - frame.end_s)
+            age_s = now.uptime_ns / 1e9 - zero_uptime_s - start_s
+            placed["time"] = datetime.fromtimestamp(now.wall_ns / 1e9 - age_s, UTC)
+        yield replace(frame, sample=frame.sample | placed)
+        number += 1
