@@ -1,12 +1,16 @@
 """The questions that a report leads with, against published answers and the simulator's planted ones."""
 
+import json
 import re
 
 import pytest
 
 import corewatt
+from corewatt import analyze
 from corewatt.analysis.core import amounts
 from corewatt.analysis.report.contents import gather
+from tests.support.in_process import invoke
+from tests.support.planted import planted, runs, samples
 from tests.support.simulated import record_plan, record_trials
 
 
@@ -82,6 +86,67 @@ def test_a_plan_is_asked_its_own_question_first(tmp_path, plan, slug, pattern):
     said = answered(record_plan(tmp_path / "a.cw", plan))[1]
     assert next(iter(said)) == slug
     assert re.search(pattern, said[slug]), said[slug]
+
+
+def test_marks_lead_with_their_counts_and_their_command_is_not_one_of_them():
+    marks = [
+        {"role": "mark", "label": label, "kernel": None, "start_s": start, "end_s": end}
+        | {"details": json.dumps({"counts": {"tokens": tokens}})}
+        for label, start, end, tokens in [("prompt", 1, 3, 100), ("answer", 4, 8, 10)]
+    ]
+    command = {"role": "command", "label": "chat", "kernel": "command", "start_s": 0, "end_s": 9}
+    recording = planted(samples=samples(10, 1.0, cpu_power_mw=1000.0), runs=runs(command, *marks))
+    assert answered(recording)[1]["cost"] == (
+        "answer took 4.00 J in 4.00 s, at 1.00 W. prompt took 2.00 J in 2.00 s, at 1.00 W. "
+        "For each token, answer took 400 mJ and prompt took 20 mJ. "
+        "The whole command took 9.00 J in 9.00 s, at 1.00 W."
+    )
+
+
+def test_measured_commands_give_their_times_beside_their_energy(tmp_path):
+    def measured(name, *loads):
+        invoke("measure", "--source", "simulate:m4-pro", "-r", "3", "-o", str(tmp_path / name), *loads)
+        return answered(tmp_path / name)[1]["commands"]
+
+    one = measured("one.cw", "float:loops=1e8")
+    assert re.fullmatch(r"float:loops=1e8 took .* over 3 runs. The 95% interval of .* J\.", one)
+    two = measured("two.cw", "float:loops=1e8", "float:loops=2e8")
+    assert re.search(r"Times ran from 0.4\d s for float:loops=1e8 to 0.9\d s for float:loops=2e8", two)
+
+
+def test_two_chips_are_compared_once_by_speed_and_power(tmp_path):
+    loads = ["float:loops=1e8", "float:seconds=1,threads=2"]
+    both = [record_trials(tmp_path / f"{chip}.cw", loads, chip) for chip in ("m1", "m4-pro")]
+    count, *speeds, _, _ = numbers(answered(both)[1]["inputs"].replace("M1", "").replace("M4", ""))
+    slow, fast = (each.runs.query("loops == 1e8").eval("end_s - start_s").item() for each in both)
+    assert count == 2
+    assert speeds == pytest.approx([slow / fast] * 2, abs=0.1)
+    said = answered(both, by="chip,threads")[1]
+    assert list(said) == ["groups"]
+    assert "threads=1”" in said["groups"]
+
+
+def test_a_load_of_a_set_time_is_not_said_to_take_the_same_time_in_low_power(tmp_path):
+    loads = ["float:loops=2e8", "neon:seconds=1,threads=10"]
+    recording = record_trials(tmp_path / "a.cw", loads, repeats=3, power_modes=("automatic", "low"))
+    titles = {chart.name: chart.title for chart in analyze.compare(recording).charts}
+    assert re.fullmatch(r"Low Power mode: 12\d% of the time of Automatic mode", titles["seconds"])
+
+
+def test_a_curve_through_unlike_loads_gives_its_figure_no_title_of_frequencies(tmp_path):
+    loads = ["float:seconds=2", "float:seconds=3,threads=10", "vdsp-mmul:seconds=3,threads=10"]
+    result = analyze.frequency(record_trials(tmp_path / "a.cw", loads, power_modes=("low",)))
+    assert result.results[0].r2 < 0.5
+    (title,) = [chart.title for chart in result.charts if chart.name == "fit"]
+    assert "GHz" not in title
+
+
+def test_the_titles_agree_on_how_many_cores_were_busy_where_samples_lack_a_cluster(studies):
+    titles = {
+        chart.name: chart.title for chart in analyze.timeline(studies / "video-m2pro/Firefox-VP9.txt").charts
+    }
+    in_all, _ = numbers(titles["residency-by-core"])
+    assert sum(numbers(titles["residency-by-cluster"])) == pytest.approx(in_all, abs=0.011)
 
 
 def test_amounts_keep_three_figures_and_one_unit():

@@ -94,6 +94,8 @@ def thread_power(evidence: Evidence) -> Answer | None:
         "These are slopes of CPU power against the number of threads, so they average over the frequency "
         "levels. A first thread alone usually draws more."
     )
+    if any(each.estimates["power_per_thread"].high is None for each in next(iter(by_series.values()))):
+        caveat = f"A figure without a margin rests on too few runs to quote. {caveat}"
     chart = chart_of(result, "power")
     question = "What does a thread cost?"
     return Answer("thread", question, first, result, chart, others[:_MOST_OTHER_KERNELS], caveat)

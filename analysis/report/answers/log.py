@@ -65,7 +65,10 @@ def _rails(value: dict[str, float]) -> str:
 def cores(evidence: Evidence) -> Answer | None:
     timeline, split = evidence.whole("timeline"), evidence.whole("cluster-power")
     clusters = having(timeline, "mean_total_active_pct")
-    if not is_lone_log(evidence) or not clusters:
+    is_lone_command = len(evidence.recordings) == 1 and [*evidence.runs.query("role != 'mark'").role] == [
+        "command"
+    ]
+    if not (is_lone_log(evidence) or is_lone_command) or not clusters:
         return None
     recording = evidence.recordings[0]
     kinds = {each.name: recording.kinds[each.tier] for each in recording.topology}
@@ -113,7 +116,7 @@ def _fall(group: GroupResult, fall: dict[str, Any], several: bool) -> str:
     where = f"In {group.details['side']}, under" if several else "Under"
     return (
         f"{where} a constant load, {fall['unit']} slowed from {gigahertz(fall['before_mhz'])} to "
-        f"{gigahertz(fall['after_mhz'])}, from about {duration(fall['onset_s'])} in."
+        f"{gigahertz(fall['after_mhz'])}, from about {duration(fall['onset_s'])} into the recording."
     )
 
 
