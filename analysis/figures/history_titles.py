@@ -14,8 +14,11 @@ _AT_WORK_PCT = 1
 def titles(history: History, mean_mw: Mapping[Rail, float], kinds: Mapping[str, str]) -> dict[str, str]:
     """By the charts' names. `kinds` gives each cluster's kind of core."""
     power, busy = _power(mean_mw), _busy_cores(history, kinds)
-    total = history.total_pct.overall.get("total")
-    in_all = total is not None and f"On average, {total / 100:.2f} of {_core_count(history)} cores were busy"
+    # The clusters' own means, so that the two titles agree where some samples lack a cluster.
+    total = sum(pct / 100 for _, pct in history.cluster_pct.overall.items())
+    in_all = not history.total_pct.empty and (
+        f"On average, {total:.2f} of {_core_count(history)} cores were busy"
+    )
     return {
         "overview": power or busy or "Timeline",
         "power": power or "Power",

@@ -66,7 +66,7 @@ def lines_chart(
             fill(ax, series)
             ax.set(**axes)
             if legend or not _name_the_ends(ax, series):
-                style.legend(ax)
+                style.legend(ax, notes={each.label: each.note for each in series})
             return
         grid = panels.panels(ax, list(plots))
         for panel, own in zip(grid, plots.values(), strict=True):

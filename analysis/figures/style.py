@@ -123,8 +123,11 @@ def compared_look(index: int) -> tuple[str, str]:
     return COMPARED[index % len(COMPARED)], MARKERS[index % len(MARKERS)]
 
 
-def legend(ax: "Axes", *others: "Axes", columns: int = 4) -> None:
-    """One legend for `ax` and its twins, in at most `columns`. `Chart` puts it below, clear of the data."""
+def legend(ax: "Axes", *others: "Axes", columns: int = 4, notes: dict[str, str] | None = None) -> None:
+    """One legend for `ax` and its twins, in at most `columns`. `Chart` puts it below, clear of the data.
+
+    `notes` go under the labels that they are for.
+    """
     from matplotlib.collections import Collection
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
@@ -143,7 +146,10 @@ def legend(ax: "Axes", *others: "Axes", columns: int = 4) -> None:
         entries[f"and {surplus} more"] = Line2D([], [], linestyle="none")
     size = 0.92 * layout.font_pt(ax)
     room_em = layout.room_pt(ax) / size
-    labels = [lettering.wrap(label, room_em - 3) for label in entries]
+    labels = [
+        "\n".join(filter(None, [lettering.wrap(label, room_em - 3), (notes or {}).get(label)]))
+        for label in entries
+    ]
     made = ax.legend(
         list(entries.values()),
         ["label"] * len(labels),

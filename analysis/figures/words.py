@@ -35,6 +35,10 @@ def runs_note(counts: Iterable[int]) -> str:
     return f"n = {span(texts)}{' for each' if len(texts) > 1 else ''}." if texts else ""
 
 
+def pooled_note(inputs: int) -> str:
+    return f"The {inputs:,} inputs are taken together." if inputs > 1 else ""
+
+
 def widest_gap(heading: str, groups: Sequence[GroupResult], key: str) -> str | None:
     """`Energy: b takes 3.3 times as much as a`, where repeats show that the extremes differ."""
     known = sorted(

@@ -22,6 +22,7 @@ from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
 from corewatt.analysis.figures import style, time_panels
 from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.words import pooled_note
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
@@ -88,6 +89,7 @@ def _compute(recordings: list[Recording]) -> Result:
                 for name, label in _LABELS.items()
                 if name in g.estimates
             ],
+            caption=pooled_note(len(recordings)),
         ),
         *_history(each_input[0], kinds, recordings),
         *bar_chart(

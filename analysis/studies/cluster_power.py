@@ -17,6 +17,7 @@ from corewatt.analysis.data.split import Split, inseparable, split_power
 from corewatt.analysis.figures import style, time_panels
 from corewatt.analysis.figures.bins import Bins
 from corewatt.analysis.figures.grouped_bars import bar_chart
+from corewatt.analysis.figures.words import pooled_note
 from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
@@ -117,8 +118,9 @@ def _compute(recordings: list[Recording], estimate: bool) -> Result:
         [(f"{kind} cores", f"{kind} cores", each) for kind, each in zip(split.kinds, shares, strict=True)],
         colours={f"{kind} cores": style.kind_colour(kind) for kind in split.kinds},
     )
-    if split.estimated:
-        charts = [replace(chart, caption="Whiskers span the plausible shares.") for chart in charts]
+    notes = [pooled_note(len(recordings)), "Whiskers span the plausible shares." if split.estimated else ""]
+    if any(notes):
+        charts = [replace(chart, caption=" ".join(filter(None, notes))) for chart in charts]
     charts.append(_power_chart(split, samples, titles[1], len(recordings) > 1))
     return Result(groups, table, charts, findings)
 

@@ -327,12 +327,13 @@ def _charts(
                 Series(names[group], own.threads, own[measured] / size, *own_look[group], fitted=line)
             )
         first, fits = groups[chosen[0]], "Lines" if rates else "Power laws"
+        runs = f"Means of {points.runs.sum():,} runs" if points.runs.max() > 1 else "Each point is one run"
         return lines_chart(
             name,
             _speed_up(first, names[first.group]) or title,
             points,
             series,
-            f"Means of {points.runs.sum():,} runs. {fits} are fitted, with 95% bands.",
+            f"{runs}. {fits} are fitted, with 95% bands.",
             counts_on_x=True,
             xlabel="Threads",
             ylabel=f"Rate ({unit})" if rates else f"Time for the same work ({unit})",

@@ -20,6 +20,8 @@ _FILE_NAMES = {
     "energy_j": "energy",
     "freq_mhz": "frequency",
 }
+#: These compare only where the amount of work is the same.
+_TOTALS = ("seconds", "energy_j")
 _LONGEST_NAME = 24
 _WITHIN = " An interval within one run leaves out how runs vary."
 #: The reference is grey. The darkest come last, since they would hide a bar's whisker.
@@ -51,19 +53,34 @@ def charts(cells: Sequence[Cell], pairs: Sequence[GroupResult], short: Callable[
             bars = [(cell.workload, short(cell.condition.name), cell.means[name]) for cell in drawn]
             axis = f"{title.capitalize()} ({unit})"
         within = any(each.basis == "within-run" for *_, each in bars)
+        notes = [f"Runs: {runs_note(cell.runs.get(name, 1) for cell in drawn)}{_WITHIN if within else ''}"]
+        same_work = [cell for cell in drawn if name not in _TOTALS or not _has_a_set_time(cell)]
+        point = _title(same_work, name, short)
+        if len(same_work) < len(drawn):
+            notes.append(
+                f"Loads of a set time do unequal work{', and are not in the title' if point else ''}."
+            )
+        if name == "freq_mhz":
+            notes.append("Only samples in which those cores were busy count.")
         found[name] = row_chart(
             file_name,
-            _title(drawn, name, short) or f"{title.capitalize()}, side by side",
+            point or f"{title.capitalize()}, side by side",
             axis,
             bars,
             colours=colours,
             mark=1.0 if name == "rate" else None,
-            caption=f"Runs: {runs_note(cell.runs.get(name, 1) for cell in drawn)}{_WITHIN if within else ''}",
+            caption=" ".join(notes),
             labels=labels,
         )
     speeds = found.pop("rate")
     means = [chart for each in found.values() for chart in each]
     return [*means[:1], *speeds, *means[1:], *_together(pairs)]
+
+
+def _has_a_set_time(cell: Cell) -> bool:
+    trials = cell.condition.trials
+    own = trials[(trials.workload == cell.workload) & (trials.role == "load")]
+    return any(load.get("seconds") for loads in own.loads for load in loads)
 
 
 def _title(cells: Sequence[Cell], name: str, short: Callable[[str], str]) -> str | None:

@@ -32,6 +32,8 @@ _MOST_POINTS = 1500
 #: Series stand this far apart along counts, so that equal levels do not hide each other.
 _NUDGE = 0.07
 _FREQUENCY = "Cluster frequency (GHz)"
+#: A curve that explains less than this may end at a frequency at which nothing ran.
+_TELLING_R2 = 0.5
 
 
 def fit_chart(cores: Cores, points: pd.DataFrame, fit: Fit | None, main: bool, staircase: bool) -> Chart:
@@ -84,7 +86,8 @@ def _fit_title(cores: Cores, kept: pd.DataFrame, fit: Fit | None, levels: "pd.Se
         first, last = (
             gigahertz(each) for each in np.clip(terms @ fit.coefficients, *kept.freq_mhz.agg(["min", "max"]))
         )
-        if first != last and fitting.excludes(fit.combination(terms[1] - terms[0])):
+        describes = (fit.r2 or 0) >= _TELLING_R2
+        if describes and first != last and fitting.excludes(fit.combination(terms[1] - terms[0])):
             return f"{cores} went from about {first} to {last} as their load rose"
     elif len(kept):
         return f"Busy {cores} ran at a median of {gigahertz(kept.freq_mhz.median())}"

@@ -124,7 +124,7 @@ def _chart(column: str, sections: list[Section], residual: bool) -> Chart:
         table,
         series,
         f"{caption} Lines are fits with 95% bands"
-        + ("; + is what a thread adds." if slopes and not alone else "."),
+        + ("; + is what a thread adds." if any(each.note for each in series) and not alone else "."),
         counts_on_x=True,
         behind=behind,
         xlabel="Threads",
