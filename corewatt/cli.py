@@ -16,7 +16,7 @@ COMMANDS = {
     "demo": "Run the quick experiment and write its report.",
     "doctor": "Say what works on this machine, and how to fix what does not.",
     "record": "Record telemetry, alone or around loads or a command.",
-    "import": "Turn a powermetrics log into a recording.",
+    "import": "Turn a powermetrics or macmon log into a recording.",
     "load": "Run loads alone, with no telemetry and no root.",
     "sweep": "Record a whole experiment from a plan.",
     "measure": "Compare the time and energy of commands.",

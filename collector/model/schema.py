@@ -213,7 +213,7 @@ COLUMNS: dict[str, list[Column]] = {
     "files": [
         *_RUN,
         *_text(
-            volume="Folder under test",
+            volume="Folder under test, and the kind of any disk image made in it",
             test="`speed`, `sustained`, `probe-large` or `probe-small`",
             operation="`write` or `read`",
         ),

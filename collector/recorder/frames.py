@@ -70,6 +70,10 @@ class Feed:
         elif not self._header and not self._waiting:
             self._header = data
 
+    def keep(self, samples: int) -> None:
+        """Let that many wait. The newest alone suits a screen, but a counter must skip none."""
+        self._waiting = deque(self._waiting, samples)
+
     def flush(self) -> None:
         """Nothing is kept, so there is nothing to save."""
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 )
 @options.force
 def command(log: Path, output: Path, run: str | None, force: bool) -> None:
-    """Turn a powermetrics log into a recording.
+    """Turn a powermetrics or macmon log into a recording.
 
     LOG is text or plist, plain, gzip or zstd; `-` is standard input.
     """

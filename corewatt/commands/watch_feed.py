@@ -1,7 +1,6 @@
 """A live feed for other programs, which want every sample, and want to know when it was taken."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,8 +15,7 @@ BACKLOG = 4096
 def every_frame(feed: Feed, machine: Machine) -> Iterator[Frame | None]:
     """As `Feed.frames`, with `sample`, `start_s` and, unless it is simulated, `time`."""
     if not machine.simulated:
-        # A feed keeps only the newest sample, which suits a screen. Here one that is skipped is lost energy.
-        feed._waiting = deque(feed._waiting, BACKLOG)
+        feed.keep(BACKLOG)
     number, zero_uptime_s = 0, math.inf
     for frame in feed.frames():
         if frame is None:

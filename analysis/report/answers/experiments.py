@@ -167,13 +167,10 @@ def cpu_with_gpu(evidence: Evidence) -> Answer | None:
     if not (groups := having(result, *keys)):
         return None
     cpu_mw, gpu_mw, cpu_speed, gpu_speed = (groups[0].estimates[key].value for key in keys)
-    text = (
-        f"Working together, the CPU's load ran at {cpu_speed:.0%} of its speed alone, and the GPU's at "
-        f"{gpu_speed:.0%}."
-    )
-    more = [f"The CPU drew {watts(cpu_mw)}, and the GPU {watts(gpu_mw)}."]
+    text = f"Working together, the CPU drew {watts(cpu_mw)}, and the GPU {watts(gpu_mw)}."
+    more = [f"The CPU's load ran at {cpu_speed:.0%} of its speed alone, and the GPU's at {gpu_speed:.0%}."]
     caveat = "The runs last seconds. Over minutes, heat may slow both."
-    question = "Do the CPU and the GPU slow each other?"
+    question = "What happens when the CPU and the GPU work at once?"
     return Answer("cpu-gpu", question, text, result, chart_of(result, "cpu-gpu"), more, caveat)
 
 
