@@ -1,4 +1,4 @@
-# The load generator: the harness, and a library for each file in assembly/, swift/ and accelerate/.
+# The load generator: the harness, and a library for each file in assembly/, c/, swift/ and accelerate/.
 
 find_package(Threads REQUIRED)
 
@@ -61,7 +61,7 @@ endif()
 
 set(built ${CMAKE_CURRENT_BINARY_DIR}/built)
 file(GLOB shared_files CONFIGURE_DEPENDS *.h */*.h *.cmake)
-file(GLOB kernel_sources CONFIGURE_DEPENDS assembly/*.c accelerate/*.c swift/*.swift)
+file(GLOB kernel_sources CONFIGURE_DEPENDS assembly/*.c c/*.c accelerate/*.c swift/*.swift)
 foreach(source IN LISTS kernel_sources)
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(family ${source} DIRECTORY)

@@ -8,6 +8,9 @@
 // Each thread has this much state to itself, zeroed at first and aligned to a cache line.
 #define KERNEL_STATE_BYTES 8192
 
+// Optional. Takes a kernel's own settings, which corewatt has checked, before anything is prepared.
+void kernel_configure(char **settings);
+
 // Optional. Runs before the clock starts, once for each state and one call at a time.
 // Returns NULL, or why the kernel cannot run on this machine.
 const char *kernel_prepare(void *state);

@@ -1,4 +1,4 @@
-"""The tables that come from events: `runs`, `threads`, `placements` and `files`."""
+"""The tables that come from events: `runs`, `threads`, `counters`, `placements` and `files`."""
 
 import json
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ Rows = dict[str, _Rows]
 
 
 def run_tables(events: Iterable[Event], axis: TimeAxis, recording_id: str) -> dict[str, pa.Table]:
-    rows: Rows = {name: _Rows(name) for name in ("runs", "threads", "placements", "files")}
+    rows: Rows = {name: _Rows(name) for name in ("runs", "threads", "counters", "placements", "files")}
     trials = (event for event in events if event["event"] in ("trial", "declared"))
     for number, event in enumerate(trials):
         if event["event"] == "trial":
@@ -117,6 +117,8 @@ def _add_run(rows: Rows, trial: Event, run: dict[str, Any], axis: TimeAxis) -> N
     for index, thread in enumerate(run.get("threads", ())):
         key = {"run": number, "thread": index}
         rows["threads"].add({**thread, **span(thread), **key})
+        for tier, counted in enumerate(thread.get("counters", ())):
+            rows["counters"].add({**counted, **key, "tier": tier})
         moments = [moment for moment, _ in thread["visits"]] + [thread["end_ns"]]
         edges = axis.place(trial["stream"], moments).tolist()
         for (_, cpu), start_s, end_s in zip(thread["visits"], edges, edges[1:], strict=False):

@@ -13,6 +13,11 @@ IN_CORE = {
     "bnns-mmul": "3×4×2 by 3×2×2 tensors, by Accelerate's BNNSMatMul",
 }
 
+#: The kernels that the harness runs.
+COMPILED = IN_CORE | {"memory": "Read a buffer in order (bandwidth), or chase links through it (latency)"}
+#: One loop of `memory` reads one line.
+MEMORY_LINE_BYTES = 128
+
 WORKLOADS = {
     "compress": "Stream a file, compress it and write it out",
     "hash": "Stream a file through SHA-256",
@@ -20,4 +25,4 @@ WORKLOADS = {
     "command": "Any command",
 }
 
-KERNELS = IN_CORE | WORKLOADS
+KERNELS = COMPILED | WORKLOADS

@@ -10,14 +10,19 @@ from importlib import util
 from pathlib import Path
 from typing import NamedTuple
 
+from corewatt.collector.loads.catalogue import COMPILED
 from corewatt.collector.loads.launch import Unavailable, command_words, launch, variant_of
 from corewatt.collector.loads.spawn import harness, system_tool
-from corewatt.collector.loads.spec import IN_CORE, KERNELS, LoadSpec
+from corewatt.collector.loads.spec import KERNELS, LoadSpec
 from corewatt.collector.model.errors import CorewattError, UsageError
 
 #: Each takes two file descriptors, and a Mac's shell allows 256.
 MAX_LOADS_AT_ONCE = 100
 
+#: With more of the machine's memory than this, a load would time the swap file.
+_MOST_MEMORY_SHARE = 0.75
+
+_PROBE_OPTIONS = {"gpu": {"matrix": "16"}, "memory": {"size": "1kB", "access": "stream"}}
 _FIXED_VARIANTS = {"compress": "zstd", "hash": "sha256", "command": None}
 
 
@@ -55,6 +60,7 @@ def check_trial(specs: Sequence[LoadSpec]) -> None:
         )
     for spec in specs:
         check_needs(spec)
+    _check_memory(specs)
 
 
 def check_needs(spec: LoadSpec) -> None:
@@ -69,6 +75,20 @@ def check_needs(spec: LoadSpec) -> None:
         )
     if spec.kernel in ("compress", "hash"):
         _check_files(spec)
+    _check_memory([spec])
+
+
+def _check_memory(together: Sequence[LoadSpec]) -> None:
+    needed = sum(spec.threads * (spec.size_bytes or 0) for spec in together if spec.kernel == "memory")
+    if not needed:
+        return
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > _MOST_MEMORY_SHARE * installed:
+        raise CorewattError(
+            f"memory needs {needed / 1e9:,.1f} GB, a buffer for each thread. This machine has "
+            f"{installed / 1e9:,.1f} GB, of which loads may take {_MOST_MEMORY_SHARE:.0%}. "
+            "Use a smaller size= or fewer threads."
+        )
 
 
 def scratch_folder(spec: LoadSpec) -> Path:
@@ -116,11 +136,11 @@ def _probe(kernel: str, dispatch: str) -> str | None:
     harness()
     if kernel in _FIXED_VARIANTS:
         return _FIXED_VARIANTS[kernel]
-    spec = LoadSpec(kernel, loops=1, dispatch=dispatch, options={"matrix": "16"} if kernel == "gpu" else {})
+    spec = LoadSpec(kernel, loops=1, dispatch=dispatch, options=_PROBE_OPTIONS.get(kernel, {}))
     check_needs(spec)
     with closing(launch(spec)) as channel:
         channel.wait_until_ready()
         if channel.ready is None:
             raise Unavailable(kernel, channel.failure())
         ready = channel.ready
-    return variant_of(kernel, ready["architecture"]) if kernel in IN_CORE else str(ready["variant"])
+    return variant_of(kernel, ready["architecture"]) if kernel in COMPILED else str(ready["variant"])

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from corewatt.collector.loads.catalogue import COMPILED
 from corewatt.collector.loads.channel import Channel
 from corewatt.collector.loads.spawn import harness
-from corewatt.collector.loads.spec import IN_CORE, LoadSpec
+from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import CorewattError, UsageError
 
 #: Names a library to call in place of Accelerate; kernels/accelerate/accelerate.h reads it.
@@ -77,10 +78,11 @@ def command_arguments(
 def launch(spec: LoadSpec) -> Channel:
     """Start the load's process, which gets ready and then waits for its start time."""
     duration_ns = round((spec.seconds or 0) * 1e9)
-    if spec.kernel in IN_CORE:
+    if spec.kernel in COMPILED:
         library = kernel_library(spec.kernel)
         job = (library, spec.threads, spec.qos, spec.loops or 0, duration_ns, spec.duty, spec.dispatch)
-        return Channel(lambda channel: [harness(), "kernel", channel, *map(str, job)])
+        settings = (spec.size_bytes, spec.options["access"]) if spec.kernel == "memory" else ()
+        return Channel(lambda channel: [harness(), "kernel", channel, *map(str, job + settings)])
     if spec.kernel == "command":
         words, shown = command_words(spec), spec.options.get("output") == "show"
         return Channel(

@@ -2,10 +2,12 @@
 
 import sys
 
+from corewatt.collector.loads.catalogue import COMPILED, MEMORY_LINE_BYTES
 from corewatt.collector.loads.channel import Message
+from corewatt.collector.loads.counters import add_process_counters, tier_counters
 from corewatt.collector.loads.launch import variant_of
 from corewatt.collector.loads.priority import note_held_qos
-from corewatt.collector.loads.spec import IN_CORE, QOS_CLASSES, LoadSpec
+from corewatt.collector.loads.spec import QOS_CLASSES, LoadSpec
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.results import RunResult, ThreadResult
 
@@ -28,12 +30,7 @@ def not_started(spec: LoadSpec, now_ns: int) -> RunResult:
 def read_report(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     result = _command(spec, done) if spec.kernel == "command" else _threaded(spec, ready, done)
     result.cpu_s = done["cpu_ns"] / 1e9
-    p_core_ns, result.cycles, energy_nj = (
-        max(0, after - max(before, 0)) if after >= 0 else None
-        for before, after in zip(*done["counters"], strict=True)
-    )
-    result.p_core_s = None if p_core_ns is None else p_core_ns / 1e9
-    result.process_energy_j = None if energy_nj is None else energy_nj / 1e9
+    add_process_counters(result, *done["counters"])
     if not _ON_MAC and result.qos not in (None, QOS_CLASSES["user-interactive"]):
         result.warnings.append(_QOS_AS_NICE)
     return result
@@ -85,6 +82,7 @@ def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
             each["cpu_ns"] / 1e9,
             each["checksum"],
             [(since_ns, cpu) for since_ns, cpu in each["visits"]],
+            tier_counters(*each["counters"]),
         )
         for each in reported
     ]
@@ -92,9 +90,11 @@ def _threaded(spec: LoadSpec, ready: Message, done: Message) -> RunResult:
     result.interrupted = not all(each["finished"] for each in reported)
     counted = [each.loops for each in threads if each.loops is not None]
     result.loops = sum(counted) if counted else None
-    if spec.kernel in IN_CORE:
+    if spec.kernel in COMPILED:
         result.variant = variant_of(spec.kernel, ready["architecture"])
         result.details["dispatch"] = spec.dispatch
+        if spec.options.get("access") == "stream":
+            result.bytes = MEMORY_LINE_BYTES * sum(counted)
     else:
         result.variant = ready["variant"]
         result.bytes, result.output_bytes = done.get("bytes"), done.get("output_bytes")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from corewatt.collector.loads.catalogue import COMPILED
 from corewatt.collector.loads.channel import PATIENCE_S, STOP, Channel
 from corewatt.collector.loads.checks import availability as availability
 from corewatt.collector.loads.checks import check_loads as check_loads
@@ -13,7 +14,7 @@ from corewatt.collector.loads.checks import check_trial
 from corewatt.collector.loads.demotion import Demotion
 from corewatt.collector.loads.launch import Unavailable, launch
 from corewatt.collector.loads.reports import not_started, read_report
-from corewatt.collector.loads.spec import IN_CORE, LoadSpec
+from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.results import RunResult
 from corewatt.collector.system import clock
@@ -74,7 +75,7 @@ class _Load:
         if self.channel.done is not None or not self.channel.closed:
             return
         why = self.channel.failure()
-        if self.spec.kernel in IN_CORE and self.channel.ready is None:
+        if self.spec.kernel in COMPILED and self.channel.ready is None:
             raise Unavailable(self.spec.kernel, why)
         raise CorewattError(f"The load {self.spec.label or self.spec} failed: {why.rstrip('.')}.")
 

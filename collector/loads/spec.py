@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from corewatt.collector.loads import values as read
+from corewatt.collector.loads.catalogue import COMPILED as COMPILED
 from corewatt.collector.loads.catalogue import IN_CORE as IN_CORE
 from corewatt.collector.loads.catalogue import KERNELS as KERNELS
 from corewatt.collector.loads.values import QOS_CLASSES as QOS_CLASSES
@@ -21,6 +22,7 @@ MAX_THREADS = 1024
 MAX_LOOPS = 10**15
 DEFAULT_SECONDS = 2.0
 DEFAULT_SIZE = "200MB"
+LEAST_WORKING_SET = 1000
 
 _READERS: dict[str, Callable[[str], Any]] = {
     "threads": read.whole_number(1, MAX_THREADS),
@@ -35,6 +37,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "label": read.any_text,
     "file": read.any_text,
     "size": read.size_text,
+    "access": read.one_of("stream", "chase"),
     "dir": read.any_text,
     "tool": read.one_of("zstd", "aa"),
     "matrix": read.whole_number(16, 16_384),
@@ -49,7 +52,8 @@ _FIELDS = {key: key for key in ("threads", "qos", "loops", "seconds", "dispatch"
 _DEFAULTS = {"threads": 1, "start": 0, "dispatch": "pthread", "duty": 1}
 _EVERY_LOAD = ("qos", "seconds", "start", "demote", "restore", "label")
 _IN_CORE_KEYS = ("threads", "loops", "dispatch", "duty")
-_WORKLOAD_KEYS = {
+_OWN_KEYS = {
+    "memory": (*_IN_CORE_KEYS, "size", "access"),
     "compress": ("threads", "loops", "file", "size", "dir", "tool"),
     "hash": ("threads", "loops", "file", "size", "dir"),
     "gpu": ("loops", "matrix"),
@@ -90,7 +94,7 @@ class LoadSpec:
 
     @property
     def size_bytes(self) -> int | None:
-        """The size of the generated input, if there is one."""
+        """The size of the generated input or of each thread's buffer, if there is one."""
         return parse_size(self.options["size"]) if "size" in self.options else None
 
     def values(self) -> dict[str, object]:
@@ -113,7 +117,7 @@ def input_files(specs: Iterable[LoadSpec]) -> list[Path]:
 
 def keys_of(kernel: str) -> list[str]:
     """The SPEC keys that a kernel takes."""
-    own = _WORKLOAD_KEYS.get(kernel, _IN_CORE_KEYS)
+    own = _OWN_KEYS.get(kernel, _IN_CORE_KEYS)
     return [key for key in _READERS if key in own or key in _EVERY_LOAD]
 
 
@@ -280,6 +284,8 @@ def _conflict(kernel: str, given: Mapping[str, Any]) -> str | None:
     for key in ("demote", "restore"):
         if given.get(key, 0) >= given.get("seconds", float("inf")):
             return f"{key}={given[key]:g} is not within its {given['seconds']:g} s. Raise seconds."
+    if kernel == "memory" and parse_size(given["size"]) < LEAST_WORKING_SET:
+        return f"size={given['size']} is under the least, 1kB. Write it with a unit, like 64MiB."
     if kernel == "command" and "run" not in given:
         return 'it needs the command, as in command:run="sleep 1".'
     return None
@@ -290,10 +296,12 @@ def _checked(name: str, pairs: Iterable[tuple[str, str]]) -> LoadSpec:
     if kernel not in KERNELS:
         raise UsageError(f"Bad load: {_unknown('kernel', kernel, list(KERNELS))}")
     given = _read_pairs(kernel, pairs, keys_of(kernel))
-    if (kernel in IN_CORE or kernel == "gpu") and "loops" not in given:
+    if (kernel in COMPILED or kernel == "gpu") and "loops" not in given:
         given.setdefault("seconds", DEFAULT_SECONDS)
     if "size" in keys_of(kernel) and "file" not in given:
         given.setdefault("size", DEFAULT_SIZE)
+    if kernel == "memory":
+        given.setdefault("access", "stream")
     if conflict := _conflict(kernel, given):
         raise UsageError(f"Bad load {kernel!r}: {conflict}")
     fields = {_FIELDS[key]: value for key, value in given.items() if key in _FIELDS}

@@ -5,6 +5,12 @@ from typing import Any
 
 from corewatt.collector.model.errors import Notice
 
+#: The key of a run's `details` that holds the counters of its first process, where that ran others.
+WITHOUT_CHILDREN = "without_children"
+
+#: Columns of the `counters` table.
+TierCounters = dict[str, float | None]
+
 
 @dataclass
 class ThreadResult:
@@ -15,6 +21,8 @@ class ThreadResult:
     checksum: float | int | str | None = None
     #: (when, CPU number) for the first core and for each move to another.
     stays: list[tuple[int, int]] = field(default_factory=list)
+    #: For each tier of core, fastest first.
+    counters: list[TierCounters] = field(default_factory=list)
 
 
 @dataclass
@@ -56,3 +64,8 @@ class RunResult:
     warnings: list[Notice] = field(default_factory=list)
     qos_requested: int | None = None
     priority: int | None = None
+    instructions: int | None = None
+    p_cycles: int | None = None
+    p_instructions: int | None = None
+    p_energy_j: float | None = None
+    children_cpu_s: float | None = None

@@ -201,6 +201,15 @@ COLUMNS: dict[str, list[Column]] = {
             qos_requested="QoS class that the SPEC asked for",
             priority="Lowest base priority of the threads before the start (macOS), which gives `qos`",
         ),
+        *_large(
+            instructions="Instructions of the process (macOS)",
+            p_cycles="Of `cycles`, those on P cores",
+            p_instructions="Of `instructions`, those on P cores",
+        ),
+        *_real(
+            p_energy_j="Of `process_energy_j`, that on P cores",
+            children_cpu_s="CPU time of the processes that it started and waited for (macOS)",
+        ),
     ],
     "threads": [
         *_RUN,
@@ -208,6 +217,14 @@ COLUMNS: dict[str, list[Column]] = {
         *_SPAN,
         *_large(loops="Loops done"),
         *_real(cpu_s="CPU time"),
+    ],
+    "counters": [
+        *_RUN,
+        *_THREAD,
+        *_small(tier="Kind of core, as macOS numbers its performance levels: 0 is the fastest"),
+        *_real(user_s="The thread's time in user space on that kind", system_s="Its time in the kernel"),
+        *_large(cycles="Its cycles", instructions="Its instructions"),
+        *_real(energy_j="Its CPU energy, as macOS estimates it"),
     ],
     "placements": [*_RUN, *_THREAD, *_small(cpu="CPU on which the thread found itself"), *_SPAN],
     "files": [

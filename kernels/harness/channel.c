@@ -68,16 +68,33 @@ enum event wait_for_start(void) {
     return event == TIME_IS_UP ? GO : event == ABANDONED ? ABANDONED : STOP;
 }
 
-static void write_counter_list(const struct counters *counters) {
-    fprintf(channel, "[%" PRId64 ",%" PRId64 ",%" PRId64 "]", counters->p_core_ns, counters->cycles,
-            counters->energy_nj);
+static void write_list(const int64_t *values, int count) {
+    for (int index = 0; index < count; index++) fprintf(channel, "%c%" PRId64, index ? ',' : '[', values[index]);
+    fputc(']', channel);
 }
 
 void write_counters(const struct counters *before, const struct counters *after) {
     fputs("\"counters\":[", channel);
-    write_counter_list(before);
+    write_list(before->values, COUNTERS);
     fputc(',', channel);
-    write_counter_list(after);
+    write_list(after->values, COUNTERS);
+    fputc(']', channel);
+}
+
+static void write_tiers(const struct thread_counters *counters) {
+    fputc('[', channel);
+    for (int tier = 0; tier < counters->tiers; tier++) {
+        if (tier) fputc(',', channel);
+        write_list(counters->values[tier], TIER_COUNTERS);
+    }
+    fputc(']', channel);
+}
+
+void write_thread_counters(const struct thread_counters *before, const struct thread_counters *after) {
+    fputs("\"counters\":[", channel);
+    write_tiers(before);
+    fputc(',', channel);
+    write_tiers(after);
     fputc(']', channel);
 }
 

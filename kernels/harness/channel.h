@@ -25,8 +25,9 @@ void wake(void);
 // Waits for the order to start and then for its time. Returns GO, STOP or ABANDONED.
 enum event wait_for_start(void);
 
-// Writes the member `"counters": ...` of a message.
+// Each writes the member `"counters": ...` of a message.
 void write_counters(const struct counters *before, const struct counters *after);
+void write_thread_counters(const struct thread_counters *before, const struct thread_counters *after);
 void end_message(void);
 _Noreturn void fail(const char *what, const char *why);
 

@@ -10,7 +10,7 @@
 #include "modes.h"
 
 static const char usage[] = "This program is part of corewatt: run `corewatt load` instead.\n"
-                            "  kernel CHANNEL LIBRARY THREADS QOS LOOPS DURATION_NS DUTY pthread|gcd\n"
+                            "  kernel CHANNEL LIBRARY THREADS QOS LOOPS DURATION_NS DUTY pthread|gcd [SETTING...]\n"
                             "  command CHANNEL QOS DURATION_NS SHARED_GROUP PROGRAM [ARGUMENT...]\n"
                             "  as-user NAME UID GID PROGRAM [ARGUMENT...]\n";
 
@@ -27,7 +27,7 @@ static int run_as_user(char **arguments) {
 int main(int count, char **arguments) {
     const char *mode = count > 1 ? arguments[1] : "";
     if (strcmp(mode, "as-user") == 0 && count >= 6) return run_as_user(arguments + 2);
-    bool kernel = strcmp(mode, "kernel") == 0 && count == 10;
+    bool kernel = strcmp(mode, "kernel") == 0 && count >= 10;
     if (!kernel && !(strcmp(mode, "command") == 0 && count >= 7)) {
         fputs(usage, stderr);
         return 2;

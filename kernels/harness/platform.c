@@ -15,13 +15,20 @@ static int64_t read_clock(clockid_t clock) {
 int64_t thread_cpu_ns(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 int64_t process_cpu_ns(void) { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
+static void clear_counters(struct counters *counters) {
+    for (int index = 0; index < COUNTERS; index++) counters->values[index] = -1;
+}
+
 #ifdef __APPLE__
 #include <libproc.h>
 #include <mach/mach.h>
 #include <mach/mach_time.h>
 #include <pthread.h>
 #include <pthread/qos.h>
+#include <stdbool.h>
 #include <sys/event.h>
+#include <sys/select.h>
+#include <sys/sysctl.h>
 
 int64_t uptime_ns(void) { return read_clock(CLOCK_UPTIME_RAW); }
 
@@ -73,21 +80,69 @@ static int64_t ticks_to_ns(uint64_t ticks) {
     return (int64_t)((double)ticks * scale.numer / scale.denom);
 }
 
+#ifdef RUSAGE_INFO_V6  // From the macOS 13 SDK; an older system refuses the call.
+static bool has_kinds_of_core(void) {
+    int levels = 0;
+    size_t size = sizeof levels;
+    return sysctlbyname("hw.nperflevels", &levels, &size, NULL, 0) == 0 && levels > 1;
+}
+
+static void read_newer_counters(int pid, int64_t *values) {
+    struct rusage_info_v6 usage;
+    if (proc_pid_rusage(pid, RUSAGE_INFO_V6, (rusage_info_t *)&usage) != 0) return;
+    if (usage.ri_energy_nj) values[ENERGY_NJ] = (int64_t)usage.ri_energy_nj;
+    if (values[CYCLES] < 0 || !has_kinds_of_core()) return;
+    values[P_CORE_NS] = ticks_to_ns(usage.ri_user_ptime + usage.ri_system_ptime);
+    values[P_CYCLES] = (int64_t)usage.ri_pcycles;
+    values[P_INSTRUCTIONS] = (int64_t)usage.ri_pinstructions;
+    if (usage.ri_energy_nj) values[P_ENERGY_NJ] = (int64_t)usage.ri_penergy_nj;
+}
+#endif
+
 void read_counters(int pid, struct counters *counters) {
-    *counters = NO_COUNTERS;
+    clear_counters(counters);
     struct rusage_info_v4 usage;
     if (proc_pid_rusage(pid, RUSAGE_INFO_V4, (rusage_info_t *)&usage) != 0) return;
     // A virtual machine has no performance counters, and reports zeros.
-    if (usage.ri_cycles) counters->cycles = (int64_t)usage.ri_cycles;
-    counters->children_ns = ticks_to_ns(usage.ri_child_user_time + usage.ri_child_system_time);
-#ifdef RUSAGE_INFO_V6  // From the macOS 13 SDK; an older system refuses the call.
-    struct rusage_info_v6 newer;
-    if (proc_pid_rusage(pid, RUSAGE_INFO_V6, (rusage_info_t *)&newer) != 0) return;
-    if (newer.ri_energy_nj) counters->energy_nj = (int64_t)newer.ri_energy_nj;
-#ifdef __aarch64__
-    if (usage.ri_cycles) counters->p_core_ns = ticks_to_ns(newer.ri_user_ptime + newer.ri_system_ptime);
+    if (usage.ri_cycles) counters->values[CYCLES] = (int64_t)usage.ri_cycles;
+    if (usage.ri_instructions) counters->values[INSTRUCTIONS] = (int64_t)usage.ri_instructions;
+    counters->values[CHILDREN_NS] = ticks_to_ns(usage.ri_child_user_time + usage.ri_child_system_time);
+#ifdef RUSAGE_INFO_V6
+    read_newer_counters(pid, counters->values);
 #endif
-#endif
+}
+
+// PROC_PIDTHREADCOUNTS of macOS 13, which is in xnu's headers but not in the SDK's. Not thread_selfcounts,
+// whose tiers came in the other order before macOS 14.2.
+#define THREAD_COUNTS_FLAVOR 34
+struct thread_counts {
+    uint16_t tiers, reserved[3];
+    struct {
+        uint64_t instructions, cycles, user_ticks, system_ticks, energy_nj;
+    } on[MOST_TIERS];
+};
+
+void read_thread_counters(struct thread_counters *counters) {
+    counters->tiers = 0;
+    uint64_t thread;
+    struct thread_counts counts = {0};
+    if (pthread_threadid_np(NULL, &thread) != 0 ||
+        proc_pidinfo(getpid(), THREAD_COUNTS_FLAVOR, thread, &counts, sizeof counts) <= 0 || counts.tiers > MOST_TIERS)
+        return;
+    counters->tiers = counts.tiers;
+    for (int tier = 0; tier < counts.tiers; tier++) {
+        int64_t *values = counters->values[tier];
+        values[TIER_USER_NS] = ticks_to_ns(counts.on[tier].user_ticks);
+        values[TIER_SYSTEM_NS] = ticks_to_ns(counts.on[tier].system_ticks);
+        values[TIER_CYCLES] = (int64_t)counts.on[tier].cycles;
+        values[TIER_INSTRUCTIONS] = (int64_t)counts.on[tier].instructions;
+        values[TIER_ENERGY_NJ] = (int64_t)counts.on[tier].energy_nj;
+    }
+}
+
+void read_final_thread_counters(struct thread_counters *counters) {
+    select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 100});
+    read_thread_counters(counters);
 }
 
 #else
@@ -119,6 +174,10 @@ void sleep_on(int timer, int64_t length_ns) {
 
 void read_counters(int pid, struct counters *counters) {
     (void)pid;
-    *counters = NO_COUNTERS;
+    clear_counters(counters);
 }
+
+void read_thread_counters(struct thread_counters *counters) { counters->tiers = 0; }
+
+void read_final_thread_counters(struct thread_counters *counters) { counters->tiers = 0; }
 #endif

@@ -6,11 +6,20 @@
 
 enum { BACKGROUND = 9, UTILITY = 17, USER_INITIATED = 25, USER_INTERACTIVE = 33 };
 
-// What macOS has counted for a process so far. A counter that the system lacks is -1.
+// What macOS has counted for a process so far, in the order of collector/loads/counters.py.
+// A counter that the system lacks is -1. Of the process's children, only the time is counted.
+enum { P_CORE_NS, CYCLES, ENERGY_NJ, INSTRUCTIONS, P_CYCLES, P_ENERGY_NJ, P_INSTRUCTIONS, CHILDREN_NS, COUNTERS };
 struct counters {
-    int64_t p_core_ns, cycles, energy_nj, children_ns;
+    int64_t values[COUNTERS];
 };
-#define NO_COUNTERS ((struct counters){-1, -1, -1, -1})
+
+// The same for one thread, on each tier of core, fastest first. Where macOS does not count, there are no tiers.
+enum { TIER_USER_NS, TIER_SYSTEM_NS, TIER_CYCLES, TIER_INSTRUCTIONS, TIER_ENERGY_NJ, TIER_COUNTERS };
+#define MOST_TIERS 4
+struct thread_counters {
+    int64_t tiers;
+    int64_t values[MOST_TIERS][TIER_COUNTERS];
+};
 
 // The clock of collector/clock.py.
 int64_t uptime_ns(void);
@@ -33,5 +42,9 @@ int open_timer(int *timer);
 void sleep_on(int timer, int64_t length_ns);
 
 void read_counters(int pid, struct counters *counters);
+// Of the calling thread, as they stood when it last left a core or was rescheduled.
+void read_thread_counters(struct thread_counters *counters);
+// Leaves the core for a moment first, so that the thread's last milliseconds are in them.
+void read_final_thread_counters(struct thread_counters *counters);
 
 #endif

@@ -196,8 +196,6 @@ int run_command(char **arguments) {
     if (stuck) fail("it asked for the terminal, which a command has only with output=show", NULL);
     if (!command.ended) fail("it could not be stopped, perhaps because it runs as another user", NULL);
 
-    // The counters cover one process, which is not the whole of a command that ran others.
-    if (command.counters.children_ns > 0) command.counters = NO_COUNTERS;
     const char *ending = ended_by_itself ? "exit" : event == TIME_IS_UP ? "time" : "stop";
     fprintf(channel,
             "{\"done\":{\"start_ns\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"cpu_ns\":%" PRId64

@@ -122,9 +122,11 @@ static void prepare_queue(void) {
     wait_for_workers();
 }
 
-static void prepare_workers(const char *path) {
+static void prepare_workers(const char *path, char **settings) {
     void *library = dlopen(path, RTLD_NOW);
     if (!library || !(job.run = dlsym(library, "kernel_run"))) fail("its library will not load", dlerror());
+    void (*configure)(char **) = dlsym(library, "kernel_configure");
+    if (configure && *settings) configure(settings);
     const char *(*prepare)(void *) = dlsym(library, "kernel_prepare");
     size_t count = (size_t)job.thread_count;
     char *states = aligned_alloc(CACHE_LINE_BYTES, count * KERNEL_STATE_BYTES);
@@ -150,7 +152,9 @@ static void write_worker(const struct worker *worker) {
         const struct visit *visit = &worker->visits[index];
         fprintf(channel, "%s[%" PRId64 ",%d]", index ? "," : "", visit->since_ns, visit->cpu);
     }
-    fputs("]}", channel);
+    fputs("],", channel);
+    write_thread_counters(&worker->before, &worker->after);
+    fputc('}', channel);
 }
 
 static void check_qos(void) {
@@ -179,7 +183,7 @@ int run_kernel(char **arguments) {
     bool queued = strcmp(arguments[6], "gcd") == 0;
 
     set_thread_qos(USER_INTERACTIVE);  // So that the start and a stop are prompt.
-    prepare_workers(arguments[0]);
+    prepare_workers(arguments[0], arguments + 7);
     if (queued) prepare_queue();
     else start_own_threads();
     check_qos();

@@ -53,6 +53,7 @@ void work(struct worker *worker) {
     uint64_t done = 0, chunk = 16;
     double checksum = 0;
 
+    read_thread_counters(&worker->before);
     int64_t now_ns = worker->start_ns = uptime_ns(), burst_start_ns = now_ns;
     const int64_t first_cpu_ns = thread_cpu_ns();
     const int64_t deadline_ns = job->duration_ns ? now_ns + job->duration_ns : INT64_MAX;
@@ -73,6 +74,7 @@ void work(struct worker *worker) {
     }
     worker->cpu_ns = thread_cpu_ns() - first_cpu_ns;
     worker->end_ns = uptime_ns();
+    read_final_thread_counters(&worker->after);
     worker->loops = done;
     worker->checksum = checksum;
     worker->finished = done == wanted || now_ns >= deadline_ns;

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "platform.h"
+
 struct job {
     double (*run)(void *state, uint64_t loops);
     int thread_count, qos;
@@ -25,6 +27,7 @@ struct worker {
     struct job *job;
     void *state;
     int64_t start_ns, end_ns, cpu_ns;
+    struct thread_counters before, after;
     uint64_t loops;
     double checksum;
     int qos_read_back, priority;

@@ -181,7 +181,9 @@ def test_compression_threads_share_the_input_and_hash_threads_each_read_it(tmp_p
 
 @pytest.mark.parametrize("chip", chip_names())
 def test_every_chip_models_every_kernel_and_marks_only_its_own_figures_as_published(chip):
-    assert all(truth(kernel, chip).net_energy_j > 0 for kernel in KERNELS if kernel != "command")
+    assert all(
+        truth(kernel, chip).net_energy_j > 0 for kernel in KERNELS if kernel not in ("command", "memory")
+    )
     loaded = load_chip(chip)
     assert {"e_cores", "p_steps_mhz"} <= loaded.published <= set(loaded.figures())
     assert not {"idle_mw", "power_noise", "kernels.int.p_mw"} & loaded.published

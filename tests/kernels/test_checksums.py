@@ -67,7 +67,7 @@ class InProcess:
 
 def test_every_kernel_has_a_file_a_line_and_a_calculation():
     sources = [*ROOT.glob("kernels/a*/*.c"), *ROOT.glob("kernels/swift/*.swift")]
-    assert {source.stem for source in sources} == set(IN_CORE) == set(CHECKSUMS)
+    assert {source.stem for source in sources} == set(IN_CORE) == set(CHECKSUMS) - {"memory"}
 
 
 def test_each_thread_returns_the_checksum_of_its_loops(kernel):

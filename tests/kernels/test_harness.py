@@ -168,8 +168,10 @@ def test_too_many_loads_at_once_are_refused():
 
 def test_macos_counters_are_differences_and_absent_ones_are_none():
     done = {"start_ns": 0, "end_ns": 1, "cpu_ns": 0, "ending": "exit", "exit_code": 0, "left_running": 0}
-    spec = parse_spec("command:run=true")
-    counted = read_report(spec, {}, done | {"counters": [[10**9, 5, -1], [25 * 10**8, 12, 3 * 10**9]]})
+    spec, rest = parse_spec("command:run=true"), [0] * 5
+    counted = read_report(
+        spec, {}, done | {"counters": [[10**9, 5, -1, *rest], [25 * 10**8, 12, 3 * 10**9, *rest]]}
+    )
     assert (counted.p_core_s, counted.cycles, counted.process_energy_j) == (1.5, 7, 3)
-    absent = read_report(spec, {}, done | {"counters": [[0, 0, 0], [-1, -1, -1]]})
+    absent = read_report(spec, {}, done | {"counters": [[0] * 8, [-1] * 8]})
     assert (absent.p_core_s, absent.cycles, absent.process_energy_j) == (None, None, None)

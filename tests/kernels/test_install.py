@@ -112,7 +112,7 @@ def test_the_build_for_a_mac_makes_every_c_library_and_asks_swiftc_for_one(sourc
     built = build_wheel(source, CC="mac-cc", CMAKE_ARGS=as_a_mac, SKBUILD_INSTALL_STRIP="false")
     with zipfile.ZipFile(built) as wheel:
         native = {each.filename.rpartition("/")[2]: each for each in wheel.filelist}
-        libraries = [f"{name}.so" for name in {*IN_CORE, "scanner", "load-platform"} - {*SWIFT}]
+        libraries = [f"{name}.so" for name in {*IN_CORE, "memory", "scanner", "load-platform"} - {*SWIFT}]
         for name in ["load-harness", *libraries]:
             assert wheel.read(native[name]).startswith(MACH_O["aarch64"])
         assert native["load-harness"].external_attr >> 16 & 0o111 == 0o111

@@ -147,3 +147,67 @@ def test_another_users_process_that_a_command_leaves_is_reported(sleeper, name, 
     until_it_runs = f"until [ $(cat /proc/$!/comm) = {name} ]; do :; done"
     (result,) = run(f'command:run="{sleeper(name)} 60 & {until_it_runs}"')
     assert codes(result) == [code]
+
+
+WORKING = ["int:seconds=0.05,threads=2", "int:seconds=0.05,dispatch=gcd", "hash:size=1MB,loops=20,threads=2"]
+
+
+@pytest.mark.parametrize("load", WORKING)
+def test_each_worker_counts_its_own_work_on_each_kind_of_core(monkeypatch, load):
+    monkeypatch.setenv("STAND_IN_COUNTERS", "all")
+    (result,) = run(load)
+    for thread in result.threads:
+        rates = [(0.75, 4e9, 3, 5), (0.25, 2e9, 1, 1)]
+        for counted, (share, hertz, per_cycle, watts) in zip(thread.counters, rates, strict=True):
+            time_s = counted["user_s"] + counted["system_s"]
+            assert time_s == pytest.approx(share * thread.cpu_s, abs=0.002)
+            assert counted["user_s"] == pytest.approx(9 * counted["system_s"], rel=0.01)
+            found = [counted[name] / time_s for name in ("cycles", "instructions", "energy_j")]
+            assert found == pytest.approx([hertz, hertz * per_cycle, watts], rel=0.01)
+    assert result.process_energy_j == pytest.approx(4 * result.cpu_s, abs=0.008)
+    shares = [result.p_energy_j / result.process_energy_j, result.p_cycles / result.cycles]
+    assert shares == pytest.approx([15 / 16, 6 / 7], rel=0.01)
+    assert result.instructions / result.cycles == pytest.approx(19 / 7, rel=0.01)
+    assert result.p_instructions == 3 * result.p_cycles
+
+
+@pytest.mark.parametrize(
+    ("counters", "of_the_run", "of_a_thread"),
+    [
+        (None, set(), {"user_s", "system_s"}),
+        ("macos-12", {"cycles", "instructions"}, set()),
+        (
+            "no-energy",
+            {"cycles", "instructions", "p_cycles", "p_core_s"},
+            {"user_s", "system_s", "cycles", "instructions"},
+        ),
+    ],
+)
+def test_what_macos_does_not_count_is_null(monkeypatch, counters, of_the_run, of_a_thread):
+    if counters:
+        monkeypatch.setenv("STAND_IN_COUNTERS", counters)
+    (result,) = run("int:seconds=0.01")
+    names = ["cycles", "instructions", "p_cycles", "p_core_s", "process_energy_j", "p_energy_j"]
+    assert {name for name in names if getattr(result, name) is not None} == of_the_run
+    tiers = result.threads[0].counters
+    assert {name for tier in tiers for name, value in tier.items() if value is not None} == of_a_thread
+
+
+def test_counters_are_stored_and_a_shells_children_are_said_not_to_be_counted(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("STAND_IN_COUNTERS", "all")
+    cli("record", "--source", "none", "--load", "int:seconds=0.05,threads=2", "-o", "a.cw")
+    recording = corewatt.open(tmp_path / "a.cw")
+    counters = recording.read("counters")
+    assert counters[["thread", "tier"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+    assert counters.energy_j.sum() == pytest.approx(recording.runs.process_energy_j.sum(), abs=0.008)
+
+    direct = "awk 'BEGIN { for (; i < 3000000; i++); }'"
+    commands = [direct, f"{direct}; true"]
+    done = cli("measure", "--source", "none", "--runs", "1", "--warmup", "0", *commands, "-o", "b.cw")
+    alone, under_a_shell = done.stdout.split("\n\n")[1:3]
+    assert "94% on P cores" in alone and "Instructions a cycle  2.71" in alone
+    assert "unknown: its children are not counted" in under_a_shell
+    assert "macOS does not count children" in done.stderr
+    shell = corewatt.open(tmp_path / "b.cw").runs.query("children_cpu_s > 0")
+    assert shell.process_energy_j.isna().tolist() == [True]
+    assert json.loads(shell.details.iloc[0])["without_children"]["process_energy_j"] > 0

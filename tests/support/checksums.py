@@ -74,7 +74,31 @@ def _bnns_mmul(loops):
     return _weighted(np.matmul(*_operands((3, 4, 2), (3, 2, 2))), loops)
 
 
+def memory_stream(loops, size=32768):
+    """The words are multiples of one number, so their sum is that of an arithmetic series."""
+    laps, rest = divmod(16 * loops, words := size // 128 * 16)
+    return float((laps * words * (words - 1) + rest * (rest - 1)) // 2 * 0x9E3779B97F4A7C15 % 2**53)
+
+
+def chase_order(size):
+    """The lines of one lap, in the order that they are reached from line 0."""
+    links, random = list(range(size // 128)), 1
+    for line in reversed(links[1:]):
+        random = (random * 6364136223846793005 + 1442695040888963407) % 2**64
+        other = (random >> 24) % line
+        links[line], links[other] = links[other], links[line]
+    order = [links[0]]
+    while order[-1]:
+        order.append(links[order[-1]])
+    return np.array(order)
+
+
+def memory_chase(loops, size):
+    return _over_laps(chase_order(size), loops)
+
+
 CHECKSUMS = {
+    "memory": memory_stream,
     "empty": float,
     "int": _int,
     "float": float_chain,

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #define SYMBOLS(X) \
-    X(kernel_prepare) X(kernel_run) X(vDSP_mmul) X(_SparseSpMV_Float) X(BNNSMatMul) X(BNNSMatMulWorkspaceSize)
+    X(kernel_configure) X(kernel_prepare) X(kernel_run) \
+    X(vDSP_mmul) X(_SparseSpMV_Float) X(BNNSMatMul) X(BNNSMatMulWorkspaceSize)
 #define DECLARE(symbol) extern void symbol(void) __attribute__((weak));
 #define FIND(symbol) \
     if (strcmp(name, #symbol) == 0) return (void *)symbol;

@@ -66,7 +66,7 @@ def _load_seconds(spec: LoadSpec, cores_by_tier: Sequence[int]) -> float | None:
         return spec.seconds
     if spec.loops and spec.kernel in _LOOPS_PER_S:
         each_thread_s = spec.loops / _LOOPS_PER_S[spec.kernel]
-    elif spec.size_bytes:
+    elif spec.size_bytes and spec.kernel in _BYTES_PER_S:
         sharing = spec.threads if spec.kernel == "compress" else 1
         each_thread_s = spec.size_bytes * (spec.loops or 1) / sharing / _BYTES_PER_S[spec.kernel]
     else:

@@ -128,6 +128,7 @@ class Process:
             arrivals.release()
             self._go.wait()
 
+            counters = native.thread_counters()
             start_ns, cpu_ns = clock.uptime_ns(), time.thread_time_ns()
             deadline_ns = start_ns + (self._spec.seconds or float("inf")) * 1e9
             stays = [(start_ns, native.current_cpu())]
@@ -144,6 +145,7 @@ class Process:
                 workload.settle()
             cpu_ns = time.thread_time_ns() - cpu_ns
             report.update(start_ns=start_ns, end_ns=clock.uptime_ns(), cpu_ns=cpu_ns, visits=stays)
+            report.update(counters=[counters, native.thread_counters(final=True)])
             arrivals.release()
             threading.Event().wait()  # As in run_kernel.c, so that the process's CPU time counts this thread.
 

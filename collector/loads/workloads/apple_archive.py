@@ -9,6 +9,7 @@ from typing import Any
 
 from corewatt.collector.loads.channel import STOP, Channel, Message
 from corewatt.collector.loads.checks import given_file, scratch_folder
+from corewatt.collector.loads.counters import OF_A_PROCESS
 from corewatt.collector.loads.launch import command_arguments
 from corewatt.collector.loads.spawn import system_tool
 from corewatt.collector.loads.spec import LoadSpec
@@ -76,7 +77,8 @@ class AppleArchive(Workload):
 
     def report(self, tallies: list[Tally]) -> dict[str, Any]:
         # Each aa is a new process, so its counters began at nothing.
-        totals = [sum(done["counters"][1][index] for done in self._finished) for index in range(3)]
-        counted = [[0, 0, 0], totals if self._finished else [-1, -1, -1]]
+        readings = [done["counters"][1] for done in self._finished] or [[-1] * len(OF_A_PROCESS)]
+        totals = [-1 if min(each) < 0 else sum(each) for each in zip(*readings, strict=True)]
+        counted = [[0] * len(totals), totals]
         cpu_ns = sum(done["cpu_ns"] for done in self._finished)
         return compression_report(tallies, self._size) | {"cpu_ns": cpu_ns, "counters": counted}

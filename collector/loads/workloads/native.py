@@ -3,11 +3,13 @@
 import ctypes
 import os
 
+from corewatt.collector.loads.counters import MOST_TIERS, OF_A_PROCESS, OF_A_TIER
 from corewatt.collector.model import installation
 from corewatt.collector.model.errors import CorewattError
 
 # PyDLL keeps the interpreter's lock, which is cheaper than giving it up for calls as short as these.
 _library = ctypes.PyDLL(str(installation.native_file("load-platform.so")))
+_sleeping_library = ctypes.CDLL(_library._name)
 
 
 def set_thread_qos(qos: int) -> None:
@@ -29,7 +31,19 @@ def current_cpu() -> int:
 
 
 def counters() -> list[int]:
-    """P-core time, cycles and energy so far, each -1 where the system does not count it."""
-    counted = (ctypes.c_int64 * 4)()
+    """The process's so far, each -1 where the system does not count it."""
+    counted = (ctypes.c_int64 * len(OF_A_PROCESS))()
     _library.read_counters(os.getpid(), counted)
-    return list(counted[:3])
+    return list(counted)
+
+
+class _ThreadCounters(ctypes.Structure):
+    _fields_ = (("tiers", ctypes.c_int64), ("values", ctypes.c_int64 * len(OF_A_TIER) * MOST_TIERS))
+
+
+def thread_counters(*, final: bool = False) -> list[list[int]]:
+    """This thread's so far, on each tier of core."""
+    counted = _ThreadCounters()
+    read = _sleeping_library.read_final_thread_counters if final else _library.read_thread_counters
+    read(ctypes.byref(counted))
+    return [list(tier) for tier in counted.values[: counted.tiers]]

@@ -187,7 +187,56 @@ static int look_up_own(int pid, struct process *process) {
     return !look_up(pid, process) ? refuse(ESRCH) : process->foreign ? refuse(EPERM) : 0;
 }
 
+// Counters: sys_recount.c, and bsd_kern.c's fill_task_rusage. Nothing here could measure them, so they are
+// made up from CPU time at the rates below, which are no Mac's.
+
+enum { PROC_PIDTHREADCOUNTS = 34, TIERS = 2 };
+
+// In the order of xnu's proc_threadcounts_data.
+struct usage {
+    uint64_t instructions, cycles, user_ticks, system_ticks, energy_nj;
+};
+
+static bool counters_are(const char *kind) { return variable_is("STAND_IN_COUNTERS", kind); }
+
+static struct usage usage_on(int tier, clockid_t clock) {
+    static const struct {
+        uint64_t quarters_of_time, gigahertz, instructions_a_cycle, watts;
+    } rates[TIERS] = {{3, 4, 3, 5}, {1, 2, 1, 1}};
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    uint64_t ns = (uint64_t)(time.tv_sec * SECOND_NS + time.tv_nsec) / 4 * rates[tier].quarters_of_time;
+    struct usage usage = {.user_ticks = ns * 3 / 125 * 9 / 10, .system_ticks = ns * 3 / 125 / 10};
+    if (!getenv("STAND_IN_COUNTERS")) return usage;
+    usage.cycles = ns * rates[tier].gigahertz;
+    usage.instructions = usage.cycles * rates[tier].instructions_a_cycle;
+    usage.energy_nj = counters_are("no-energy") ? 0 : ns * rates[tier].watts;
+    return usage;
+}
+
+// Unlike a Mach port, the ID needs all 64 bits.
+static uint64_t own_thread_id(void) { return (UINT64_C(1) << 40) + (uint64_t)gettid(); }
+
+int pthread_threadid_np(void *thread, uint64_t *id) {
+    *id = own_thread_id();
+    return thread ? EINVAL : 0;
+}
+
+// Only of the calling thread. Like libproc, it gives 0 for a failure.
+static int thread_counts(int pid, uint64_t thread, void *buffer, int size) {
+    if (counters_are("macos-12") || pid != getpid() || thread != own_thread_id()) return 0;
+    struct {
+        uint16_t length, reserved;
+        uint32_t more_reserved;
+        struct usage on[TIERS];
+    } counts = {TIERS, 0, 0, {usage_on(0, CLOCK_THREAD_CPUTIME_ID), usage_on(1, CLOCK_THREAD_CPUTIME_ID)}};
+    int written = size < (int)sizeof counts ? size : (int)sizeof counts;
+    memcpy(buffer, &counts, (size_t)written);
+    return written;
+}
+
 int proc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size) {
+    if (flavor == PROC_PIDTHREADCOUNTS) return thread_counts(pid, argument, buffer, size);
     struct process process;
     if (flavor != PROC_PIDTBSDINFO || argument || size != sizeof(struct proc_bsdinfo)) return 0;
     if (look_up_own(pid, &process) != 0) return 0;
@@ -232,8 +281,9 @@ int sysctl(int *name, unsigned length, void *old, size_t *old_size, void *new, s
 }
 
 int sysctlbyname(const char *name, void *old, size_t *old_size, void *new, size_t new_size) {
-    (void)name, (void)old, (void)old_size, (void)new, (void)new_size;
-    return refuse(ENOENT);
+    if (strcmp(name, "hw.nperflevels") != 0 || *old_size != sizeof(int) || new || new_size) return refuse(ENOENT);
+    *(int *)old = TIERS;
+    return 0;
 }
 
 kern_return_t mach_timebase_info(mach_timebase_info_data_t *scale) {
@@ -241,14 +291,20 @@ kern_return_t mach_timebase_info(mach_timebase_info_data_t *scale) {
     return KERN_SUCCESS;
 }
 
-// Times are in ticks. Cycles and energy are zero, as on a virtual Mac: nothing here could measure them.
+// Times are in ticks. Children add nothing else.
 int proc_pid_rusage(int pid, int flavor, rusage_info_t *usage) {
     struct process process;
     if (look_up_own(pid, &process) != 0) return -1;
+    clockid_t clock;
+    if (clock_getcpuclockid(pid, &clock) != 0) return refuse(ESRCH);
+    struct usage p = usage_on(0, clock), e = usage_on(1, clock);
     if (flavor == RUSAGE_INFO_V4)
         *(struct rusage_info_v4 *)usage =
-            (struct rusage_info_v4){0, process.children_user_ns * 3 / 125, process.children_system_ns * 3 / 125};
-    else if (flavor == RUSAGE_INFO_V6) *(struct rusage_info_v6 *)usage = (struct rusage_info_v6){0, 0, 0};
+            (struct rusage_info_v4){p.cycles + e.cycles, p.instructions + e.instructions,
+                                    process.children_user_ns * 3 / 125, process.children_system_ns * 3 / 125};
+    else if (flavor == RUSAGE_INFO_V6 && !counters_are("macos-12"))
+        *(struct rusage_info_v6 *)usage = (struct rusage_info_v6){
+            p.energy_nj + e.energy_nj, p.energy_nj, p.user_ticks, p.system_ticks, p.cycles, p.instructions};
     else return refuse(EINVAL);
     return 0;
 }

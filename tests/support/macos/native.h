@@ -19,6 +19,7 @@ typedef unsigned qos_class_t;
 int pthread_set_qos_class_self_np(qos_class_t qos, int relative_priority);
 qos_class_t qos_class_self(void);
 int pthread_cpu_number_np(size_t *cpu);
+int pthread_threadid_np(void *thread, uint64_t *id);
 
 typedef int kern_return_t, *task_policy_t, *thread_info_t;
 typedef unsigned mach_port_t, mach_msg_type_number_t;
@@ -48,10 +49,10 @@ kern_return_t mach_timebase_info(mach_timebase_info_data_t *scale);
 #define RUSAGE_INFO_V6 6
 typedef void *rusage_info_t;
 struct rusage_info_v4 {
-    uint64_t ri_cycles, ri_child_user_time, ri_child_system_time;
+    uint64_t ri_cycles, ri_instructions, ri_child_user_time, ri_child_system_time;
 };
 struct rusage_info_v6 {
-    uint64_t ri_energy_nj, ri_user_ptime, ri_system_ptime;
+    uint64_t ri_energy_nj, ri_penergy_nj, ri_user_ptime, ri_system_ptime, ri_pcycles, ri_pinstructions;
 };
 int proc_pid_rusage(int pid, int flavor, rusage_info_t *usage);
 
