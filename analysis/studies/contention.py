@@ -150,7 +150,9 @@ def _group(
     order = int(np.sign(first.qos_class - first.rival_qos))
     background = first.qos_class == BACKGROUND
     spilt = len(cores) > 1 and first.rivals_ahead > sum(cores[:-1])
-    oversubscribed = bool(cores) and first["count"] + first.rival_threads > sum(cores)
+    all_in_background = background and first.rival_qos == BACKGROUND
+    usable = cores[-1:] if all_in_background else cores
+    oversubscribed = bool(cores) and first["count"] + first.rival_threads > sum(usable)
     group = GroupResult(f"{first.load} beside {first.beside}", len(together))
     group.details = {
         "load": first.load,
@@ -275,6 +277,19 @@ def _boost_bars(groups: list[GroupResult]) -> Iterator[Bar]:
                 yield group.group, label, group.estimates[name]
 
 
+def _background_contest(groups: list[GroupResult]) -> str | None:
+    """Of loads that shared the slowest cores with rivals that were in the background too."""
+    clauses = [
+        f"{each.details['load'].replace(f' at QoS {BACKGROUND}', '')} took "
+        f"{each.estimates['slowdown'].value:.2f} times as long"
+        for each in groups
+        if each.details["qos"] == each.details["rival_qos"] == BACKGROUND and each.details["oversubscribed"]
+    ]
+    if not clauses:
+        return None
+    return f"With its rival in the background too, on the same cores, {' and '.join(clauses)}."
+
+
 def _findings(groups: list[GroupResult]) -> Iterator[str]:
     def short(estimate: Estimate) -> str:
         return number(estimate.value, 3)
@@ -289,6 +304,8 @@ def _findings(groups: list[GroupResult]) -> Iterator[str]:
             spans.append(f"{span} times as long at {standing[0].lower()}{standing[1:]}")
     if spans:
         yield f"With more threads than cores, a load took {', '.join(spans)}."
+    if contest := _background_contest(groups):
+        yield contest
     for group in sorted(groups, key=lambda each: "boost" not in each.estimates):
         found = group.estimates
         text = (

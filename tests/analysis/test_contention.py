@@ -69,3 +69,11 @@ def test_the_boost_is_the_rise_in_frequency_and_needs_a_spilt_thread(tmp_path, b
     assert "boost" not in control
     assert control["slowdown"] == pytest.approx(1, rel=1e-3)
     assert_sound(result)
+
+
+def test_background_loads_contend_for_the_slow_cores_alone():
+    loads = [{"threads": 4, "kernel": "compress", "spec": "compress"}, {"threads": 2}]
+    alone = [run(trial, 9, 2, **load) for trial, load in enumerate(loads)]
+    result = analyse(*alone, run(2, 9, 2.5, **loads[0]), run(2, 9, 3, **loads[1]))
+    assert codes(result) == []
+    assert "compress ×4 took 1.25 times as long and float ×2 took 1.50 times as long" in result.findings[1]
