@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from corewatt.analysis.studies.energy import energy as energy
     from corewatt.analysis.studies.frequency import frequency as frequency
     from corewatt.analysis.studies.measure import measure as measure
+    from corewatt.analysis.studies.memory import memory as memory
     from corewatt.analysis.studies.mobility import mobility as mobility
     from corewatt.analysis.studies.per_thread import per_thread as per_thread
     from corewatt.analysis.studies.phases import phases as phases

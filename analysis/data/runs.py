@@ -27,7 +27,7 @@ from corewatt.analysis.core.needs import Need
 from corewatt.analysis.data import names
 from corewatt.analysis.data.load import Load, read_load
 from corewatt.analysis.data.samples import samples_of
-from corewatt.collector.loads.spec import IN_CORE, KERNELS, QOS_CLASSES
+from corewatt.collector.loads.spec import COMPILED, IN_CORE, KERNELS, QOS_CLASSES
 from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import spec_as_held
 from corewatt.collector.model.schema import SCHEMAS
@@ -69,10 +69,18 @@ def finished_loads(recordings: Sequence[Recording], *, every: bool = False) -> p
     runs = every_run(recordings) if every else read_runs(recordings)
     runs = runs[runs.timed & (runs.role != "warmup") & runs.finished & (runs.seconds > 0)]
     runs = runs.assign(power_mode=runs.power_mode.fillna("unknown")).reset_index(drop=True)
-    workloads = [names.workload_name(load) if load else "" for load in runs.load]
+    workloads = [_workload(load) if load else "" for load in runs.load]
     if runs.power_mode.nunique() > 1:
         workloads = list(map(names.in_mode, workloads, runs.power_mode))
     return runs.assign(workload=pd.Series(workloads, dtype=str))
+
+
+def _workload(load: Load) -> str:
+    """A loop of `memory` is other work at each size, whereas a byte of `compress` is not."""
+    name = names.workload_name(load)
+    if load.kernel != "memory" or not load.get("access"):
+        return name
+    return f"{name}{',' if ':' in name else ':'}size={load.get('size')},access={load.get('access')}"
 
 
 def steady_kernels(runs: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +150,7 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
 def _factors(given: Given, load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
     """Those that have no column: the SPEC's other settings, a scan's parameters, and the user's own."""
     settings = load.changed(threads=None, qos=None, label=None, run=None).settings if load else ()
-    usual = {"duty": 1, "dispatch": "pthread"} if load and load.kernel in IN_CORE else {}
+    usual = {"duty": 1, "dispatch": "pthread"} if load and load.kernel in COMPILED else {}
     return {
         **usual,
         **dict(settings),

@@ -132,8 +132,11 @@ def test_full_on_two_equal_cores_says_what_it_leaves_out():
         prepare_sweep(load_plan("e-core-boost"), Paper([2]))
 
 
-def test_full_includes_every_other_plan_but_quick():
-    assert {section.name for section in load_plan("full").sections} == set(builtin_names()) - {"quick"}
+def test_full_includes_every_other_plan_but_quick_and_memory():
+    assert {section.name for section in load_plan("full").sections} == set(builtin_names()) - {
+        "quick",
+        "memory",
+    }
 
 
 def test_the_power_mode_changes_only_when_asked():

@@ -66,7 +66,11 @@ def test_quick_takes_about_a_minute_as_foretold(tmp_path):
 @pytest.mark.parametrize("chip", ["m4-pro", "m1", "m1-pro", "m3-pro"])
 def test_the_simulator_accepts_the_whole_study(chip):
     sweep = prepare_sweep(load_plan("full"), simulated_machine(chip), change_power_mode=True)
-    assert {step.trial.experiment for step in sweep.steps} == set(builtin_names()) - {"quick", "full"}
+    assert {step.trial.experiment for step in sweep.steps} == set(builtin_names()) - {
+        "quick",
+        "full",
+        "memory",
+    }
 
 
 def test_a_resumed_sweep_ends_with_the_trials_and_order_of_an_unbroken_one(tmp_path, plan_of):

@@ -27,6 +27,7 @@ OF_A_MACHINE: list[Question] = [
     chip.background,
     experiments.power_modes,
     experiments.throughput,
+    experiments.memory,
     experiments.scaling,
     experiments.contention,
     experiments.boost,

@@ -56,6 +56,19 @@ def throughput(evidence: Evidence) -> Answer | None:
     return Answer("throughput", question, text, result, chart_of(result, "relative"), caveat=caveat)
 
 
+def memory(evidence: Evidence) -> Answer | None:
+    result = evidence.of("memory", ["memory"])
+    if not result.supported:
+        return None
+    first, *more = result.findings
+    caveat = (
+        "Small buffers stay in a cache. These are reads alone, and latency in a large buffer includes "
+        "translating the address."
+    )
+    question = "How fast can cores read memory?"
+    return Answer("memory", question, first, result, chart_of(result, "bandwidth"), more, caveat)
+
+
 def mobility(evidence: Evidence) -> Answer | None:
     if "mobility" not in evidence.experiments:
         return None

@@ -15,6 +15,14 @@ from corewatt.analysis.core.result import GroupResult, Result
 from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.analysis.data.cost import Costs, read_costs
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
+from corewatt.analysis.data.own_counters import (
+    ENERGY,
+    children_warnings,
+    explanation,
+    own_estimates,
+    own_sentence,
+    with_own_counters,
+)
 from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.data.samples import power_of, samples_of
@@ -114,6 +122,7 @@ def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
     scope = power_of(recording.whole).scope if runs.energy_j.notna().any() else None
     split = trial_split(recording) if scope and len(recording.kinds) > 1 else None
     shared = [*recording.warnings, *counted_twice, *checks.machine_warnings(recording, plain.baselines[0])]
+    counters = with_own_counters([recording], runs[["input", "run"]]).drop(columns=["input", "run"])
     groups, rivals, tables = [], [], []
     for name, whole in runs.groupby("command", sort=False):
         costs = costs_for(per or _only_count(whole))
@@ -122,13 +131,14 @@ def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
         own = _for_each_call(
             costs.table.loc[whole.index].assign(command=name, counted=whole.counted), calls or 1
         )
+        own = own.join(counters)
         rows = own[own.counted]
         group = _group(str(name), own, costs, scope)
         group.details |= {"cores": core_layout([recording])} | ({"calls": calls} if calls else {})
         group.warnings += checks.run_warnings(
             group.group, whole.seconds[whole.counted], samples_of(recording.whole).elapsed_s
         )
-        group.warnings += [_explained(notice, recording) for notice in costs.caveats(rows)] + shared
+        group.warnings += [_explained(notice, recording, group) for notice in costs.caveats(rows)] + shared
         if split:
             _add_split(group, whole[whole.counted], split, calls or 1)
         groups.append(group)
@@ -140,10 +150,12 @@ def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
     findings = set_against_first(rivals, plain) or [_summary(group) for group in groups]
     table = pd.concat(tables).sort_index() if tables else runs
     columns = ["command", "repeat", "start_s", *_MEASURED, "exit_code", "counted", "units", *PER_UNIT]
+    columns += list(counters.columns)
+    notes = [*scope_note([scope]), *explanation([each.estimates for each in groups])]
     return Result(
         groups,
         table[[each for each in columns if each in table]],
-        findings=[*findings, *_never_timed(recording, prefix), *scope_note([scope])],
+        findings=[*findings, *_never_timed(recording, prefix), *_own_findings(groups), *notes],
     )
 
 
@@ -203,7 +215,8 @@ def _group(name: str, runs: pd.DataFrame, costs: Costs, scope: str | None) -> Gr
         "medians": medians,
         **({"per": costs.per} if costs.per else {}),
     }
-    warnings = list(checks.failure_warnings(name, runs.exit_code))
+    estimates |= own_estimates(rows)
+    warnings = [*checks.failure_warnings(name, runs.exit_code), *children_warnings(name, estimates)]
     return GroupResult(name, len(rows), None, estimates, warnings, details)
 
 
@@ -222,15 +235,20 @@ def _add_split(group: GroupResult, rows: pd.DataFrame, split: TrialSplit, calls:
         ]
 
 
-def _explained(notice: Notice, recording: Recording) -> Notice:
+def _explained(notice: Notice, recording: Recording, group: GroupResult) -> Notice:
     why = {
         "none": "--source none records timings alone.",
         "linux": "this Linux machine offers no package energy counter that this user may read "
         "(/sys/class/powercap).",
     }
     if notice.code == "no-power" and recording.source in why:
-        return replace(notice, message=f"There are times but no energy: {why[recording.source]}")
+        lacking = "energy for the whole machine" if ENERGY in group.estimates else "energy"
+        return replace(notice, message=f"There are times but no {lacking}: {why[recording.source]}")
     return notice
+
+
+def _own_findings(groups: list[GroupResult]) -> list[str]:
+    return list(filter(None, (own_sentence(each.group, each.estimates, None) for each in groups)))
 
 
 def _summary(group: GroupResult) -> str:

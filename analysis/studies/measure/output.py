@@ -11,6 +11,7 @@ from corewatt.analysis.core import markdown
 from corewatt.analysis.core.amounts import with_margin
 from corewatt.analysis.core.csv_output import write_csv
 from corewatt.analysis.core.result import GroupResult, Result, caption
+from corewatt.analysis.data import own_counters
 from corewatt.analysis.data.rails import scope_note
 from corewatt.analysis.gate.outcome import GatedResult
 from corewatt.analysis.studies.measure.ratios import RATIOS, titles
@@ -37,7 +38,21 @@ def figures(group: GroupResult) -> dict[str, str]:
         for key, title in _titles(group).items()
         if key in group.estimates
     }
-    return found | ({"CPU energy split": split} if (split := _split(group)) else {})
+    return found | ({"CPU energy split": split} if (split := _split(group)) else {}) | _own_figures(group)
+
+
+def _own_figures(group: GroupResult) -> dict[str, str]:
+    estimates, found = group.estimates, {}
+    with_children = own_counters.CHILDREN in estimates
+    if energy := estimates.get(own_counters.ENERGY):
+        parts = [with_margin(energy), own_counters.split_in_words(estimates)]
+        left_out = "; its children are not counted" if with_children else ""
+        found["Own CPU energy"] = ", ".join(filter(None, parts)) + left_out
+    elif with_children:
+        found["Own CPU energy"] = "unknown: its children are not counted"
+    if per_cycle := estimates.get(own_counters.PER_CYCLE):
+        found["Instructions a cycle"] = f"{per_cycle.value:.2f}"
+    return found
 
 
 def _ratios(group: GroupResult) -> dict[str, str]:
@@ -57,7 +72,11 @@ def footnotes(result: Result) -> list[str]:
     notes = ["Margins and ranges are 95% intervals."]
     if idle := result.results[0].estimates.get("idle_power_mw"):
         notes.append(f"Net energy is less idle power, {with_margin(idle)}.")
-    return [" ".join(notes), *scope_note([result.results[0].details["power_scope"]])]
+    return [
+        " ".join(notes),
+        *scope_note([result.results[0].details["power_scope"]]),
+        *own_counters.explanation([each.estimates for each in result.results]),
+    ]
 
 
 def as_text(result: GatedResult) -> str:

@@ -9,6 +9,7 @@ from corewatt.analysis.core import needs
 from corewatt.analysis.core.amounts import figures, watts_within
 from corewatt.analysis.core.definition import Analysis
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data import own_counters
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.samples import with_cpu_power
 from corewatt.analysis.data.topology import cores_by_tier, pooled_kinds
@@ -18,11 +19,18 @@ from corewatt.analysis.studies.per_thread.observations import observations
 from corewatt.analysis.studies.per_thread.sections import QUANTITIES, Section, sections
 from corewatt.analysis.studies.per_thread.sections import is_measurable as is_measurable
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 RECORD_WITH = "corewatt sweep threads -o REC"
 _FEW_COUNTS = 3
-_COMPARED = ["power_per_thread", "time_per_thread", "energy_per_thread", "integrated_energy_per_thread"]
+_COMPARED = [
+    "power_per_thread",
+    "time_per_thread",
+    "energy_per_thread",
+    "integrated_energy_per_thread",
+    "own_energy_per_thread",
+]
 
 
 ANALYSIS = Analysis(
@@ -86,6 +94,8 @@ def _compute(recordings: list[Recording]) -> Result:
         groups += own + ratios
         findings += map(_finding, series, own)
         findings += filter(None, map(_ratio_finding, ratios))
+        findings += filter(None, map(_own_finding, series, own))
+    findings += own_counters.explanation([group.estimates for group in groups])
     if passed_over:
         findings.append(
             f"{len(passed_over)} series of a set time and at most {_FEW_COUNTS} thread counts are passed "
@@ -122,6 +132,8 @@ def _group(section: Section, shared: list[Notice]) -> GroupResult:
     column, main = next(iter(section.fits.items()))
     if column == "power_mw":
         estimates["power_intercept"] = main.combination([1, 0], "mW")
+    estimates |= own_counters.own_estimates(_fullest(section))
+    shared = [*own_counters.children_warnings(section.series, estimates), *shared]
     first = section.rows.iloc[0]
     details = {
         "series": section.series,
@@ -142,6 +154,18 @@ def _group(section: Section, shared: list[Notice]) -> GroupResult:
         },
     }
     return GroupResult(section.name, main.n, main.r2, estimates, [*_warnings(section), *shared], details)
+
+
+def _fullest(section: Section) -> pd.DataFrame:
+    """The runs with the most threads, which are those that use the section's own kind of core most."""
+    return section.rows.nlargest(1, "threads", keep="all")
+
+
+def _own_finding(section: Section, group: GroupResult) -> str | None:
+    runs = _fullest(section)
+    machine_j = fitting.mean(runs.integrated_j.dropna(), "J") if runs.integrated_j.notna().any() else None
+    who = f"With {counted(int(runs.threads.iloc[0]), 'thread')}, {section.series}"
+    return own_counters.own_sentence(who, group.estimates, machine_j)
 
 
 def _warnings(section: Section) -> Iterator[Notice]:
@@ -202,6 +226,7 @@ def _finding(section: Section, group: GroupResult) -> str:
         for name, wording in [
             ("time_per_thread", "adds {} s of thread time"),
             ("integrated_energy_per_thread", "takes {} J of CPU energy"),
+            ("own_energy_per_thread", "adds {} J to the load's own count"),
         ]:
             if name in found and is_measurable(found[name]):
                 clauses.append(wording.format(number(found[name].value, 3)))
@@ -224,7 +249,7 @@ def _table(fitted: Sequence[Section]) -> pd.DataFrame:
     parts = []
     for section in fitted:
         by_count = section.rows.groupby(section.rows.threads.astype(int))
-        part = by_count[list(QUANTITIES)].mean()
+        part = by_count[[each for each in QUANTITIES if each in section.rows]].mean()
         part.insert(0, "runs", by_count.size())
         if "power_mw" in section.fits:
             part["power_residual_mw"] = section.residuals("power_mw").groupby(level=0).mean()

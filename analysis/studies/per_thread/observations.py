@@ -9,6 +9,7 @@ from corewatt.analysis.data.energy import joules, span_energy
 from corewatt.analysis.data.idle import idle_baseline
 from corewatt.analysis.data.load import Load
 from corewatt.analysis.data.names import series_names
+from corewatt.analysis.data.own_counters import with_own_counters
 from corewatt.analysis.data.phases import steady_stretches
 from corewatt.analysis.data.samples import read_samples, samples_of
 from corewatt.analysis.data.spans import Spans
@@ -36,7 +37,7 @@ def observations(recordings: Sequence[Recording]) -> pd.DataFrame:
         repeat=rows.groupby(["input", "repeat"], dropna=False).ngroup(),
     )
     # A demoted load changes cores midway, so it has no one steady state.
-    return rows[~rows.demoted]
+    return with_own_counters(recordings, rows[~rows.demoted])
 
 
 def _observed(recording: Recording) -> pd.DataFrame:

@@ -26,6 +26,7 @@ QUANTITIES = {
     "slowest_s": Quantity("slowest_time_per_thread", "s", "Time of the slowest thread"),
     "energy_j": Quantity("energy_per_thread", "J", "Steady power × mean thread time"),
     "integrated_j": Quantity("integrated_energy_per_thread", "J", "Integrated CPU energy"),
+    "own_energy_j": Quantity("own_energy_per_thread", "J", "The load's own CPU energy"),
 }
 #: A section with fewer thread counts than this starts from the last count of the section before it.
 _FEWEST_COUNTS = 3
@@ -105,7 +106,7 @@ def sections(series: str, rows: pd.DataFrame, cores: dict[str, int]) -> Iterator
         fits = {
             column: _line(known, column)
             for column in QUANTITIES
-            if (known := own.dropna(subset=column)).threads.nunique() > 1
+            if column in own and (known := own.dropna(subset=column)).threads.nunique() > 1
         }
         if fits:
             yield Section(series, kind, own, filled + 1, fits)

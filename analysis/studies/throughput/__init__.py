@@ -1,20 +1,21 @@
 """Loops a second on each kind of core, less the empty loop, against a reference machine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from corewatt.analysis.core import needs
 from corewatt.analysis.core.definition import Analysis, hardware
 from corewatt.analysis.core.result import Estimate, GroupResult, Result, number
+from corewatt.analysis.data import own_counters
 from corewatt.analysis.data.inputs import Inputs, Where, open_all, open_inputs
 from corewatt.analysis.data.names import in_mode, input_names, usual_power_mode
 from corewatt.analysis.data.runs import BACKGROUND, finished_loads, steady_kernels
 from corewatt.analysis.data.topology import cores_by_tier
 from corewatt.analysis.data.trials import read_threads
 from corewatt.analysis.stats import fitting
-from corewatt.analysis.studies.throughput import charts
+from corewatt.analysis.studies.throughput import charts, own_energy
 from corewatt.collector.loads.spec import IN_CORE
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.wording import counted
@@ -44,6 +45,9 @@ class _Cell:
     gross: Estimate
     net: Estimate | None = None
     uneven: bool = False
+    #: What macOS counted for the whole of each run, on whichever cores.
+    own: dict[str, Estimate] = field(default_factory=dict)
+    threads: int = 1
 
 
 ANALYSIS = Analysis(
@@ -125,6 +129,8 @@ def _compute(recordings: list[Recording], reference: Inputs | None) -> Result:
             *_shares(groups, "of_reference_core_pct", f"the fastest core of the reference, {_named(others)}"),
             *_shares(compared, "of_fastest_pct", yardstick),
             *_rates(groups),
+            *filter(None, map(_own_finding, cells, groups)),
+            *own_counters.explanation([group.estimates for group in groups]),
         ],
     )
 
@@ -152,7 +158,7 @@ def _cells(recordings: list[Recording]) -> list[_Cell]:
     totals = threads.groupby(["input", "run"], as_index=False).agg(
         rate=("rate", "sum"), first_end_s=("end_s", "min")
     )
-    runs = runs.merge(totals, on=["input", "run"])
+    runs = own_energy.with_energies(recordings, runs.merge(totals, on=["input", "run"]))
     runs = runs.assign(uneven=runs.end_s - runs.first_end_s > _UNEVEN_END * runs.seconds)
     cells = [
         cell
@@ -170,7 +176,8 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
             if len(chosen := own[own.threads == count]):
                 name = f"{label}, {counted(count, 'thread')}"
                 gross = fitting.mean(chosen.rate / count, _UNIT)
-                yield _Cell(kernel, mode, f"{setting}, {suffix}", setting, kind, name, len(chosen), gross)
+                cell = _Cell(kernel, mode, f"{setting}, {suffix}", setting, kind, name, len(chosen), gross)
+                yield replace(cell, own=own_energy.estimates(chosen), threads=count)
 
     kinds, cores = list(recording.kinds.values()) or ["CPU"], list(cores_by_tier(recording).values()) or [1]
     ahead, behind = runs[runs.qos != BACKGROUND], runs[runs.qos == BACKGROUND]
@@ -196,6 +203,8 @@ def _kernel_cells(kernel: str, mode: str, runs: pd.DataFrame, recording: Recordi
                 len(spilt),
                 gross,
                 uneven=uneven,
+                own=own_energy.estimates(spilt),
+                threads=int(spilt.threads.iloc[0]),
             )
     yield from each_thread(
         "background", kinds[-1], f"slow {kinds[-1]}" if len(kinds) > 1 else "background", behind, cores[-1]
@@ -253,7 +262,16 @@ def _group(cell: _Cell, cells: list[_Cell], reference: list[_Cell]) -> GroupResu
     ):
         if whole and whole.gross.value > 0:
             group.estimates[name] = _percent(cell, whole)
+    group.estimates |= cell.own
     return group
+
+
+def _own_finding(cell: _Cell, group: GroupResult) -> str | None:
+    if cell.kernel == "empty":
+        return None
+    where = " in the background" if cell.placement == "background" else ""
+    who = f"With {counted(cell.threads, 'thread')}{where}, {group.details['workload']}"
+    return own_counters.own_sentence(who, cell.own, cell.own.get(own_energy.MACHINE))
 
 
 def _warnings(
