@@ -135,6 +135,7 @@ def own_sentence(who: str, estimates: Mapping[str, Estimate], machine_j: Estimat
     if not clauses:
         return None
     beside = f" The whole machine's CPU took {with_margin(machine_j)}." if energy and machine_j else ""
+    who += ", its children aside," if CHILDREN in estimates else ""
     return f"{who} {' and '.join(clauses)}.{beside}"
 
 

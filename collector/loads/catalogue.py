@@ -14,7 +14,7 @@ IN_CORE = {
 }
 
 #: The kernels that the harness runs.
-COMPILED = IN_CORE | {"memory": "Read a buffer in order (bandwidth), or chase links through it (latency)"}
+COMPILED = IN_CORE | {"memory": "Read a buffer: access=stream for bandwidth, access=chase for latency"}
 #: One loop of `memory` reads one line.
 MEMORY_LINE_BYTES = 128
 
