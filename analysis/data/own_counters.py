@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from corewatt.analysis.core.amounts import figures, with_margin
+from corewatt.analysis.core.amounts import percent, with_margin
 from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.stats import fitting
 from corewatt.collector.model.errors import Notice
@@ -98,7 +98,7 @@ def own_estimates(repeats: pd.DataFrame) -> dict[str, Estimate]:
 def children_warnings(name: str, estimates: Mapping[str, Estimate]) -> list[Notice]:
     if CHILDREN not in estimates:
         return []
-    share = estimates[CHILDREN].value
+    share = estimates[CHILDREN].value / 100
     fate = (
         "So its own CPU energy and instructions are not given. To count a program, run it directly: with no "
         "shell, pipe or wrapper."
@@ -106,7 +106,7 @@ def children_warnings(name: str, estimates: Mapping[str, Estimate]) -> list[Noti
         else "Its own CPU energy and instructions leave them out."
     )
     message = (
-        f"{name} started other processes, which took {figures(share, 2)}% of its CPU time, and macOS does "
+        f"{name} started other processes, which took {percent(share)} of its CPU time, and macOS does "
         f"not count children. {fate} The whole machine's energy includes them."
     )
     return [Notice("children-not-counted", message)]
