@@ -43,6 +43,7 @@ def command(specs: tuple[str, ...], list_loads: bool, per_thread: bool, as_json:
       label=TEXT           its name in results
       file=PATH, size=1GB  the input of compress or hash: your own, or a generated one
       dir=PATH, tool=aa    where compress writes; compress with Apple Archive
+      access=chase         with memory, latency in place of bandwidth; size= is each thread's buffer
       matrix=N             the side of gpu's matrices
       run=COMMAND          what command runs; output=show lets it use the terminal
     """

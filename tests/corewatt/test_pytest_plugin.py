@@ -34,7 +34,8 @@ def test_unused_it_loads_nothing_and_prints_nothing(pytester):
 
         def test_modules():
             ours = {name for name in sys.modules if name.startswith("corewatt")}
-            assert ours == {"corewatt", "corewatt.pytest_plugin"}
+            on_the_way = {"corewatt", "corewatt.collector", "corewatt.collector.model"}
+            assert ours - on_the_way == {"corewatt.pytest_plugin", "corewatt.collector.model.hooks"}
             assert not {"numpy", "pandas", "click", "pyarrow", "pydantic"} & set(sys.modules)
     """)
     done = pytester.runpytest_subprocess("-p", "no:hypothesispytest")
@@ -175,5 +176,5 @@ def test_if_the_default_source_cannot_start_there_are_times_and_no_pass_for_ener
 def test_pytest_starts_quietly_in_a_program_that_has_imported_corewatt(pytester):
     pytester.makepyfile("def test_plain(): pass")
     # In an editable install, pytest also warns of the finder, which is not ours.
-    flags = ["-Werror", "-Wignore:Module already imported so cannot be rewritten; _editable"]
-    assert pytester.runpython_c(f"import corewatt, pytest, sys; sys.exit(pytest.main({flags}))").ret == 0
+    pytester.makeini("[pytest]\nfilterwarnings =\n error\n ignore:Module already imported.*_editable_")
+    assert pytester.runpython_c("import corewatt, pytest, sys; sys.exit(pytest.main([]))").ret == 0
