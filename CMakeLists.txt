@@ -23,4 +23,5 @@ if(COREWATT_WERROR)
 endif()
 
 add_subdirectory(collector/sources/powermetrics/scanner)
+add_subdirectory(collector/sources/ioreport/sampler)
 add_subdirectory(kernels)

@@ -102,6 +102,8 @@ def judge_power(recording: Recording, stored: Mapping[str, Floats]) -> Power:
             f"{recording.name} reports neither CPU nor package power. On a Mac, record with "
             "`corewatt record`, or give powermetrics the cpu_power sampler."
         )
+        if "stale-energy" in warned:
+            message = f"{recording.name} has no CPU power. Its energy counters were stale."
         problem = Notice("no-power", message)
     if "bursty-power" in warned and not problem and scope:
         arrivals_s = np.cumsum(stored["elapsed_s"])[rails.get(CPU, summed) > 0]

@@ -123,9 +123,8 @@ def _root(machine: powermetrics.PowermetricsMachine) -> Check:
         return Check("root", "ok", "through sudo, which can ask on this terminal")
     if os.environ.get("SUDO_ASKPASS"):
         return Check("root", "ok", "through sudo, which can ask through SUDO_ASKPASS")
-    return Check(
-        "root", "warning", "through sudo, with no terminal or SUDO_ASKPASS: this needs a sudoers rule"
-    )
+    needs = "through sudo, with no terminal or SUDO_ASKPASS: this needs a sudoers rule"
+    return Check("root", "warning", f"{needs}. Or {powermetrics.WITHOUT_ROOT}.")
 
 
 def _telemetry(machine: Machine, interval_s: float) -> Iterator[Check]:
@@ -153,6 +152,8 @@ def _telemetry(machine: Machine, interval_s: float) -> Iterator[Check]:
     elif machine.source == "linux":
         remedy = "They need RAPL counters, which most kernels show only to root and virtual machines lack."
         yield Check("power readings", "warning", f"None, so there is no energy to analyse. {remedy}")
+    elif machine.source == "ioreport":
+        yield Check("power readings", "warning", "None for the CPU. Leave --source out to try powermetrics.")
     else:
         yield Check("power readings", "warning", "None, or 0 mW. Some macOS betas do this: update macOS.")
     for notice in recorder.manifest.warnings:

@@ -11,14 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corewatt.collector.doctor.checks import supported_samplers
 from corewatt.collector.doctor.probes import answer_open_questions
 from corewatt.collector.ingest.inputs import open_recording
 from corewatt.collector.loads.spec import parse_spec
 from corewatt.collector.model import installation
+from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.stream import Floats
 from corewatt.collector.recorder.recorder import Recorder
+from corewatt.collector.sources.ioreport.machine import IOReportMachine
+from corewatt.collector.sources.machine import Machine
 from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine, find_executable
 from corewatt.collector.store import raw
 from corewatt.collector.store.recording import Recording
@@ -33,16 +37,9 @@ _LEAST_STEP_PCT = 100
 
 
 def self_test(machine: PowermetricsMachine) -> dict[str, Any]:
-    load = [parse_spec(f"float:threads=2,seconds={BURST_S}")]
-    machine.check(load)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "self-test.cw")
-        with Recorder(path, machine, temporary=True) as recorder:
-            for repeat in range(BURSTS):
-                recorder.wait(BURST_S)
-                recorder.run(load, repeat=repeat)
-            recorder.wait(BURST_S)
-        recording = open_recording(path)
+        recording = _bursts(machine, path)
         stream = b"".join(raw.read_stream(raw.stream_path(path, 0)))
         return {
             "schema_version": 1,
@@ -58,9 +55,58 @@ def self_test(machine: PowermetricsMachine) -> dict[str, Any]:
             "delivery_delay_ms": delivery_delay_ms(recording),
             "timestamp_marks": _what_the_timestamp_marks(recording, stream),
             "power_under_load": _power_under_load(recording),
+            "ioreport": _against_ioreport(recording, Path(folder, "ioreport.cw")),
             **answer_open_questions(machine),
             "raw_sample": anonymous_sample(stream),
         }
+
+
+def _bursts(machine: Machine, path: Path) -> Recording:
+    load = [parse_spec(f"float:threads=2,seconds={BURST_S}")]
+    machine.check(load)
+    with Recorder(path, machine, temporary=True) as recorder:
+        for repeat in range(BURSTS):
+            recorder.wait(BURST_S)
+            recorder.run(load, repeat=repeat)
+        recorder.wait(BURST_S)
+    return open_recording(path)
+
+
+def _against_ioreport(reference: Recording, path: Path) -> dict[str, Any]:
+    """The same load again, with powermetrics stopped: while that runs, stale counters move."""
+    try:
+        recording = _bursts(IOReportMachine(), path)
+    except CorewattError as error:
+        # The sampler's path may name the user.
+        return {"unavailable": re.sub(r"/[^\"]*/ioreport-sampler", "ioreport-sampler", str(error))}
+    theirs, ours = _means_under_load(reference), _means_under_load(recording)
+    return {
+        "same_clusters": [(each.tier, each.cpus, each.steps_mhz) for each in recording.topology]
+        == [(each.tier, each.cpus, each.steps_mhz) for each in reference.topology],
+        "warnings": [each.code for each in recording.warnings],
+        **{name: {"powermetrics": theirs[name], "ioreport": ours[name]} for name in theirs},
+    }
+
+
+def _means_under_load(recording: Recording) -> dict[str, float | None]:
+    steady = _steady(recording)
+    clusters = recording.clusters[recording.clusters["sample"].isin(steady["sample"])]
+    total_pct = clusters.groupby("sample").total_active_pct.sum(min_count=1)
+    busiest = clusters.sort_values("total_active_pct", na_position="first").drop_duplicates(
+        "sample", keep="last"
+    )
+    means = {name: steady[name].mean() for name in ("cpu_power_mw", "gpu_power_mw", "cpu_die_c")}
+    means |= {"total_active_pct": total_pct.mean(), "busiest_cluster_mhz": busiest.freq_mhz.mean()}
+    return {name: round(float(mean), 1) if np.isfinite(mean) else None for name, mean in means.items()}
+
+
+def _steady(recording: Recording) -> pd.DataFrame:
+    """The samples within a burst, less those at its edges."""
+    samples = recording.samples
+    steady = (
+        samples.run.notna() & (samples.run == samples.run.shift(1)) & (samples.run == samples.run.shift(-1))
+    )
+    return samples[steady.fillna(False)]
 
 
 def _sudo_version() -> str | None:
@@ -125,11 +171,7 @@ def _what_the_timestamp_marks(recording: Recording, stream: bytes) -> dict[str, 
 
 def _power_under_load(recording: Recording) -> dict[str, float] | None:
     """Zeros or a wide spread would mean that energy counters are too coarse for 100 ms samples."""
-    samples = recording.samples
-    steady = (
-        samples.run.notna() & (samples.run == samples.run.shift(1)) & (samples.run == samples.run.shift(-1))
-    )
-    power = samples.cpu_power_mw[steady.fillna(False)].dropna()
+    power = _steady(recording).cpu_power_mw.dropna()
     if len(power) < 2:
         return None
     return {

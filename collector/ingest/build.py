@@ -27,7 +27,7 @@ from corewatt.collector.store.tables import Tables, Writer
 T = TypeVar("T")
 
 #: These wait for the end of the log, which settles the time axis and the topology.
-_DEFERRED = ("samples", "clusters")
+_DEFERRED = ("samples", "clusters", "cores")
 _DEFERRED_IN_MEMORY = 4 << 20
 
 
@@ -66,6 +66,8 @@ def build(
                     np.nan_to_num(clusters["wrong"].codes).astype(int), minlength=len(Wrong)
                 )
                 writer.add("clusters", clusters)
+            if "cores" in batch:
+                writer.add("cores", with_tier(batch["cores"], found.clusters))
         if any(event["event"] != "warning" for event in events):
             for table, rows in run_tables(events, axis, manifest.id).items():
                 writer.add_table(table, rows)
@@ -75,6 +77,15 @@ def build(
         found,
         [*event_warnings(events), *found.warnings, *residency_warnings(verdicts), *timing_warnings],
     )
+
+
+def with_tier(cores: Columns, topology: Sequence[Cluster]) -> Columns:
+    if "cluster" not in cores:
+        return cores
+    (codes, names), tiers = cores["cluster"], {each.name: each.tier for each in topology}
+    # The last is for a core in no cluster.
+    by_code = np.array([*(tiers.get(name, np.nan) for name in names), np.nan])
+    return {**cores, "tier": by_code[np.nan_to_num(codes, nan=-1).astype(np.intp)]}
 
 
 def with_topology(clusters: Columns, topology: Sequence[Cluster]) -> Columns:

@@ -42,10 +42,14 @@ class MachineInfo:
 
 @dataclass(frozen=True)
 class Cluster:
+    """Cores of one kind that share a clock. A cluster that holds two kinds, as on M6, is listed as two."""
+
     name: str
     tier: int
     cpus: tuple[int, ...]
     steps_mhz: tuple[float, ...] = ()
+    #: For each such part, the name of the whole: `S+P`.
+    part_of: str | None = None
 
     @property
     def kind(self) -> str:

@@ -37,6 +37,7 @@ _THREAD = _small(thread="Number of the thread within its run, from 0")
 _SEGMENT = _small(segment="Stretch without a gap, from 0")
 _SPAN = _real(start_s="Start, on the recording's time axis", end_s="End, on the same axis")
 _CLUSTER = _text(cluster="Cluster name as reported, less `-Cluster`")
+_TIER = _small(tier="Kind of core: 0 is the fastest")
 _RESIDENCY = _real(
     freq_mhz="Mean frequency while active",
     active_pct="Share of the sample spent active",
@@ -108,7 +109,7 @@ COLUMNS: dict[str, list[Column]] = {
     "clusters": [
         *_SAMPLE,
         *_CLUSTER,
-        *_small(tier="Kind of core: 0 is the fastest"),
+        *_TIER,
         *_RESIDENCY,
         *_real(
             total_active_pct="Sum of `active_pct` over the cluster's cores; null if any is missing",
@@ -123,6 +124,7 @@ COLUMNS: dict[str, list[Column]] = {
         *_small(cpu="CPU number as reported"),
         *_RESIDENCY,
         *_small(core="Physical core (Intel), whose residency its CPUs share"),
+        *_TIER,
     ],
     "dvfs": [
         *_SAMPLE,

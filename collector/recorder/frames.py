@@ -15,12 +15,14 @@ from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.instant import Instant
 from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.machine import Machine
-from corewatt.collector.sources.native import NativeMachine
+from corewatt.collector.sources.native import NativeMachine, needs_the_sample_before
 
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
 
 Row = dict[str, Any]
+
+_EXPLAIN_A_VIEW = {"stale-energy", "histogram-power", "shared-cluster", "unknown-channels"}
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,17 @@ class Feed:
 
     def __init__(self, machine: Machine, interval_s: float) -> None:
         self._machine, self._interval_s = machine, interval_s
-        self._header = b""
+        self._header = self._sample_before = b""
+        self._in_pairs = needs_the_sample_before(machine)
         # A simulated load passes at once, so its samples queue. A real view must not fall behind.
         self._waiting: deque[tuple[bytes, int]] = deque(maxlen=None if machine.simulated else 1)
         self.warnings: list[Notice] = []
+        self.is_recorded = False
 
     def feed(self, data: bytes, sample_began: Instant | None) -> None:
         if sample_began is not None:
-            self._waiting.append((data, sample_began.uptime_ns))
+            self._waiting.append((self._sample_before + data, sample_began.uptime_ns))
+            self._sample_before = data if self._in_pairs else b""
         elif not self._header and not self._waiting:
             self._header = data
 
@@ -80,6 +85,12 @@ class Feed:
     def warn(self, notice: Notice) -> None:
         self.warnings.append(notice)
 
+    def _note_once(self, notices: list[Notice]) -> None:
+        """Why a figure is missing from the view. A recording says that for itself, of all its samples."""
+        known = {each.code for each in self.warnings}
+        if not self.is_recorded:
+            self.warnings += [each for each in notices if each.code in _EXPLAIN_A_VIEW - known]
+
     def frames(self) -> Iterator[Frame | None]:
         """Endless. None says that no sample has come yet, so that the caller stays responsive."""
         zero_s = None
@@ -89,7 +100,10 @@ class Feed:
                 yield None
                 continue
             data, arrived_ns = self._waiting.popleft()
-            recent = read_recent(self._machine.source, self._header + data)
+            recent = read_recent(
+                self._machine.source, self._header + data, last=1 if self._in_pairs else None
+            )
+            self._note_once(recent.warnings)
             for sample in recent.samples.to_pylist():
                 zero_s = arrived_ns / 1e9 - (sample["elapsed_s"] or 0) if zero_s is None else zero_s
                 clusters, cores = recent.clusters.to_pylist(), recent.cores.to_pylist()
@@ -117,7 +131,7 @@ def live(
             machine.start(feed, interval_s)
         else:
             runner = recorder = _ShownRecorder(output, machine, interval_s=interval_s, force=force)
-            recorder.shown = feed
+            recorder.shown, feed.is_recorded = feed, True
             stack.enter_context(recorder)
         if loads and isinstance(machine, NativeMachine):
             thread = machine.in_background(lambda: runner.run(loads))

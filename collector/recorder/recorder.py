@@ -25,7 +25,7 @@ from corewatt.collector.recorder.mark_pipe import MarkPipe
 from corewatt.collector.recorder.pauses import PauseWatch
 from corewatt.collector.recorder.spool import Spool, check_space
 from corewatt.collector.sources.machine import Machine
-from corewatt.collector.sources.native import NativeMachine
+from corewatt.collector.sources.native import NativeMachine, needs_the_sample_before
 from corewatt.collector.store import checksums, event_file, folder, outputs, raw
 from corewatt.collector.system import interrupts, invoking_user
 
@@ -289,7 +289,11 @@ class Recorder:
         """The last `count` samples (at most 200), parsed; None without telemetry. Not for use under load."""
         from corewatt.collector.ingest.live import read_recent
 
-        return read_recent(self.machine.source, self._spool.recent(count)) if self.samples_seen else None
+        if not self.samples_seen:
+            return None
+        if needs_the_sample_before(self.machine):
+            return read_recent(self.machine.source, self._spool.recent(count + 1), last=count)
+        return read_recent(self.machine.source, self._spool.recent(count))
 
     def note(self, event: events.Event) -> None:
         """Append an event, such as a plan."""

@@ -29,10 +29,11 @@ def choose_machine(
     found, (_, colon, argument) = registry.find(name), name.partition(":")
     if found is None or found.machine is None or bool(colon) != bool(found.argument):
         raise UsageError(f"There is no source {source!r} to record from. Choose {registry.choices()}.")
-    if name != "powermetrics" and (powermetrics or sudo):
+    runs_powermetrics = "powermetrics" in name.split("+")
+    if not runs_powermetrics and (powermetrics or sudo):
         flag = "--powermetrics" if powermetrics else "--sudo"
         raise UsageError(f"{flag} belongs to the source powermetrics, not to {name}. Leave it out.")
-    if name != "powermetrics" and tasks:
+    if not runs_powermetrics and tasks:
         raise UsageError(
             f"The source {name} cannot sample processes: only powermetrics can, on a Mac. Leave out --tasks."
         )

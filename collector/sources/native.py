@@ -14,7 +14,7 @@ from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.instant import Instant
 from corewatt.collector.model.manifest import MachineInfo
 from corewatt.collector.model.results import RunResult
-from corewatt.collector.sources.machine import Sink
+from corewatt.collector.sources.machine import Machine, Sink
 from corewatt.collector.system import clock, macos
 from corewatt.collector.system.power_mode import PowerModeSwitch, available_modes, check_modes
 
@@ -26,6 +26,8 @@ class NativeMachine:
 
     source = "none"
     simulated = False
+    #: Whether a sample can be read only together with the one before it.
+    gives_running_totals = False
 
     def __init__(self, askpass: Path | None = None) -> None:
         self.askpass = askpass
@@ -125,3 +127,7 @@ class NativeMachine:
             caffeinate.wait()
         if switch:
             switch.close()
+
+
+def needs_the_sample_before(machine: Machine) -> bool:
+    return isinstance(machine, NativeMachine) and machine.gives_running_totals

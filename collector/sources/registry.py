@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 #: Each defines `SOURCES`, a list of `Source`.
 _FOLDERS = [
     "powermetrics",
+    "ioreport",
     "linux",
     "simulator",
     "none",

@@ -18,9 +18,10 @@ class PasswordNeeded(CorewattError):
     """sudo would not run the command without a password."""
 
 
-def executable() -> str:
+def executable(remedy: str = "") -> str:
     if (found := shutil.which("sudo")) is None:
-        raise CorewattError("This needs root, and sudo is not installed. Run corewatt as root.")
+        otherwise = f", or {remedy}" if remedy else ""
+        raise CorewattError(f"This needs root, and sudo is not installed. Run corewatt as root{otherwise}.")
     return found
 
 

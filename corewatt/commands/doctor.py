@@ -21,7 +21,7 @@ _SELF_TEST_FILE = Path("corewatt-self-test.json")
     epilog=options.examples("corewatt doctor", "corewatt doctor --sudoers", "corewatt doctor --self-test"),
 )
 @click.option("--sudoers", is_flag=True, help="Print a rule that lets you record without a password.")
-@click.option("--self-test", is_flag=True, help="Test powermetrics, and write a file for a bug report.")
+@click.option("--self-test", is_flag=True, help="Test the sources, and write a file for a bug report.")
 @click.option(
     "-o",
     "--output",
@@ -89,6 +89,10 @@ def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> 
     from corewatt.collector.sources.powermetrics.machine import PowermetricsMachine
     from corewatt.collector.store import outputs
 
+    if "ioreport" in machine.source:
+        raise UsageError(
+            "The self-test runs both powermetrics and IOReport, to compare them. Leave --source out."
+        )
     if not isinstance(machine, PowermetricsMachine):
         raise CorewattError(
             f"The self-test examines powermetrics, and the source here is {machine.source}. Run it on a Mac."
@@ -96,7 +100,7 @@ def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> 
     if output.is_dir():
         raise CorewattError(f"{output} is a folder. Name a file, such as {output / _SELF_TEST_FILE}.")
     outputs.check_file(output, force)
-    console.note("Testing powermetrics for about 20 s. Leave the machine alone meanwhile.")
+    console.note("Testing powermetrics and IOReport for about 30 s. Leave the machine alone meanwhile.")
     report = self_test(machine)
     with outputs.new_file(output, force) as draft:
         draft.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
@@ -105,7 +109,8 @@ def _self_test(machine: "Machine", output: Path, force: bool, as_json: bool) -> 
     if as_json:
         console.print_json(report)
     else:
-        shown = ((key, value) for key, value in report.items() if key not in ("raw_sample", "clusters"))
+        shown = [each for each in report.items() if each[0] not in ("raw_sample", "clusters", "ioreport")]
+        shown += [(f"ioreport: {key}", value) for key, value in report["ioreport"].items()]
         console.print_table(("Finding", "Value"), [(key, _words(value)) for key, value in shown])
     console.note(f"Attach {output} to a bug report. It names no process and no user.")
 

@@ -20,6 +20,7 @@ HARNESS = sorted(ROOT.glob("kernels/harness/*.c"))
 KERNELS = sorted(set(ROOT.glob("kernels/*/*.c")) - set(HARNESS))
 SWIFT = sorted(ROOT.glob("kernels/swift/*.swift"))
 SCANNER = sorted(ROOT.glob("collector/sources/powermetrics/scanner/*.c"))
+SAMPLER = sorted(ROOT.glob("collector/sources/ioreport/sampler/*.c"))
 APPLE_LINKER = "arm64-apple-darwin20.0.0-ld"
 #: The sources of each library.
 LIBRARIES = [SCANNER, [ROOT / "kernels/harness/platform.c"], *([kernel] for kernel in KERNELS)]
@@ -46,12 +47,12 @@ def test_these_are_all_the_c_files_of_the_product():
     everywhere = {
         source for top in ("analysis", "collector", "kernels") for source in ROOT.glob(f"{top}/**/*.c")
     }
-    assert everywhere == {*HARNESS, *KERNELS, *SCANNER}
+    assert everywhere == {*HARNESS, *KERNELS, *SCANNER, *SAMPLER}
 
 
 @pytest.mark.parametrize("architecture", MACH_O)
 def test_all_c_compiles_and_links_for_macos_with_warnings_as_errors(architecture, tmp_path):
-    for index, arguments in enumerate([HARNESS, *(["-shared", *sources] for sources in LIBRARIES)]):
+    for index, arguments in enumerate([HARNESS, SAMPLER, *(["-shared", *sources] for sources in LIBRARIES)]):
         built = zig_cc(f"{architecture}-macos.12.0", tmp_path / f"built{index}", *arguments)
         assert built.read_bytes().startswith(MACH_O[architecture])
 
@@ -63,7 +64,7 @@ def test_apples_own_linker_links_all_c_for_arm64(tmp_path):
     strict = ["-fatal_warnings", "-Z"]  # -Z: search none of a Mac's own folders.
     file_types = {"-execute": 2, "-dylib": 6, "-bundle": 8}
     kinds = ["-bundle", "-bundle", *["-dylib"] * len(KERNELS)]
-    for kind, sources in [("-execute", HARNESS), *zip(kinds, LIBRARIES, strict=True)]:
+    for kind, sources in [("-execute", HARNESS), ("-execute", SAMPLER), *zip(kinds, LIBRARIES, strict=True)]:
         objects = [zig_cc("aarch64-macos.12.0", tmp_path / f"{each.stem}.o", "-c", each) for each in sources]
         command = [linker, kind, *target, *strict, *objects, libsystem, "-o", tmp_path / "linked"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)

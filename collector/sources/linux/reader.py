@@ -49,7 +49,7 @@ class LinuxReader:
 
     def _samples(self, chunks: Iterable[bytes]) -> Iterator[_Sample]:
         after_gap = False
-        for offset, line in _whole_lines(chunks):
+        for offset, line in whole_lines(chunks):
             try:
                 stored = json.loads(line)
                 if VERSION_KEY in stored:
@@ -124,7 +124,7 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return part / np.where(whole > 0, whole, np.nan)
 
 
-def _whole_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     offset, unfinished = 0, b""
     for chunk in chunks:
         *lines, unfinished = (unfinished + chunk).split(b"\n")

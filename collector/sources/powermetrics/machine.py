@@ -20,6 +20,7 @@ SAMPLERS = ("cpu_power", "gpu_power", "thermal")
 #: Energy impact, coalitions, and time on P cores. The tasks sampler gives CPU time and wakeups by itself.
 _TASK_FLAGS = ("--show-process-energy", "--show-process-coalition", "--show-process-amp")
 _TASKS_REMEDY = "leave out --tasks, which the rule from `corewatt doctor --sudoers` does not allow"
+WITHOUT_ROOT = "record without root by adding --source ioreport"
 #: A sample this much later than two intervals is not coming.
 PATIENCE_S = 10.0
 
@@ -31,7 +32,7 @@ _READ_BYTES = 1 << 16
 _SMALLEST_PIPE = 1 << 14
 _LAST_WORDS_S = 0.5
 #: Some builds of Python for macOS have no poll(). Neither of these needs closing.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def command_line(executable: Path, interval_s: float, tasks: bool = False) -> list[str]:
@@ -87,7 +88,9 @@ class PowermetricsMachine(NativeMachine):
     def start(self, sink: Sink, interval_s: float) -> None:
         command = command_line(find_executable(self.named), interval_s, self._tasks)
         super().start(sink, interval_s)
-        remedy = _TASKS_REMEDY if self._tasks else sudo.RULE_REMEDY
+        remedy = _TASKS_REMEDY if self._tasks else f"{sudo.RULE_REMEDY}, or {WITHOUT_ROOT}"
+        if self.through_sudo:
+            sudo.executable(WITHOUT_ROOT)
         with_password(lambda: self._launch(command, sink, interval_s), "powermetrics", self.askpass, remedy)
 
     def _launch(self, command: list[str], sink: Sink, interval_s: float) -> None:
@@ -121,7 +124,7 @@ class PowermetricsMachine(NativeMachine):
 
     def _next_samples(self, child: Child, framer: Framer, sink: Sink, interval_s: float) -> list[Sample]:
         """Read until at least one sample is whole."""
-        pipe = _Selector()
+        pipe = Selector()
         pipe.register(child.output, selectors.EVENT_READ)
         patience_s = 2 * interval_s + PATIENCE_S
         # Counted in short waits, not by the clock, so that time spent suspended is not held against it.

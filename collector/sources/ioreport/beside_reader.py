@@ -1,0 +1,112 @@
+"""Reads a log of powermetrics that has IOReport's lines between its samples."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from corewatt.collector.model.stream import Batch, Findings, Floats
+from corewatt.collector.sources.ioreport import HEADER_START, READING_START
+from corewatt.collector.sources.ioreport.lines import Reading, Windows
+from corewatt.collector.sources.ioreport.notices import UNPROVEN_BESIDE
+from corewatt.collector.sources.ioreport.power import Staleness, same_stretch
+from corewatt.collector.sources.ioreport.reader import Decoder, Named, follows
+from corewatt.collector.sources.ioreport.sensors import sensor_columns
+from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
+
+_OUR_LINE = re.compile(rb"^(?:%s|%s).*" % (re.escape(HEADER_START), re.escape(READING_START)), re.MULTILINE)
+
+
+class BesideReader:
+    """Whatever powermetrics reported stays as it is."""
+
+    def __init__(self) -> None:
+        self._powermetrics = PowermetricsReader(imported=False)
+        self._staleness = Staleness()
+        self._named: Named | None = None
+
+    def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
+        decoder, earlier = Decoder(), None
+        readings: deque[tuple[int, Reading]] = deque()
+        for batch in self._powermetrics.read(_set_aside(chunks, decoder, readings), first_sample):
+            pairs = {}
+            for row, offset in enumerate(batch["samples"]["offset"] if "samples" in batch else ()):
+                own = None
+                while readings and readings[0][0] < offset:
+                    own = readings.popleft()[1]
+                if own:
+                    # Without a start, it still has the sensors.
+                    unknown = own._replace(uptime_s=np.nan)
+                    pairs[row] = (earlier if earlier and follows(earlier, own) else unknown, own)
+                earlier = own
+            if pairs and decoder.named:
+                self._named = decoder.named
+                windows = Windows.between(decoder.named.header, list(pairs.values()))
+                self._add(batch, list(pairs), windows, decoder.named)
+            yield batch
+
+    def _add(self, batch: Batch, rows: list[int], windows: Windows, named: Named) -> None:
+        samples = batch["samples"]
+        null = np.full(len(samples["sample"]), np.nan)
+
+        def by_sample(values: Floats) -> Floats:
+            spread = null.copy()
+            spread[rows] = values
+            return spread
+
+        for name, values in sensor_columns(windows).items():
+            samples[name] = _or_else(samples.get(name, null), by_sample(values))
+        if "clusters" not in batch or "cores" not in batch:
+            return
+        clusters, cores = batch["clusters"], batch["cores"]
+        in_step = same_stretch(windows.elapsed_s, samples.get("elapsed_s", null)[rows])
+        cores_pct = samples.get("all_cores_pct", null)[rows]
+        sample_row = np.searchsorted(samples["sample"], clusters["sample"])
+        added_mw = np.full(len(sample_row), np.nan)
+        of_complexes = named.meters.complexes_mw(windows, cores_pct)
+        for part, power_mw in zip(named.chip.complexes, of_complexes, strict=True):
+            # The two may name a cluster differently, but they number its CPUs alike.
+            cpus = [core.cpu for core in part.cores]
+            codes = np.unique(cores["cluster"].codes[np.isin(cores["cpu"], cpus)])
+            if len(codes) == 1 and set(cores["cpu"][cores["cluster"].codes == codes[0]]) == set(cpus):
+                own = clusters["cluster"].codes == codes[0]
+                added_mw[own] = by_sample(np.where(in_step, power_mw, np.nan))[sample_row[own]]
+        metered = [
+            each[in_step]
+            for part, each in zip(named.chip.complexes, of_complexes, strict=True)
+            if named.meters.has_cluster_power(part)
+        ]
+        if metered:
+            self._staleness.add({"clusters": np.sum(metered, axis=0)}, int(in_step.sum()))
+        clusters["power_mw"] = _or_else(clusters.get("power_mw", added_mw), added_mw)
+
+    def findings(self) -> Findings:
+        found = self._powermetrics.findings()
+        if self._named is None:
+            return found
+        ours = [UNPROVEN_BESIDE, *self._staleness.warnings(), *self._named.meters.warnings()]
+        return replace(found, warnings=[*found.warnings, *ours])
+
+
+def _or_else(reported: Floats, added: Floats) -> Floats:
+    return np.where(np.isnan(reported), added, reported)
+
+
+def _set_aside(
+    chunks: Iterable[bytes], decoder: Decoder, readings: deque[tuple[int, Reading]]
+) -> Iterator[bytes]:
+    """Takes IOReport's lines out, with their offsets. Spaces take their place, so that samples keep theirs."""
+    offset, unfinished = 0, b""
+
+    def blanked(line: re.Match[bytes]) -> bytes:
+        if reading := decoder.decode(line[0]):
+            readings.append((offset + line.start(), reading))
+        return b" " * len(line[0])
+
+    for chunk in chunks:
+        lines, newline, unfinished = (unfinished + chunk).rpartition(b"\n")
+        yield _OUR_LINE.sub(blanked, lines + newline)
+        offset += len(lines) + len(newline)
+    yield _OUR_LINE.sub(blanked, unfinished)
