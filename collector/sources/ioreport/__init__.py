@@ -1,4 +1,4 @@
-"""macOS's IOReport and SMC, which need no root: sampling them, alone or beside powermetrics, and reading that."""
+"""IOReport and the SMC, which need no root: sampling them, alone or beside powermetrics, and reading that."""
 
 from typing import TYPE_CHECKING
 

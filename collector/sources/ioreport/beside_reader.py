@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from corewatt.collector.model.stream import Batch, Findings, Floats
+from corewatt.collector.model.stream import Batch, Columns, Findings, Floats
 from corewatt.collector.sources.ioreport import HEADER_START, READING_START
 from corewatt.collector.sources.ioreport.lines import Reading, Windows
 from corewatt.collector.sources.ioreport.notices import UNPROVEN_BESIDE
@@ -48,6 +48,7 @@ class BesideReader:
             yield batch
 
     def _add(self, batch: Batch, rows: list[int], windows: Windows, named: Named) -> None:
+        """`rows` are the positions in `samples` of the windows."""
         samples = batch["samples"]
         null = np.full(len(samples["sample"]), np.nan)
 
@@ -58,28 +59,20 @@ class BesideReader:
 
         for name, values in sensor_columns(windows).items():
             samples[name] = _or_else(samples.get(name, null), by_sample(values))
-        if "clusters" not in batch or "cores" not in batch:
+        if "clusters" not in batch or "cluster" not in batch.get("cores", {}):
             return
-        clusters, cores = batch["clusters"], batch["cores"]
+        clusters = batch["clusters"]
         in_step = same_stretch(windows.elapsed_s, samples.get("elapsed_s", null)[rows])
-        cores_pct = samples.get("all_cores_pct", null)[rows]
-        sample_row = np.searchsorted(samples["sample"], clusters["sample"])
-        added_mw = np.full(len(sample_row), np.nan)
-        of_complexes = named.meters.complexes_mw(windows, cores_pct)
+        sample_row = np.asarray(np.searchsorted(samples["sample"], clusters["sample"]))
+        added_mw, metered = np.full(len(sample_row), np.nan), {}
+        of_complexes = named.meters.complexes_mw(windows, samples.get("all_cores_pct", null)[rows])
         for part, power_mw in zip(named.chip.complexes, of_complexes, strict=True):
-            # The two may name a cluster differently, but they number its CPUs alike.
-            cpus = [core.cpu for core in part.cores]
-            codes = np.unique(cores["cluster"].codes[np.isin(cores["cpu"], cpus)])
-            if len(codes) == 1 and set(cores["cpu"][cores["cluster"].codes == codes[0]]) == set(cpus):
-                own = clusters["cluster"].codes == codes[0]
+            code = _cluster_with([core.cpu for core in part.cores], batch["cores"])
+            if code is not None and named.meters.has_cluster_power(part):
+                own = clusters["cluster"].codes == code
                 added_mw[own] = by_sample(np.where(in_step, power_mw, np.nan))[sample_row[own]]
-        metered = [
-            each[in_step]
-            for part, each in zip(named.chip.complexes, of_complexes, strict=True)
-            if named.meters.has_cluster_power(part)
-        ]
-        if metered:
-            self._staleness.add({"clusters": np.sum(metered, axis=0)}, int(in_step.sum()))
+                metered[clusters["cluster"].names[code]] = power_mw[in_step]
+        self._staleness.add(metered, int(in_step.sum()))
         clusters["power_mw"] = _or_else(clusters.get("power_mw", added_mw), added_mw)
 
     def findings(self) -> Findings:
@@ -90,6 +83,13 @@ class BesideReader:
         return replace(found, warnings=[*found.warnings, *ours])
 
 
+def _cluster_with(cpus: list[int], cores: Columns) -> int | None:
+    """The code of the cluster that has exactly these. The two sources number CPUs alike; names may differ."""
+    codes = cores["cluster"].codes
+    found = np.unique(codes[np.isin(cores["cpu"], cpus)])
+    return int(found[0]) if len(found) == 1 and set(cores["cpu"][codes == found[0]]) == set(cpus) else None
+
+
 def _or_else(reported: Floats, added: Floats) -> Floats:
     return np.where(np.isnan(reported), added, reported)
 
@@ -97,7 +97,7 @@ def _or_else(reported: Floats, added: Floats) -> Floats:
 def _set_aside(
     chunks: Iterable[bytes], decoder: Decoder, readings: deque[tuple[int, Reading]]
 ) -> Iterator[bytes]:
-    """Takes IOReport's lines out, with their offsets. Spaces take their place, so that samples keep theirs."""
+    """Takes IOReport's lines out. Spaces take their place, so that samples keep their offsets."""
     offset, unfinished = 0, b""
 
     def blanked(line: re.Match[bytes]) -> bytes:

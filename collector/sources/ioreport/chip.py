@@ -1,4 +1,4 @@
-"""Which channel belongs to which core and cluster. Names vary with each chip, and a doubtful match is none."""
+"""Which channel belongs to which core and cluster. Names vary by chip, and a doubtful match is no match."""
 
 import re
 from collections import Counter, defaultdict
@@ -134,9 +134,9 @@ class Chip:
         notices = [
             Notice(
                 "shared-cluster",
-                f"The {' and '.join(part.name for part in each.clusters)} cores are one cluster, listed once for "
-                "each kind of core. They share a clock, so work on either sets the frequency of both, and their "
-                "power is not reported apart.",
+                f"The {' and '.join(part.name for part in each.clusters)} cores are one cluster, listed "
+                "once for each kind of core. They share a clock, so work on either sets the frequency of "
+                "both, and their power is not reported apart.",
             )
             for each in self.complexes
             if len(each.clusters) > 1

@@ -2,7 +2,8 @@
 
     {"corewatt_ioreport": 1, "cpus": [properties], "tables": [properties], "smc": [[key, type]],
      "channels": [[group, subgroup, name, unit, [state names]]]}
-    {"reading": 0, "uptime_ns": ..., "totals": [[driver's timestamp, total, ...]], "smc": [bytes], "pressure": 0}
+    {"reading": 0, "uptime_ns": ..., "totals": [[driver's timestamp, total, ...]], "smc": [bytes],
+     "pressure": 0}
 
 Bytes are in hexadecimal. `totals` and `smc` follow the order of the header, with null for what was not given.
 """

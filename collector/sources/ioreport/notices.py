@@ -14,8 +14,8 @@ UNPROVEN_BESIDE = Notice(
 )
 FROM_HISTOGRAMS = Notice(
     "histogram-power",
-    "This chip lists no counter of CPU energy, so the power that IOReport gives for its CPU is worked out from "
-    "histograms of each cluster's power.",
+    "This chip lists no counter of CPU energy, so the power that IOReport gives for its CPU is worked out "
+    "from histograms of each cluster's power.",
 )
 
 

@@ -33,7 +33,7 @@ def m6(folder):
 
 
 def m1(folder):
-    """Its registry, SMC and channels are real. The legend has no values, so each channel counts its position."""
+    """Its registry, SMC and channels are real. The legend has no values, so each channel's are made up."""
     chip, per_s = Chip(), {}
     for node in (folder / "m1-macos11-ioreg-cpus-pmgr.txt").read_text().split("+-o ")[2:]:
         name, fields = node.partition("@")[0], []
