@@ -108,5 +108,6 @@ def _judged(recording: Recording) -> dict[str, NDArray[Any]]:
         "active_pct": active_pct,
         "total_active_pct": unless("total_active_pct", Wrong.CORES, 0),
         # Chips that report no down time count idle time in a cluster's frequency, or some of them do.
-        "delivered": (active_pct >= BUSY_PCT) | (np.isfinite(rows["down_pct"]) & np.isfinite(active_pct)),
+        "delivered": np.isfinite(rows["freq_mhz"])
+        & ((active_pct >= BUSY_PCT) | (np.isfinite(rows["down_pct"]) & np.isfinite(active_pct))),
     }

@@ -12,6 +12,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
+from corewatt.collector.ingest.added_power import AddedPower
 from corewatt.collector.ingest.paused_runs import with_paused_runs
 from corewatt.collector.ingest.run_tables import coverage_warnings, event_warnings, run_tables
 from corewatt.collector.ingest.stamp_times import StampTimes
@@ -47,12 +48,13 @@ def build(
             _DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None
         ) as deferred,
     ):
-        sample_count = 0
+        sample_count, added = 0, AddedPower()
         for stream, chunks in streams.items():
             with closing(_ahead(reader.read(chunks, sample_count))) as batches:
                 for batch in batches:
                     if samples := batch.get("samples"):
                         timing.note(stream, samples)
+                        added.note(samples, batch.get("clusters", {}))
                         sample_count += len(samples["sample"])
                     _store(batch, writer, deferred)
         found, axis = reader.findings(), timing.settle()
@@ -65,7 +67,7 @@ def build(
                 verdicts += np.bincount(
                     np.nan_to_num(clusters["wrong"].codes).astype(int), minlength=len(Wrong)
                 )
-                writer.add("clusters", clusters)
+                writer.add("clusters", added.settled(clusters))
             if "cores" in batch:
                 writer.add("cores", with_tier(batch["cores"], found.clusters))
         if any(event["event"] != "warning" for event in events):
@@ -75,7 +77,13 @@ def build(
     return _described(
         manifest,
         found,
-        [*event_warnings(events), *found.warnings, *residency_warnings(verdicts), *timing_warnings],
+        [
+            *event_warnings(events),
+            *found.warnings,
+            *added.warnings(),
+            *residency_warnings(verdicts),
+            *timing_warnings,
+        ],
     )
 
 

@@ -26,7 +26,7 @@ Columns = dict[str, Any]
 #: Table name to its columns, for some whole samples. Every table has `sample`.
 #:
 #: `samples` also has `offset` (of the sample's first byte in its stream), and may have `stamp_s` (Unix
-#: seconds) and `after_gap`. The build adds `segment`, `start_s` and `time`, and each `tier`.
+#: seconds) and `after_gap`. The build adds `segment`, `start_s` and `time`, and the clusters' `tier`.
 #: If `clusters` has `core_count`, a total over another number of cores than the topology's becomes null.
 Batch = dict[str, Columns]
 

@@ -46,6 +46,7 @@ MEANINGS = {
     "shared-cluster": "Two kinds of core share one cluster.",
     "unknown-channels": "Some of IOReport's channels could not be matched to a core or cluster.",
     "ioreport-failed": "IOReport failed beside powermetrics, which recorded on.",
+    "patchy-cluster-power": "IOReport gave cluster power for too few samples, so it is left out.",
     "sleep-not-held": "`caffeinate` could not be started.",
     "power-changed": "The power source or mode at the end differs from that at the start.",
     "mark-not-simulated": "A mark on a simulated machine held only Python code, so it has no length.",

@@ -202,7 +202,7 @@ def test_the_last_samples_can_be_read_while_recording(plug_in, tmp_path):
 )
 def test_a_failure_names_its_cause_and_keeps_the_samples(record, tmp_path, monkeypatch, chip, cause, kept):
     if cause == "no answer":
-        monkeypatch.setattr(process, "PATIENCE_S", 1)
+        monkeypatch.setattr(process, "PATIENCE_S", 2)
     with pytest.raises(CorewattError, match=cause):
         record(chip, samples=10)
     assert (len(open_recording(tmp_path / "rec").samples) if (tmp_path / "rec").exists() else 0) == kept
@@ -241,6 +241,7 @@ def beside(record, tmp_path):
     return lambda chip, samples: record(chip, samples, "powermetrics+ioreport", 0.1, powermetrics=program)
 
 
+@pytest.mark.alone
 def test_beside_powermetrics_it_adds_temperatures_and_cluster_power(beside):
     recording = beside(made_up(), 8)
     assert set(recording.samples.cpu_power_mw) == {200}
@@ -253,12 +254,13 @@ def test_beside_powermetrics_it_adds_temperatures_and_cluster_power(beside):
 
 @pytest.mark.parametrize("fault", [None, "exits_after", "hangs_after"])
 def test_its_failure_costs_the_recording_of_powermetrics_nothing(beside, tmp_path, fault):
-    recording = beside(fault and made_up().add(fault, 2), 5)
+    recording = beside(fault and made_up().add(fault, 3), 7)
     assert recording.status == "complete"
     written = powermetrics_stand_in.read_truth(tmp_path)[1]
-    assert len(recording.samples) >= max(len(written) - 1, 5)
+    assert len(recording.samples) >= max(len(written) - 1, 7)
     assert set(recording.samples.cpu_power_mw) == {200}
     assert recording.samples.cpu_die_c[2:].isna().all()
+    assert recording.clusters.power_mw.isna().all()
     assert fault == "hangs_after" or "ioreport-failed" in codes(recording)
 
 
@@ -347,6 +349,9 @@ def test_m6_has_two_tiers_in_one_cluster_and_its_power_in_histograms(record, rea
     busy = recording.clusters.groupby("cluster").total_active_pct.mean()
     assert busy[["S", "P"]].tolist() == pytest.approx([200, 399.4], abs=0.1)
     assert {"shared-cluster", "histogram-power"} <= codes(recording)
+    steps = analyze.steps(recording)
+    assert "no-active-time" not in {each.code for each in steps.warnings}
+    assert [each.name for each in steps.results][:3] == ["S", "P", "E"]
     assert "estimated" in {each.code for each in analyze.cluster_power(recording).warnings}
 
 

@@ -81,7 +81,7 @@ class _WithReadings:
 
     def _give_up(self, why: str) -> None:
         self._failed = True
-        message = f"powermetrics records on alone, with no temperatures or cluster power from IOReport. {why}"
+        message = f"IOReport failed, and powermetrics records on alone. {why}"
         self.warn(Notice("ioreport-failed", message))
 
     def stop(self) -> None:

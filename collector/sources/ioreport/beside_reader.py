@@ -73,7 +73,9 @@ class BesideReader:
                 added_mw[own] = by_sample(np.where(in_step, power_mw, np.nan))[sample_row[own]]
                 metered[clusters["cluster"].names[code]] = power_mw[in_step]
         self._staleness.add(metered, int(in_step.sum()))
-        clusters["power_mw"] = _or_else(clusters.get("power_mw", added_mw), added_mw)
+        reported_mw = clusters.get("power_mw", np.full(len(added_mw), np.nan))
+        clusters["power_mw"] = _or_else(reported_mw, added_mw)
+        clusters["power_is_added"] = np.isnan(reported_mw) & np.isfinite(added_mw)
 
     def findings(self) -> Findings:
         found = self._powermetrics.findings()
