@@ -230,7 +230,9 @@ def test_the_command_that_a_message_offers_mends_a_released_recording(cli, tmp_p
     done = cli(*command, status=status)
     cli(*shlex.split(re.search(r"[Rr]un: corewatt (.*)", done.stdout + done.stderr)[1]))
     found, whole = corewatt.open(path), corewatt.open(FIXTURE)
-    assert_same(found, whole, ["samples", "cores", "dvfs", "placements"])
+    assert_same(found, whole, ["samples", "dvfs", "placements"])
+    # The release stored no tier for a core, and a rebuild adds it.
+    pd.testing.assert_frame_equal(*(each.read("cores").drop(columns="tier") for each in (found, whole)))
     assert (found.source, found.runs.label.tolist()) == (whole.source, whole.runs.label.tolist())
     assert codes(found) <= {"status-inferred"}
 

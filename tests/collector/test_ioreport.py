@@ -351,7 +351,7 @@ def test_m6_has_two_tiers_in_one_cluster_and_its_power_in_histograms(record, rea
     assert {"shared-cluster", "histogram-power"} <= codes(recording)
     steps = analyze.steps(recording)
     assert "no-active-time" not in {each.code for each in steps.warnings}
-    assert [each.name for each in steps.results][:3] == ["S", "P", "E"]
+    assert [each.group for each in steps.results][:3] == ["S", "P", "E"]
     assert "estimated" in {each.code for each in analyze.cluster_power(recording).warnings}
 
 
