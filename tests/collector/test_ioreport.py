@@ -169,6 +169,14 @@ def test_cores_that_cannot_be_matched_to_their_channels_are_null(record):
     assert "the residency of E" in next(w.message for w in recording.warnings if w.code == "unknown-channels")
 
 
+def test_two_kinds_of_core_in_one_cluster_share_its_frequency_but_not_its_activity(record):
+    chip = Chip().cpus("PM").tables({"voltage-states5-sram": [1_000_000, 4_000_000]})
+    chip.busy(CORES, "PACC0_PCPU0", 2, 1).busy(CORES, "PACC0_MCPU1", 2, 0.25)
+    chip.busy(CLUSTERS, "PACC0", 2, 1).busy(CLUSTERS, "PACC0_CPM", 2, 1, step=0)
+    clusters = record(chip).clusters.groupby("cluster")[["tier", "freq_mhz", "active_pct", "suspect"]].mean()
+    assert clusters.round().T.to_dict("list") == {"S": [0, 1000, 100, 0], "P": [1, 1000, 25, 0]}
+
+
 def test_a_damaged_line_is_a_gap_and_a_lost_manifest_is_rebuilt(record):
     recording = record(made_up(), samples=5)
     lines = b"".join(raw.read_stream(raw.stream_path(recording.path, 0))).splitlines(keepends=True)
