@@ -9,7 +9,6 @@ from corewatt.analysis.core.needs import Need
 from corewatt.analysis.core.result import GroupResult, InputInfo, Result, caption
 from corewatt.analysis.core.wording import listed
 from corewatt.collector.ingest.inputs import left_out_of
-from corewatt.collector.ingest.recovery import DAMAGE_CODES
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.held_qos import UNCHECKED
 from corewatt.collector.model.wording import counted
@@ -17,6 +16,11 @@ from corewatt.collector.store.recording import Recording
 
 Options = ParamSpec("Options")
 _MOST_PASSED_ON = 3
+#: Doubts about a recording as a whole, which go with every result from it.
+ALWAYS_PASSED_ON = (
+    *("table-rebuilt", "source-damaged", "data-lost"),
+    *("unproven-source", "unknown-channels", "shared-cluster", "histogram-power", "stale-energy"),
+)
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,7 @@ def _passed_on(recordings: list[Recording], caveats: set[str]) -> list[Notice]:
         Notice(warning.code, f"{each.name}: {warning.message}")
         for each in recordings
         for warning in each.warnings
-        if warning.code in DAMAGE_CODES or warning.code in caveats
+        if warning.code in ALWAYS_PASSED_ON or warning.code in caveats
     ]
     damage = folded(damage)
     return [*damage, UNCHECKED] if any(UNCHECKED in each.warnings for each in recordings) else damage

@@ -16,11 +16,6 @@ from corewatt.collector.store.checksums import Faults, in_words
 from corewatt.collector.store.table_writer import ALWAYS_WRITTEN
 from corewatt.collector.store.tables import FolderTables, MemoryTables, MixedTables, Tables, row_count
 
-#: Doubts about a recording as a whole, which go with every result from it.
-DAMAGE_CODES = (
-    *("table-rebuilt", "source-damaged", "data-lost"),
-    *("unproven-source", "unknown-channels", "shared-cluster", "histogram-power", "stale-energy"),
-)
 KILLED = Notice("interrupted", "The recorder did not finish. Every complete sample it saved is here.")
 
 

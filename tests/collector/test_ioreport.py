@@ -300,6 +300,7 @@ def test_watch_measure_and_a_sweep_ask_for_no_password(cli, tmp_path):
     assert re.search(r"P1 +200% +3852 MHz +CPU +(7\.9|8\.0)", run("watch", "-i", 0.1, "--duration", 1))
     [group] = json.loads(run("measure", "--runs", 2, "--json", "sleep 0.2"))["results"]
     assert group["estimates"]["mean_power_mw"]["value"] == pytest.approx(8250, rel=0.02)
+    assert [each["code"] for each in group["warnings"]].count("unproven-source") == 1
     (tmp_path / "plan.toml").write_text(PLAN)
     run("sweep", "plan.toml", "-o", "plan.cw")
     assert (open_recording(tmp_path / "plan.cw").runs.role == "load").sum() == 1

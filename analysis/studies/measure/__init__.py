@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.definition import ALWAYS_PASSED_ON, Analysis
 from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.needs import Need
 from corewatt.analysis.core.result import GroupResult, Result
@@ -121,7 +121,8 @@ def _measurement(recording: Recording, prefix: str, per: str | None) -> Result:
     runs = _command_runs(plain, prefix)
     scope = power_of(recording.whole).scope if runs.energy_j.notna().any() else None
     split = trial_split(recording) if scope and len(recording.kinds) > 1 else None
-    shared = [*recording.warnings, *counted_twice, *checks.machine_warnings(recording, plain.baselines[0])]
+    own_warnings = [each for each in recording.warnings if each.code not in ALWAYS_PASSED_ON]
+    shared = [*own_warnings, *counted_twice, *checks.machine_warnings(recording, plain.baselines[0])]
     counters = with_own_counters([recording], runs[["input", "run"]]).drop(columns=["input", "run"])
     groups, rivals, tables = [], [], []
     for name, whole in runs.groupby("command", sort=False):
