@@ -75,6 +75,11 @@ def command(
         change_power_mode=change_power_mode,
         resume=output if resume else None,
     )
+    if sweep.plan.fingerprint != plan.fingerprint:
+        console.note(
+            f"{output} was begun with another version of the plan {plan.name}, and goes on with that one. "
+            "To run the present version, record under another name."
+        )
     if dry_run or output is None:
         _list_steps(sweep)
     else:

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import corewatt
-from corewatt.collector.experiments.plans import builtin_names, load_plan
+from corewatt.collector.experiments.plans import builtin_names, load_plan, reader
 from corewatt.collector.experiments.plans.sweep import prepare_sweep, run_sweep
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.sources.simulator.machine import simulated_machine
@@ -85,6 +85,22 @@ def test_a_resumed_sweep_ends_with_the_trials_and_order_of_an_unbroken_one(tmp_p
     assert (recording.status, recording.runs.interrupted.sum()) == ("complete", 1)
     assert recording.runs.query("role == 'warmup'").segment.tolist() == [0, 1]
     assert recording.samples.elapsed_s.max() < 0.08
+
+
+@pytest.mark.parametrize("name", ["small", "whole"])
+def test_a_sweep_resumes_with_the_builtin_plan_that_it_began_with(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(reader, "_BUILTIN", tmp_path)
+    (tmp_path / "whole.toml").write_text('include = ["small"]')
+    (tmp_path / "small.toml").write_text(SMALL)
+    begun_with, path = load_plan(name), tmp_path / "cut"
+    order = [step.trial for step in prepare_sweep(begun_with, simulated_machine("m1")).steps]
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep(begun_with, path, cut_in_run(simulated_machine("m1"), 3))
+    (tmp_path / "small.toml").write_text(SMALL.replace("1..4", "1..6"))
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep(load_plan(name), path, cut_in_run(simulated_machine("m1"), 3), resume=True)
+    run_sweep(load_plan(name), path, simulated_machine("m1"), resume=True)
+    assert finished(path) == list(dict.fromkeys((each.repeat, each.specs[0].threads) for each in order))
 
 
 def test_a_trial_whose_last_window_was_lost_to_a_kill_is_run_again(tmp_path, plan_of):

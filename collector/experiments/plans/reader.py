@@ -3,8 +3,8 @@
 import hashlib
 import os
 import tomllib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Section:
     origin: str
     text: str
     settings: PlanFile
+    is_builtin: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,25 @@ def load_plan(name_or_path: str | os.PathLike[str]) -> Plan:
     return Plan(list(_sections(name_or_path, Path(), set())))
 
 
+def with_builtin_texts(plan: Plan, texts: Mapping[str, str]) -> Plan:
+    """The plan, with these texts for the built-in plans of those names."""
+    return Plan(
+        [
+            replace(each, text=texts[each.name], settings=_parse(texts[each.name], each.origin))
+            if each.is_builtin and each.name in texts
+            else each
+            for each in plan.sections
+        ]
+    )
+
+
 def key_path(*steps: str | int) -> str:
     """Where a key is, counting tables from 1: `experiment[2].load[1].qos`."""
     return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
 
 
 def _sections(name: str | os.PathLike[str], folder: Path, seen: set[Path]) -> Iterator[Section]:
-    if name in builtin_names():
+    if is_builtin := name in builtin_names():
         path, origin = _BUILTIN / f"{name}.toml", f"Plan {name}"
     else:
         path = folder / Path(name).expanduser()
@@ -81,7 +94,7 @@ def _sections(name: str | os.PathLike[str], folder: Path, seen: set[Path]) -> It
     settings = _parse(text, origin)
     for included in settings.include:
         yield from _sections(included, path.parent, seen)
-    yield Section(path.stem, origin, text, settings)
+    yield Section(path.stem, origin, text, settings, is_builtin)
 
 
 def _read(path: Path) -> str:

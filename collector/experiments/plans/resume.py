@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from corewatt.collector.experiments.plans.reader import Plan
+from corewatt.collector.experiments.plans.reader import Plan, with_builtin_texts
 from corewatt.collector.ingest.paused_runs import with_paused_runs
 from corewatt.collector.ingest.stored_sources import read_manifest, stored_events
 from corewatt.collector.model.errors import CorewattError
@@ -17,6 +17,7 @@ from corewatt.collector.store.event_file import read_events
 class Begun:
     """A sweep as its recording holds it."""
 
+    plan: Plan
     seed: int
     change_power_mode: bool
     interval_s: float | None
@@ -57,6 +58,9 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
             f"{path} holds no sweep to resume. Choose another name, or replace it with --force."
         )
     if stored["fingerprint"] != plan.fingerprint:
+        # An update of corewatt may change a built-in plan, and the user cannot change that back.
+        plan = with_builtin_texts(plan, {each["name"]: each["text"] for each in stored["files"]})
+    if stored["fingerprint"] != plan.fingerprint:
         which = (
             "an earlier version of this plan" if stored["name"] == plan.name else f"the plan {stored['name']}"
         )
@@ -70,9 +74,8 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
                 f"{path} was begun with {key.replace('_', ' ')} {then}, and now it is {now}. One recording "
                 "holds one machine in one state: resume it as it was, or record under another name."
             )
-    return Begun(
-        stored["seed"], stored["change_power_mode"], read_manifest(path).interval_s, frozenset(finished)
-    )
+    interval_s = read_manifest(path).interval_s
+    return Begun(plan, stored["seed"], stored["change_power_mode"], interval_s, frozenset(finished))
 
 
 def holds_sweep(path: Path) -> bool:

@@ -72,12 +72,12 @@ def prepare_sweep(
     change_power_mode: bool = False,
     resume: Path | None = None,
 ) -> Sweep:
-    """Expand and check a plan. With `resume`, that recording's seed and interval hold."""
+    """Expand and check a plan. With `resume`, that recording's seed, interval and built-in plans hold."""
     begun = read_begun(resume, plan, machine) if resume else None
     if begun:
         if seed not in (None, begun.seed):
             raise CorewattError(f"{resume} was begun with seed {begun.seed}. Leave out --seed to resume it.")
-        seed, interval_s = begun.seed, begun.interval_s or interval_s
+        plan, seed, interval_s = begun.plan, begun.seed, begun.interval_s or interval_s
         change_power_mode |= begun.change_power_mode
     elif seed is None:
         seed = plan.main.settings.seed
