@@ -70,12 +70,7 @@ def _compute(recordings: list[Recording]) -> Result:
         return ANALYSIS.without("No memory load ran to its end alone, with no duty cycle and no demotion.")
     runs = runs.sort_values(["access", "qos", "threads", "size_bytes"], ascending=[False, False, True, True])
     groups = [_group(own) for _, own in runs.groupby(["access", "setting", "size_bytes"], sort=False)]
-    if waited := [each.group for each in groups if each.details["cpu_share"] < _LEAST_CPU_SHARE]:
-        message = (
-            f"Threads spent over {1 - _LEAST_CPU_SHARE:.0%} of their time waiting for a core, so memory "
-            f"looks slower than it is in {listed(waited)}. Quit other programs, or use fewer threads."
-        )
-        groups[0].warnings.append(Notice("kept-waiting", message))
+    _warn_of_waiting([each for each in groups if each.details["cpu_share"] < _LEAST_CPU_SHARE])
     rows = [
         {**group.details, "runs": group.n, **as_columns(key, estimate)}
         for group in groups
@@ -90,6 +85,16 @@ def _compute(recordings: list[Recording]) -> Result:
         [_chart(measure, own, colours) for measure, own in by_measure],
         [finding for measure, own in by_measure for finding in _findings(measure, own)],
     )
+
+
+def _warn_of_waiting(groups: list[GroupResult]) -> None:
+    for group in groups:
+        message = (
+            f"Threads spent over {1 - _LEAST_CPU_SHARE:.0%} of their time waiting for a core, so memory "
+            f"looks slower than it is. That affects the {listed([each.group for each in groups])}. "
+            "Quit other programs, or use fewer threads."
+        )
+        group.warnings.append(Notice("kept-waiting", message))
 
 
 def _runs(recordings: list[Recording]) -> pd.DataFrame:
@@ -164,6 +169,9 @@ def _chart(measure: _Measure, table: pd.DataFrame, colours: dict[str, tuple[str,
         for row in (first.iloc[0], first.iloc[-1])
     )
 
+    # One wide interval must not flatten the line.
+    top = min(table[[measure.key, f"{measure.key}_high"]].max().max(), 1.5 * table[measure.key].max())
+
     def scales(ax: "Axes") -> None:
         ax.set_xscale("log", base=2)
         ax.xaxis.set_major_formatter(lambda size_mib, _: _size(round(size_mib * _MIB)))
@@ -180,5 +188,5 @@ def _chart(measure: _Measure, table: pd.DataFrame, colours: dict[str, tuple[str,
         xlabel="Buffer of each thread",
         ylabel=f"{measure.name.capitalize()} ({measure.unit})",
         behind=scales,
-        ylim=(None if measure.name == "latency" else 0, None),
+        ylim=(None, None) if measure.name == "latency" else (0, 1.1 * top),
     )

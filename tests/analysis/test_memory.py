@@ -50,6 +50,18 @@ def test_threads_that_waited_for_a_core_are_warned_of():
     assert codes(analyze.memory(recorded(LOADS[0], busy=0.5))) == ["kept-waiting"]
 
 
+def test_the_warning_is_on_the_groups_that_waited_and_no_others():
+    result = analyze.memory(recorded(LOADS[0]), recorded(LOADS[3], LOADS[4], busy=0.5), pool=True)
+    warned = [each.group for each in result.results if "kept-waiting" in codes(each)]
+    assert warned == ["bandwidth of 128 MiB, 4 threads", "latency of 16 KiB, 1 thread"]
+
+
+def test_one_wide_interval_does_not_flatten_the_bandwidth_curve():
+    result = analyze.memory(recorded(LOADS[0], LOADS[1], ("stream", "16KiB", 1, 5 * 10**8)))
+    assert result["bandwidth of 16 KiB, 1 thread"].estimates["bandwidth_gb_per_s"].high > 200
+    assert 48 < result.charts[0].figure().axes[0].get_ylim()[1] < 96
+
+
 def test_other_analyses_keep_sizes_and_kinds_of_access_apart():
     assert finished_loads([recorded(LOADS[0], LOADS[1], LOADS[4])]).workload.nunique() == 3
 
