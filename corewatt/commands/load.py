@@ -159,6 +159,9 @@ def _work(run: "RunResult") -> str:
     if run.bytes is not None:
         ratio = f", ratio {run.details['ratio']:.2f}" if run.details.get("ratio") else ""
         return f"{run.bytes:,} bytes, {run.bytes / seconds / 1e6:,.1f} MB/s{ratio}"
+    if run.kernel == "memory" and run.loops:
+        thread_ns = sum(each.end_ns - each.start_ns for each in run.threads)
+        return f"{run.loops:,} reads, {thread_ns / run.loops:,.2f} ns each"
     if run.loops is not None:
         return f"{run.loops:,} loops, {run.loops / seconds:.4g}/s"
     return "stopped on time" if run.exit_code is None else f"exit status {run.exit_code}"

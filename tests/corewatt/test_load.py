@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -41,6 +42,13 @@ def test_the_table_gives_each_loads_work_and_keeps_labels_as_text(cli):
     said = cli("load", *loads, "--per-thread").stdout
     for text in ("[b]\ufffd[2J", "1,000,000 loops", "1,000,000 bytes", "ratio", "exit status 0", "%)"):
         assert text in said
+
+
+def test_the_table_gives_the_latency_of_a_chase(cli):
+    said = cli("load", "memory:size=16KiB,access=chase,seconds=0.1").stdout
+    found = re.search(r"([\d.]+) +[\d.]+ +([\d,]+) reads, ([\d,.]+) ns each", said)
+    seconds, reads, latency_ns = (float(each.replace(",", "")) for each in found.groups())
+    assert latency_ns == pytest.approx(1e9 * seconds / reads, rel=0.02)
 
 
 def test_the_list_names_every_load_and_why_any_cannot_run(cli, monkeypatch):
