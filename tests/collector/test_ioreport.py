@@ -148,6 +148,14 @@ def test_stale_energy_and_the_jump_after_it_are_null_with_a_reason(record, perio
     assert "(CPU, ANE, DRAM)" in said
 
 
+def test_a_counter_updated_at_its_own_pace_is_divided_by_the_time_that_it_covers(record):
+    recording = record(made_up(period_s=0.06), samples=8)
+    fast = recording.clusters.query("cluster == 'P1'")
+    for power_mw, planted in ((recording.samples.cpu_power_mw, 8000), (fast.power_mw, 7900)):
+        assert power_mw.count()
+        assert power_mw.dropna().tolist() == near([planted] * power_mw.count())
+
+
 @pytest.mark.parametrize("per_s", [0, -1], ids=["stuck-with-a-new-timestamp", "no-value"])
 def test_a_counter_that_gives_busy_cores_no_energy_is_not_0_mw(record, per_s):
     chip = made_up()

@@ -106,18 +106,23 @@ class Staleness:
         return [stale_energy(list(+self._parts), self._stale, self._samples)] if self._stale else []
 
 
+def _energy_mj(windows: Windows, channel: Channel) -> Floats:
+    return windows.gained(channel)[:, 0] * _MILLIJOULES.get(channel.unit, np.nan)
+
+
 def _summed_mw(windows: Windows, channels: Sequence[Channel]) -> Floats:
-    energy_mj = [windows.gained(each)[:, 0] * _MILLIJOULES.get(each.unit, np.nan) for each in channels]
-    return np.asarray(np.sum(energy_mj, axis=0) / windows.elapsed_s)
+    return np.asarray(np.sum([_energy_mj(windows, each) for each in channels], axis=0) / windows.elapsed_s)
 
 
 def _counted_mw(windows: Windows, channels: Sequence[Channel]) -> Floats:
     """A counter that stood still says nothing, and the jump that follows is not one sample's energy."""
-    power_mw = _summed_mw(windows, channels)
+    unstamped_s = np.where(_summed_mw(windows, channels) > 0, windows.elapsed_s, np.nan)
+    power_mw = np.zeros(len(windows.elapsed_s))
     for each in channels:
+        # The energy is that of the time between the driver's updates, which is only near the sample's length.
         covered_s = windows.covered_s(each)
-        fresh = np.where(np.isnan(covered_s), power_mw > 0, same_stretch(covered_s, windows.elapsed_s))
-        power_mw = np.where(fresh, power_mw, np.nan)
+        fresh_s = np.where(same_stretch(covered_s, windows.elapsed_s), covered_s, np.nan)
+        power_mw += _energy_mj(windows, each) / np.where(np.isnan(covered_s), unstamped_s, fresh_s)
     return power_mw
 
 
