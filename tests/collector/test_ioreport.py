@@ -156,6 +156,16 @@ def test_a_counter_updated_at_its_own_pace_is_divided_by_the_time_that_it_covers
         assert power_mw.dropna().tolist() == near([planted] * power_mw.count())
 
 
+def test_the_jump_of_a_gpu_counter_that_fell_behind_is_not_one_samples_power(record):
+    chip = made_up()
+    chip.rows = [(*row[:-2], 0.4, row[-1]) if "GPU Energy" in row else row for row in chip.rows]
+    samples = record(chip, samples=12).samples
+    # Two samples that a busy machine has stretched may each hold an update.
+    power_mw = samples.gpu_power_mw[samples.elapsed_s.rolling(2).sum() < 0.3]
+    assert len(power_mw)
+    assert power_mw.isna().all()
+
+
 @pytest.mark.parametrize("per_s", [0, -1], ids=["stuck-with-a-new-timestamp", "no-value"])
 def test_a_counter_that_gives_busy_cores_no_energy_is_not_0_mw(record, per_s):
     chip = made_up()
@@ -266,6 +276,15 @@ def test_beside_powermetrics_it_adds_temperatures_and_cluster_power(beside):
     assert power == near({"E": 100, "P0": 0, "P1": 7900})
     assert "unproven-source" in codes(recording)
     assert not codes(recording) & {"lost-samples", "stray-text", "damaged-values", "ioreport-failed"}
+
+
+@pytest.mark.alone
+def test_stale_counters_beside_powermetrics_do_not_send_the_user_to_powermetrics(beside):
+    recording = beside(made_up(NEVER), 8)
+    [said] = [each.message for each in recording.warnings if each.code == "stale-energy"]
+    assert "not affected" in said
+    assert "--source" not in said
+    assert set(recording.samples.cpu_power_mw) == {200}
 
 
 @pytest.mark.parametrize("fault", [None, "exits_after", "hangs_after"])

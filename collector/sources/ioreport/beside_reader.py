@@ -10,7 +10,7 @@ import numpy as np
 from corewatt.collector.model.stream import Batch, Columns, Findings, Floats
 from corewatt.collector.sources.ioreport import HEADER_START, READING_START
 from corewatt.collector.sources.ioreport.lines import Reading, Windows
-from corewatt.collector.sources.ioreport.notices import UNPROVEN_BESIDE
+from corewatt.collector.sources.ioreport.notices import IF_STALE_BESIDE, UNPROVEN_BESIDE
 from corewatt.collector.sources.ioreport.power import Staleness, same_stretch
 from corewatt.collector.sources.ioreport.reader import Decoder, Named, follows
 from corewatt.collector.sources.ioreport.sensors import sensor_columns
@@ -24,7 +24,7 @@ class BesideReader:
 
     def __init__(self) -> None:
         self._powermetrics = PowermetricsReader(imported=False)
-        self._staleness = Staleness()
+        self._staleness = Staleness(IF_STALE_BESIDE)
         self._named: Named | None = None
 
     def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:

@@ -17,14 +17,17 @@ FROM_HISTOGRAMS = Notice(
     "This chip lists no counter of CPU energy, so the power that IOReport gives for its CPU is worked out "
     "from histograms of each cluster's power.",
 )
+IF_STALE = (
+    "From macOS 27 most of them move only while powermetrics runs: leave --source out to record with it."
+)
+IF_STALE_BESIDE = "Only the power of those clusters is lost: what powermetrics reported is not affected."
 
 
-def stale_energy(parts: list[str], stale: int, samples: int) -> Notice:
+def stale_energy(parts: list[str], stale: int, samples: int, advice: str) -> Notice:
     # A live view reads one sample at a time.
     where = f"In {stale:,} of {samples:,} samples" if samples > 1 else "In at least one sample"
     return Notice(
         "stale-energy",
         f"{where}, IOReport's energy counters ({', '.join(parts)}) stood still or "
-        "covered another stretch of time, so that power is null. From macOS 27 most of them move only while "
-        "powermetrics runs: leave --source out to record with it.",
+        f"covered another stretch of time, so that power is null. {advice}",
     )

@@ -52,10 +52,7 @@ class Meters:
         """Columns of `samples`, for the rails that the chip has."""
         power = {rail: _counted_mw(windows, channels) for rail, channels in self._rails.items() if channels}
         if self._rails["gpu"]:
-            # The GPU's own driver counts this, at its own pace, and has nothing to add while the GPU is off.
-            gpu_mw = _summed_mw(windows, self._rails["gpu"])
-            has_moved = (gpu_mw > 0) | (windows.covered_s(self._rails["gpu"][0]) > 0)
-            power["gpu"] = np.where(has_moved | (gpu_pct == 0), gpu_mw, np.nan)
+            power["gpu"] = _gpu_mw(windows, self._rails["gpu"], gpu_pct)
         if self._by_histograms:
             power["cpu"] = np.sum(self.complexes_mw(windows, cores_pct), axis=0)
         for rail in power.keys() - {"gpu"}:
@@ -92,7 +89,8 @@ class Meters:
 
 
 class Staleness:
-    def __init__(self) -> None:
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
         self._parts: Counter[str] = Counter()
         self._stale = self._samples = 0
 
@@ -103,7 +101,9 @@ class Staleness:
         self._samples += samples
 
     def warnings(self) -> list[Notice]:
-        return [stale_energy(list(+self._parts), self._stale, self._samples)] if self._stale else []
+        if not self._stale:
+            return []
+        return [stale_energy(list(+self._parts), self._stale, self._samples, self._advice)]
 
 
 def _energy_mj(windows: Windows, channel: Channel) -> Floats:
@@ -124,6 +124,15 @@ def _counted_mw(windows: Windows, channels: Sequence[Channel]) -> Floats:
         fresh_s = np.where(same_stretch(covered_s, windows.elapsed_s), covered_s, np.nan)
         power_mw += _energy_mj(windows, each) / np.where(np.isnan(covered_s), unstamped_s, fresh_s)
     return power_mw
+
+
+def _gpu_mw(windows: Windows, channels: Sequence[Channel], active_pct: Floats) -> Floats:
+    """The GPU's own driver counts this, and has nothing to add while the GPU is off."""
+    power_mw = _summed_mw(windows, channels)
+    has_moved = (power_mw > 0) | (windows.covered_s(channels[0]) > 0)
+    is_behind = ~has_moved & (active_pct != 0)
+    catches_up = has_moved & np.append(False, is_behind[:-1])
+    return np.where(is_behind | catches_up, np.nan, power_mw)
 
 
 def _histograms_mw(windows: Windows, part: Complex) -> Floats:

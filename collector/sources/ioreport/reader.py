@@ -11,7 +11,7 @@ from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.stream import Batch, Findings
 from corewatt.collector.sources.ioreport.chip import Chip
 from corewatt.collector.sources.ioreport.lines import MISSHAPEN, Header, Reading, Windows
-from corewatt.collector.sources.ioreport.notices import UNPROVEN
+from corewatt.collector.sources.ioreport.notices import IF_STALE, UNPROVEN
 from corewatt.collector.sources.ioreport.power import Meters, Staleness
 from corewatt.collector.sources.ioreport.tables import batch_of
 from corewatt.collector.sources.linux.reader import whole_lines
@@ -60,7 +60,7 @@ class _Sample(NamedTuple):
 class IOReportReader:
     def __init__(self) -> None:
         self._named: Named | None = None
-        self._staleness = Staleness()
+        self._staleness = Staleness(IF_STALE)
         self._damaged = 0
 
     def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
