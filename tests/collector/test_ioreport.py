@@ -187,6 +187,16 @@ def test_cores_that_cannot_be_matched_to_their_channels_are_null(record):
     assert "the residency of E" in next(w.message for w in recording.warnings if w.code == "unknown-channels")
 
 
+def test_without_a_delivered_frequency_results_say_that_theirs_is_the_requested_one(record):
+    chip = made_up()
+    chip.rows = [row for row in chip.rows if "PCPM1" not in row]
+    recording = record(chip)
+    assert recording.clusters.query("cluster == 'P1'").freq_mhz.isna().all()
+    [said] = [each.message for each in analyze.steps(recording).warnings if each.code == "unknown-channels"]
+    assert "the delivered frequency of P0, P1" in said
+    assert "its cores asked for" in said
+
+
 def test_two_kinds_of_core_in_one_cluster_share_its_frequency_but_not_its_activity(record):
     chip = Chip().cpus("PM").tables({"voltage-states5-sram": [1_000_000, 4_000_000]})
     chip.busy(CORES, "PACC0_PCPU0", 2, 1).busy(CORES, "PACC0_MCPU1", 2, 0.25)

@@ -156,6 +156,11 @@ class Chip:
                 f"corewatt cannot tell which of IOReport's channels give {'; '.join(unknown) or 'any core'}. "
                 "Those figures are null. The raw log holds them for a later corewatt: please report the chip."
             )
+            if any(each.steps_mhz for each in lacking["delivered frequency"]):
+                message += (
+                    " Where a result gives such a cluster's frequency, it is the one that its cores asked "
+                    "for, which does not show throttling."
+                )
             notices.append(Notice("unknown-channels", message))
         return notices
 
