@@ -6,7 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from corewatt.analysis import studies
 from corewatt.analysis.core.chart import Chart
-from corewatt.analysis.core.definition import Analysis, hardware, own_warnings, without_duplicates
+from corewatt.analysis.core.definition import (
+    ALWAYS_PASSED_ON,
+    Analysis,
+    hardware,
+    own_warnings,
+    without_duplicates,
+)
 from corewatt.analysis.core.result import Result
 from corewatt.analysis.core.wording import first_few
 from corewatt.analysis.data.names import short_names
@@ -238,5 +244,7 @@ def _scope(analysis: Analysis, result: Result) -> str:
 
 
 def _reasons(result: Result) -> list[str]:
-    reasons = list(dict.fromkeys(each.message for each in result.warnings))
+    """Doubts about the whole recording stand at the top of the page, and explain no one analysis."""
+    own = [each for each in result.warnings if each.code not in ALWAYS_PASSED_ON]
+    reasons = list(dict.fromkeys(each.message for each in own or result.warnings))
     return reasons[:2] or ["The data gives no estimate."]

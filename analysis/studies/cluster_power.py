@@ -33,9 +33,10 @@ ANALYSIS = Analysis(
     needs=[needs.CPU_POWER, needs.CORE_RESIDENCY],
     record_with="corewatt sweep qos -o REC",
     method=(
-        "As reported on macOS 11 and 12. Otherwise estimated: CPU power is fitted, with no negative term, to "
-        "each kind of core's active time weighted by f, f² and f³, and each sample's power is divided as the "
-        "fit divides it. The interval spans the shares that fit nearly as well, under a broad prior."
+        "As reported, by IOReport or on macOS 11 and 12. Otherwise estimated: CPU power is fitted, with no "
+        "negative term, to each kind of core's active time weighted by f, f² and f³, and each sample's power "
+        "is divided as the fit divides it. The interval spans the shares that fit nearly as well, under a "
+        "broad prior."
     ),
     options={"estimate": "Estimate even where cluster power is reported."},
 )

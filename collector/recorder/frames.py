@@ -66,6 +66,8 @@ class Feed:
         # A simulated load passes at once, so its samples queue. A real view must not fall behind.
         self._waiting: deque[tuple[bytes, int]] = deque(maxlen=None if machine.simulated else 1)
         self.warnings: list[Notice] = []
+        #: How many of those the user has been shown.
+        self.told = 0
         self.is_recorded = False
 
     def feed(self, data: bytes, sample_began: Instant | None) -> None:

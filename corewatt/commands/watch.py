@@ -117,7 +117,7 @@ def command(
         ):
             shown = every_frame(feed, machine) if as_json or address else feed.frames()
             _show(shown, screen, duration, (speed or 1) if machine.simulated else math.inf)
-        console.warn(feed.warnings)
+        console.warn(feed.warnings[feed.told :])
     if output:
         console.note(f"Recorded in {output}.")
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from corewatt.collector.recorder.frames import Feed, Frame, Row
 from corewatt.collector.sources.machine import Machine
+from corewatt.commands import console
 
 #: So many samples wait for a reader that has stalled. Then the oldest go.
 BACKLOG = 4096
@@ -18,6 +19,9 @@ def every_frame(feed: Feed, machine: Machine) -> Iterator[Frame | None]:
         feed.keep(BACKLOG)
     number, zero_uptime_s = 0, math.inf
     for frame in feed.frames():
+        # A server may run for weeks, so it cannot keep the reason for a missing series until it ends.
+        console.warn(feed.warnings[feed.told :])
+        feed.told = len(feed.warnings)
         if frame is None:
             yield None
             continue

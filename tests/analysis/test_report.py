@@ -195,6 +195,13 @@ def test_a_comparison_page_names_each_machine(tmp_path, monkeypatch, few_analyse
     assert "planted #1 against planted #2" in text and "(4E+4P)" in text and "analysed apart" in text
 
 
+def test_an_analysis_that_cannot_run_gives_its_own_reason_before_any_doubt_about_the_recording():
+    recording = power_only()
+    recording.manifest.warnings += [Notice("unproven-source", "Unproven."), Notice("stale-energy", "Stale.")]
+    (storage,) = [each for each in gathered(recording).parts[0].not_run if each.title == "Storage"]
+    assert len(storage.reasons) == 1 and "corewatt storage" in storage.reasons[0]
+
+
 def test_the_same_recording_twice_counts_once():
     contents = gathered(*[power_only()] * 2)
     assert len(contents.recordings) == 1 and contents.warnings[0].code == "duplicate-input"
