@@ -155,11 +155,13 @@ def read_costs(
         meters.append(shared[key])
         parts.append(shared[key].cost(own))
     baselines, powers = [each.baseline for each in meters], [each.power for each in meters]
-    table = trials.assign(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    costs = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    table = pd.concat([trials, costs], axis=1)
     # Judged over a name's repeats, or those that happen to fit one sample would stand for them all.
     alike = table.groupby(["input", "name"], dropna=False)
     table["unresolved"] = alike.split_s.transform("sum") > _MOST_SPLIT * alike.seconds.transform("sum")
-    table.loc[table.unresolved, _ENERGIES] = np.nan
+    if table.unresolved.any():
+        table.loc[table.unresolved, _ENERGIES] = np.nan
     table["mean_power_mw"] = 1000 * table.energy_j / table.seconds
     for work in ("loops", "bytes"):
         # A declared count is the user's word for the load, and the log may hold more or less than that.

@@ -139,7 +139,9 @@ def _running(recording: Recording) -> pd.DataFrame:
     carried = ["workload", "qos", "threads", "repeat", "trial", "power_mode"]
     running = trials[carried].reindex(painted).reset_index(drop=True)
 
-    single = steady_stretches(recording, samples).query("trial_runs == 1 and role != 'detected'")
+    # A log's own phases belong to no run, so they are not looked for.
+    single = steady_stretches(recording, samples) if len(trials) else trials.assign(first=0, stop=0)
+    single = single[single.trial_runs == 1]
     steady = covered(len(samples), [single["first"].to_numpy(), single["stop"].to_numpy()])
     warm_ups = trials[trials.role == "warmup"]
     mountains = trials[

@@ -4,7 +4,6 @@ Every analysis and figure reads them here. Exports and `Recording` give them as 
 """
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corewatt.analysis.data import wide
+from corewatt.analysis.data import remembered, wide
 from corewatt.collector.model.residency import Wrong, what_is_wrong
 from corewatt.collector.store.recording import Recording
 
@@ -20,7 +19,6 @@ from corewatt.collector.store.recording import Recording
 BUSY_PCT = 90.0
 
 _REPORTED = ["sample", "tier", "freq_mhz", "active_pct", "down_pct", "total_active_pct"]
-_already_read: WeakKeyDictionary[Recording, dict[str, NDArray[Any]]] = WeakKeyDictionary()
 
 
 def cluster_arrays(recording: Recording) -> dict[str, NDArray[Any]]:
@@ -28,9 +26,7 @@ def cluster_arrays(recording: Recording) -> dict[str, NDArray[Any]]:
 
     `delivered` says that the cluster's frequency and histogram are those of the time that it worked.
     """
-    if recording not in _already_read:
-        _already_read[recording] = _judged(recording)
-    return _already_read[recording]
+    return _judged(recording)
 
 
 def read_clusters(recording: Recording) -> pd.DataFrame:
@@ -82,6 +78,7 @@ def _sideways(recording: Recording, column: str, samples: "pd.Index[int]") -> ND
     return values
 
 
+@remembered.for_each_recording
 def _judged(recording: Recording) -> dict[str, NDArray[Any]]:
     """Worked out afresh, so that a recording stored before the check existed gets it too."""
     stored = recording.arrow("clusters", [*_REPORTED, "cluster", "suspect"])

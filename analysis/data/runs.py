@@ -17,14 +17,13 @@ import json
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from corewatt.analysis.core.needs import Need
-from corewatt.analysis.data import names
+from corewatt.analysis.data import names, remembered
 from corewatt.analysis.data.load import Load, read_load
 from corewatt.analysis.data.samples import samples_of
 from corewatt.collector.loads.spec import COMPILED, IN_CORE, KERNELS, QOS_CLASSES
@@ -41,9 +40,9 @@ _TIMED_ROLES = ("load", "command", "warmup")
 #: Runs that only serve the others.
 AUXILIARY_ROLES = ("idle", "warmup")
 
-FINISHED_LOADS = Need("timed loads", lambda recording: len(finished_loads([recording])) > 0)
-
-_already_read: WeakKeyDictionary[Recording, pd.DataFrame] = WeakKeyDictionary()
+FINISHED_LOADS = Need(
+    "timed loads", lambda recording: recording.count("runs") > 0 and len(finished_loads([recording])) > 0
+)
 
 
 def read_runs(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -57,11 +56,7 @@ def every_run(recordings: Sequence[Recording]) -> pd.DataFrame:
 
     A mark or a log that the selection cuts through is cut too. `whole_start_s` and `whole_end_s` are not.
     """
-    if len(recordings) > 1:
-        return _table(recordings)
-    if recordings[0] not in _already_read:
-        _already_read[recordings[0]] = _table(recordings)
-    return _already_read[recordings[0]].copy()
+    return _table(recordings).copy()
 
 
 def finished_loads(recordings: Sequence[Recording], *, every: bool = False) -> pd.DataFrame:
@@ -88,6 +83,7 @@ def steady_kernels(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs.alone & runs.kernel.isin(list(IN_CORE)) & (runs.duty == 1) & runs.demote_s.isna()]
 
 
+@remembered.for_recordings
 def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     runs = _stored(recordings)
     held = [None if pd.isna(qos) else int(qos) for qos in runs.qos]

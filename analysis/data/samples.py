@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.data import remembered
 from corewatt.analysis.data.rails import RAILS, Power, Rail, judge_power
 from corewatt.analysis.data.residency import cluster_arrays
 from corewatt.analysis.data.rest import Rest, judge_rest
@@ -40,13 +40,24 @@ class Samples:
         return self.rest.quiet
 
 
-_already_read: WeakKeyDictionary[Recording, Samples] = WeakKeyDictionary()
-
-
+@remembered.for_each_recording
 def samples_of(recording: Recording) -> Samples:
-    if recording not in _already_read:
-        _already_read[recording] = _read(recording)
-    return _already_read[recording]
+    names = ["sample", "segment", "start_s", "elapsed_s", "gpu_active_pct"]
+    stored = recording.arrays("samples", [*names, *(rail.column for rail in RAILS.values())])
+    stored = {name: values[stored["elapsed_s"] > 0] for name, values in stored.items()}
+    by_tier = _tier_residency(recording, stored["sample"])
+    total = by_tier.sum(axis=1) if by_tier.shape[1] else np.full(len(by_tier), np.nan)
+    return Samples(
+        stored["sample"],
+        stored["segment"],
+        stored["start_s"],
+        stored["elapsed_s"],
+        stored["start_s"] + stored["elapsed_s"],
+        judge_power(recording, stored),
+        by_tier,
+        total,
+        stored["gpu_active_pct"],
+    )
 
 
 def read_samples(recording: Recording) -> pd.DataFrame:
@@ -92,25 +103,6 @@ def with_cpu_power(recordings: Sequence[Recording]) -> tuple[list[Recording], li
     """The recordings whose CPU power can be fitted, and the reason for each of the others."""
     problems = {each: power_of(each).problem for each in recordings}
     return [each for each in problems if not problems[each]], list(filter(None, problems.values()))
-
-
-def _read(recording: Recording) -> Samples:
-    names = ["sample", "segment", "start_s", "elapsed_s", "gpu_active_pct"]
-    stored = recording.arrays("samples", [*names, *(rail.column for rail in RAILS.values())])
-    stored = {name: values[stored["elapsed_s"] > 0] for name, values in stored.items()}
-    by_tier = _tier_residency(recording, stored["sample"])
-    total = by_tier.sum(axis=1) if by_tier.shape[1] else np.full(len(by_tier), np.nan)
-    return Samples(
-        stored["sample"],
-        stored["segment"],
-        stored["start_s"],
-        stored["elapsed_s"],
-        stored["start_s"] + stored["elapsed_s"],
-        judge_power(recording, stored),
-        by_tier,
-        total,
-        stored["gpu_active_pct"],
-    )
 
 
 def _tier_residency(recording: Recording, numbers: Integers) -> Floats:

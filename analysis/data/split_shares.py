@@ -64,11 +64,10 @@ class _Problem:
 
     def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
         """Coefficients and residual, with the given tiers held at those shares of energy."""
-        held = [
-            np.append(_BINDING * self._totals * ((self.owner == tier) - share), 0)
-            for tier, share in shares.items()
-        ]
-        rows = np.vstack([self._reduced, *held])
+        rows = np.zeros((len(self._reduced) + len(shares), len(self.owner) + 1))
+        rows[: len(self._reduced)] = self._reduced
+        for row, (tier, share) in enumerate(shares.items(), len(self._reduced)):
+            rows[row, :-1] = _BINDING * self._totals * ((self.owner == tier) - share)
         return _non_negative_fit(rows[:, :-1], rows[:, -1])
 
     def fractions(self, shares: dict[int, float]) -> Floats:
@@ -86,9 +85,10 @@ def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Share
     evidence = min(max(count - problem.design.shape[1], 0), _MOST_EVIDENCE)
     work = elapsed_s @ terms[:, :, EXPONENTS.index(2)] + 1e-9
     prior = work * _PUBLISHED_RATIO ** np.linspace(0, 1, tiers)
-    quantiles = np.array(
-        [_quantiles(problem, tier, prior[tier] / prior.sum(), evidence) for tier in range(tiers)]
-    )
+    # Of two tiers, the second has what the first leaves.
+    fitted = range(1 if tiers == 2 else tiers)
+    found = [_quantiles(problem, tier, prior[tier] / prior.sum(), evidence) for tier in fitted]
+    quantiles = np.array([found[0], 1 - found[0][::-1]] if tiers == 2 else found)
     middle = quantiles[:, 1] / quantiles[:, 1].sum()
     held = dict(enumerate(middle[:-1].tolist()))
     fractions = np.repeat(problem.fractions(held)[:, :, None], 3, axis=2)

@@ -3,18 +3,29 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
+import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
+from corewatt.analysis.data import remembered
 from corewatt.analysis.data.runs import every_run
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
 _MOST_GROUPS = 200
 _JOINED = ["label", "name", "kernel", "title"]
-_already_read: WeakKeyDictionary[Recording, pd.DataFrame] = WeakKeyDictionary()
+#: How the runs of a trial make each of its columns.
+_FIRST = [
+    *("run", "role", "experiment", "repeat", "power_mode", "chip", "timed", "chosen", "trial_runs"),
+    *(*_JOINED, "factors", "counts", "details", "exit_code"),
+]
+_LEAST = ["start_s", "whole_start_s", "all_end_s", "finished", "duty"]
+_GREATEST = [
+    *("end_s", "whole_end_s", "all_start_s", "slowest_s", "slept_s"),
+    *("interrupted", "failed", "demoted", "fixed_time"),
+]
+_SUMMED = ["threads", "loops", "bytes", "thread_s"]
 
 
 def read_trials(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -30,15 +41,13 @@ def read_trials(recordings: Sequence[Recording]) -> pd.DataFrame:
 
 
 def every_trial(recordings: Sequence[Recording]) -> pd.DataFrame:
-    if len(recordings) > 1:
-        return _table(recordings)
-    if recordings[0] not in _already_read:
-        _already_read[recordings[0]] = _table(recordings)
-    return _already_read[recordings[0]].copy()
+    return _table(recordings).copy()
 
 
 def in_chosen_trial(runs: pd.DataFrame, chosen: "pd.Series[bool]") -> "pd.Series[bool]":
     """A trial's cost is that of all its runs. So one that is only partly chosen counts if no other does."""
+    if chosen.all():
+        return chosen
     by_trial = chosen.groupby([runs.input, runs.trial])
     wholly = by_trial.transform("all")
     return wholly | (
@@ -56,43 +65,58 @@ def read_threads(recordings: Sequence[Recording], runs: pd.DataFrame) -> pd.Data
     return threads.assign(seconds=threads.end_s - threads.start_s)
 
 
+@remembered.for_recordings
 def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     runs = every_run(recordings)
-    by_run = read_threads(recordings, runs).groupby(["input", "run"])
-    threads = by_run.agg(
-        all_start_s=("start_s", "max"), all_end_s=("end_s", "min"), slowest_s=("seconds", "max")
-    )
-    runs = runs.join(threads.assign(thread_s=by_run.seconds.sum(min_count=1)), on=["input", "run"])
     runs = runs.assign(
-        all_start_s=runs.all_start_s.fillna(runs.start_s),
-        all_end_s=runs.all_end_s.fillna(runs.end_s),
+        **_thread_times(recordings, runs),
         chosen=in_chosen_trial(runs, runs.chosen),
         demoted=runs.demote_s.notna(),
+        loads=pd.Series([(load,) if load else () for load in runs.load], runs.index, dtype=object),
     )
-    shared = ["run", "role", "experiment", "repeat", "power_mode", "chip", "timed", "chosen", "trial_runs"]
-    latest = ["end_s", "whole_end_s", "all_start_s", "slowest_s", "slept_s"]
+    trials = runs[["input", "trial", *_FIRST, *_LEAST, *_GREATEST, *_SUMMED, "qos", "loads"]]
+    if not runs.alone.all():
+        trials = _merged(trials)
+    return trials.sort_values(["input", "trial"], ignore_index=True)
+
+
+def _thread_times(recordings: Sequence[Recording], runs: pd.DataFrame) -> dict[str, Any]:
+    """A run's own start and end stand in where it has no threads."""
+    if not runs.timed.any():
+        return {"all_start_s": runs.start_s, "all_end_s": runs.end_s, "slowest_s": np.nan, "thread_s": np.nan}
+    by_run = read_threads(recordings, runs).groupby(["input", "run"])
+    times = {
+        "all_start_s": by_run.start_s.max(),
+        "all_end_s": by_run.end_s.min(),
+        "slowest_s": by_run.seconds.max(),
+        "thread_s": by_run.seconds.sum(min_count=1),
+    }
+    found = runs[["input", "run"]].join(pd.DataFrame(times), on=["input", "run"])
+    return {name: found[name] for name in times} | {
+        "all_start_s": found.all_start_s.fillna(runs.start_s),
+        "all_end_s": found.all_end_s.fillna(runs.end_s),
+    }
+
+
+def _merged(runs: pd.DataFrame) -> pd.DataFrame:
     grouped = runs.groupby(["input", "trial"])
-    trials = grouped.agg(
-        **{
-            name: (name, "first") for name in [*shared, *_JOINED, "factors", "counts", "details", "exit_code"]
-        },
-        **{name: (name, "min") for name in ["start_s", "whole_start_s", "all_end_s", "finished", "duty"]},
-        **{name: (name, "max") for name in [*latest, "interrupted", "failed", "demoted", "fixed_time"]},
-    )
-    summed = ["threads", "loops", "bytes", "thread_s"]
-    trials[summed] = grouped[summed].sum(min_count=1)
-    trials["qos"] = grouped.qos.min().where(grouped.qos.nunique() == 1)
-    together = runs[~runs.alone]
-    for name in _JOINED if len(together) else []:
+    parts = [
+        grouped[_FIRST].first(),
+        grouped[_LEAST].min(),
+        grouped[_GREATEST].max(),
+        grouped[_SUMMED].sum(min_count=1),
+        grouped.qos.min().where(grouped.qos.nunique() == 1),
+        grouped.loads.sum(),
+    ]
+    trials = pd.concat(parts, axis=1)
+    together = runs[runs.trial_runs > 1]
+    for name in _JOINED:
         joined = together.dropna(subset=name).groupby(["input", "trial"])[name].agg(" + ".join)
         trials.loc[joined.index, name] = joined
     if len(counting := together[together.counts.astype(bool)]):
         added = counting.groupby(["input", "trial"]).counts.agg(_added_up)
         trials.loc[added.index, "counts"] = added
-    loads: list[tuple[object, ...]] = [()] * len(trials)
-    for position, load in zip(grouped.ngroup(), runs.load, strict=True):
-        loads[position] += (load,) if load else ()
-    return trials.assign(loads=pd.Series(loads, trials.index, dtype=object)).reset_index()
+    return trials.reset_index()
 
 
 def _added_up(counts: Iterable[dict[str, float]]) -> dict[str, float]:

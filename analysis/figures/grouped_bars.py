@@ -54,10 +54,11 @@ def bar_chart(
 
 
 def as_table(bars: Iterable[Bar]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [(row, series, each.value, each.low, each.high, each.unit) for row, series, each in bars],
-        columns=["group", "series", "value", "low", "high", "unit"],
-    ).astype({"low": float, "high": float})
+    rows = [
+        (row, series, each.value, *np.array([each.low, each.high], float), each.unit)
+        for row, series, each in bars
+    ]
+    return pd.DataFrame(rows, columns=["group", "series", "value", "low", "high", "unit"])
 
 
 def for_reading(table: pd.DataFrame, axis: str) -> tuple[pd.DataFrame, str]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MOST_BARS = 60
 #: Among too many, the bars and the pauses that are shorter than this share of the axis are run together.
 _TOO_SHORT = 0.02
+_MOST_NAMED_BARS = 12
 _MOST_LINES = 5
 #: The size of the strip's letters against the others.
 _SMALL = 0.8
@@ -49,16 +50,12 @@ class RunMarks:
         ]
         marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
         self._shaded = (runs[runs.role != "declared"] if len(runs) else marks)[["start_s", "end_s"]]
-        # A label that is only the SPEC says more than there is room for.
-        kernels = runs.kernel.map(lambda text: " + ".join(dict.fromkeys(text.split(" + "))), "ignore")
-        names = runs["name"].where(runs["name"] != runs.title, kernels)
-        by_name, by_experiment = _joined(runs, names), _joined(runs, runs.experiment.fillna(names))
         inner = marks.start_s < marks.end_s.cummax().shift()
         marks = marks.assign(text=marks.label, members=1)
         rows = {
             "Marks": (marks[~inner], "marks"),
             "Within": (marks[inner], "marks"),
-            "Runs": (by_experiment if len(by_name) > max(12, len(by_experiment)) else by_name, "runs"),
+            "Runs": (_run_bars(runs), "runs"),
         }
         self._rows = {name: self._bars(row, plural) for name, (row, plural) in rows.items() if len(row)}
         counted = runs[runs.threads.notna()]
@@ -137,6 +134,18 @@ class RunMarks:
                 taken = middles[own[-1]] + halves[-1]
         shades = [str(0.93 - 0.2 * count / counts.threads.max()) for count in counts.threads]
         return counts.assign(text=texts, middle=middles, line=0, shade=shades)
+
+
+def _run_bars(runs: pd.DataFrame) -> pd.DataFrame:
+    """By name or, where that gives too many, by experiment."""
+    if runs.empty:
+        return runs
+    # A label that is only the SPEC says more than there is room for.
+    kernels = runs.kernel.map(lambda text: " + ".join(dict.fromkeys(text.split(" + "))), "ignore")
+    names = runs["name"].where(runs["name"] != runs.title, kernels)
+    if len(by_name := _joined(runs, names)) <= _MOST_NAMED_BARS:
+        return by_name
+    return min(by_name, _joined(runs, runs.experiment.fillna(names)), key=len)
 
 
 def _joined(runs: pd.DataFrame, names: "pd.Series[str]") -> pd.DataFrame:

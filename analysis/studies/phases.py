@@ -159,10 +159,12 @@ def _stretches(
 def _group(name: str, steady: pd.DataFrame, warnings: list[Notice]) -> GroupResult:
     group = GroupResult(name, len(steady), warnings=warnings)
     group.details = {"label": str(steady.label.iloc[0]), "runs": int(steady.unit.nunique())}
+    repeats = steady.unit.to_numpy()
     for key, (unit, _) in _SIGNALS.items():
-        if len(known := steady.dropna(subset=key)):
-            units = {"repeats": known.unit.to_numpy(), "blocks": fitting.blocks(len(known))}
-            group.estimates[key] = fitting.bounded(fitting.mean(known[key], unit, units))
+        values = steady[key].to_numpy(float)
+        if (known := ~np.isnan(values)).any():
+            units = {"repeats": repeats[known], "blocks": fitting.blocks(int(known.sum()))}
+            group.estimates[key] = fitting.bounded(fitting.mean(values[known], unit, units))
     if steady.cpu_power_mw.count() > 1:
         group.details["cpu_power_sd_mw"] = float(steady.cpu_power_mw.std())
     return group

@@ -150,8 +150,9 @@ def _weights(recording: Recording) -> tuple[pd.DataFrame, list[str]]:
 
 def _partly_idle(recordings: list[Recording], prefix: str) -> Iterator[Notice]:
     """Only where the cores' histograms had to serve, and cores are seen to ask for more than they get."""
+    every_cluster = pd.concat(read_clusters(each) for each in recordings)
     for tier, kind in recordings[0].kinds.items():
-        clusters = pd.concat(read_clusters(each) for each in recordings).query(f"tier == {tier}")
+        clusters = every_cluster[every_cluster.tier == tier]
         working = clusters.active_pct.fillna(clusters.total_active_pct.clip(upper=100))
         share = working[~clusters.delivered].sum() / max(working.sum(), 1)
         if share > _MOSTLY and (excess := max(_asked_excess(each, tier) for each in recordings)) > _NOTABLE:
@@ -188,7 +189,8 @@ def _fastest_cluster(table: pd.DataFrame) -> pd.DataFrame:
 
 def _group(table: pd.DataFrame) -> GroupResult:
     curve = _fastest_cluster(table)
-    tops = table.groupby("cluster").agg(mhz=("freq_mhz", "max"), cores=("cores", "first"))
+    # A cluster's steps ascend.
+    tops = table.drop_duplicates("cluster", keep="last").set_index("cluster")
     group = GroupResult(table.group.iloc[0], len(curve))
     group.details = {
         "cores": int(tops.cores.sum()),
@@ -199,16 +201,15 @@ def _group(table: pd.DataFrame) -> GroupResult:
         "lowest_freq": Estimate(curve.freq_mhz.min(), unit="MHz"),
         "top_freq": Estimate(curve.freq_mhz.max(), unit="MHz"),
         "bow": Estimate(float(np.trapezoid(curve.normalised - curve["rank"], curve["rank"]))),
-        "summed_top_freq": Estimate((tops.mhz * tops.cores).sum(), unit="MHz"),
+        "summed_top_freq": Estimate((tops.freq_mhz * tops.cores).sum(), unit="MHz"),
     }
     if (total_s := table.active_s.sum()) > 0:
-        group.details["commonest_pct"] = float(100 * table.groupby("freq_mhz").active_s.sum().max() / total_s)
-        at_top = table.freq_mhz == table.cluster.map(tops.mhz)
+        seconds = table.groupby("freq_mhz").active_s.sum().sort_values()
+        group.details["commonest_pct"] = float(100 * seconds.iloc[-1] / total_s)
+        at_top = table.freq_mhz == table.cluster.map(tops.freq_mhz)
         group.estimates |= {
             "mean_freq": Estimate(np.average(table.freq_mhz, weights=table.active_s), unit="MHz"),
-            "commonest_freq": Estimate(
-                table.groupby("freq_mhz").active_s.sum().sort_values().index[-1], unit="MHz"
-            ),
+            "commonest_freq": Estimate(seconds.index[-1], unit="MHz"),
             "top_step_pct": Estimate(100 * table.active_s[at_top].sum() / total_s, unit="%"),
         }
     else:

@@ -118,12 +118,11 @@ class MixedTables(MemoryTables):
 
 def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """A column that an earlier release did not write reads as null."""
+    stored = dict(zip(batch.schema.names, batch.columns, strict=True))
     arrays = [
-        batch[each.name].cast(each.type)
-        if each.name in batch.schema.names
-        else pa.nulls(len(batch), each.type)
-        for each in schema
+        stored[each.name] if each.name in stored else pa.nulls(len(batch), each.type) for each in schema
     ]
+    # This casts any column whose type differs.
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 

@@ -22,6 +22,7 @@ from corewatt.collector.store.recording import Recording
 #: `mode` is the power mode, or `unknown`. `measure` is `core`, `cluster`, `thread_core` or `thread_cluster`.
 GROUP = ["mode", "tier", "background", "threads", "measure"]
 
+_CARRIED = [*GROUP[:-1], "run", "stretch"]
 _SHORTEST_STRETCH = 3
 #: N threads can be followed where N cores hold this share of their tier's residency.
 _GATHERED_ON_CORES = 0.55
@@ -67,7 +68,7 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
         grid = active.reindex(columns=[cpu for cluster in clusters for cpu in cluster.cpus]).to_numpy(float)
         by_clusters = totals.reindex(columns=[cluster.name for cluster in clusters]).to_numpy(float)
         loaded = _loaded(samples.assign(tier=tier), grid)
-        yield from _core_stays(loaded, grid[loaded.index])
+        yield _core_stays(loaded, grid[loaded.index])
         if len(clusters) > 1:
             loaded = _loaded(samples.assign(tier=tier), by_clusters)
             yield _cluster_stays(loaded, by_clusters[loaded.index], clusters)
@@ -96,7 +97,7 @@ def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFr
 
 
 def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
-    carried = {name: rows[name].to_numpy()[stays.row] for name in [*GROUP[:-1], "run", "stretch"]}
+    carried = {name: rows[name].to_numpy()[stays.row] for name in _CARRIED}
     return stays.assign(**carried, measure=measure)
 
 
@@ -111,7 +112,7 @@ def _loaded(samples: pd.DataFrame, grid: Floats) -> pd.DataFrame:
     return samples.assign(threads=threads, stretch=stretch)[kept]
 
 
-def _core_stays(samples: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
+def _core_stays(samples: pd.DataFrame, grid: Floats) -> pd.DataFrame:
     threads, stretch = samples.threads.to_numpy(), samples.stretch.to_numpy()
     busy = np.argsort(-grid, axis=1, kind="stable").argsort(axis=1) < threads[:, None]
     on_busiest, on_all = (np.bincount(stretch, each.sum(axis=1))[stretch] for each in (grid * busy, grid))
@@ -119,10 +120,13 @@ def _core_stays(samples: pd.DataFrame, grid: Floats) -> Iterator[pd.DataFrame]:
     least = np.maximum(_GATHERED_ON_CORES, even + _ABOVE_EVEN * (1 - even))
     # With every core busy, residency shows no move.
     kept = (on_busiest > least * on_all) & (even < 1)
-    samples = samples[kept]
-    for core in busy[kept].T:
-        stays = find_stays(samples.stretch, core, samples.start_s, samples.elapsed_s)
-        yield _described(stays[stays.place].assign(place=0), samples, "core")
+    samples, busy = samples[kept], busy[kept]
+    # One core's samples follow another's, and each core has its own track in each stretch.
+    core, row = np.indices(busy.T.shape).reshape(2, -1)
+    samples = samples[[*_CARRIED, "start_s", "elapsed_s"]].iloc[row]
+    track = samples.stretch * grid.shape[1] + core
+    stays = find_stays(track, busy[row, core], samples.start_s, samples.elapsed_s)
+    return _described(stays[stays.place].assign(place=0), samples, "core")
 
 
 def _cluster_stays(samples: pd.DataFrame, totals: Floats, clusters: list[Cluster]) -> pd.DataFrame:
