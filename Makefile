@@ -6,8 +6,8 @@ UV := $(if $(shell command -v uv 2>/dev/null),uv,.tools/bin/uv)
 SYNC := UV_PROJECT_ENVIRONMENT=venv $(UV) sync --quiet --inexact
 BIN := venv/bin
 LOWEST := build/lowest
-# A file's tests stay with one worker, so that they share its recordings.
-WORKERS := --numprocesses auto --dist loadfile
+# A file's tests stay with one worker, so that they share its recordings. tests/conftest.py orders the files.
+WORKERS := --numprocesses auto --dist loadfile --no-loadscope-reorder
 # uv names an environment after its project. Any other folder is the user's, and is never changed.
 ours = grep -qsx 'prompt = corewatt' $(1)/pyvenv.cfg
 LINKED := test "$$(readlink .venv)" = venv

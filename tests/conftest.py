@@ -1,7 +1,6 @@
 import fcntl
 import gc
 import os
-import re
 import subprocess
 import sys
 from contextlib import closing
@@ -13,8 +12,9 @@ from hypothesis import settings
 from tests.support.warm_python import WarmPython
 
 os.environ.setdefault("MPLBACKEND", "agg")
-# Each core has a worker already, and idle BLAS threads spin.
+# Each core has a worker already, and idle BLAS threads spin. Arrow reads the second.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("COREWATT_JOBS", "1")
 # Containers often set these and a user's shell does not. The first hides a missing flush, and the second
 # makes every command compile its modules again.
@@ -31,6 +31,19 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
 STUDIES = CAPTURES.parent / "studies"
+LONGEST_FILES = [
+    *("test_truth", "test_record_command", "test_manual", "test_recorder", "test_damaged_recordings"),
+    *(
+        "test_doctor",
+        "test_load",
+        "test_answers",
+        "test_pytest_plugin",
+        "test_disk_images",
+        "test_calibration",
+    ),
+    *("test_sweep_command", "test_report", "test_recipes", "test_gate_commands", "test_on_macos"),
+    *("test_pauses", "test_watch", "test_nothing_is_lost", "test_watch_for_programs", "test_storage"),
+]
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
 
@@ -40,26 +53,42 @@ def pytest_xdist_auto_num_workers():
     return min((os.cpu_count() or 1) + 1, 4)
 
 
-def pytest_collection_finish():
+def pytest_sessionstart():
     # The garbage collector would otherwise search all the imported libraries again and again.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
     gc.collect()
     gc.freeze()
 
 
-def _case(log):
-    """One study has ten like runs of each network. CI takes them all, and `make test` the first and last."""
-    is_one_of_many = re.search(r"_repeat[2-9]\b", log.name)
-    return pytest.param(log, id=log.name, marks=[pytest.mark.ci_only] if is_one_of_many else [])
+def pytest_collection_modifyitems(items):
+    """Tests that wait on real time start early, beside those that compute. Short files fill in at the end."""
+    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(
+        key=lambda item: (not item.get_closest_marker("alone"), places.get(item.path.stem, len(places)))
+    )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests marked `thorough`")
 
 
 def pytest_generate_tests(metafunc):
     """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
     captures = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
     of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
+    last_of_each = {log.relative_to(STUDIES).parts[0]: log for log in of_studies}.values()
     absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
-    for name, logs in [("capture", captures), ("real_log", captures + of_studies)]:
+    for name, logs, scope in [("capture", captures, None), ("real_log", captures + of_studies, "module")]:
         if name in metafunc.fixturenames:
-            metafunc.parametrize(name, list(map(_case, logs)) or absent)
+            always = {*captures, *last_of_each}
+            cases = [
+                pytest.param(log, id=log.name, marks=[] if log in always else pytest.mark.thorough)
+                for log in logs
+            ]
+            metafunc.parametrize(name, cases or absent, scope=scope)
 
 
 # First, so that the wait does not count against the test's timeout.
@@ -85,6 +114,8 @@ def pytest_runtest_setup(item):
     # Not $CI, which a user's shell or another service may set.
     if item.get_closest_marker("ci_only") and not os.environ.get("COREWATT_CI"):
         pytest.skip("runs only under .ci/run")
+    if item.get_closest_marker("thorough") and not item.config.getoption("thorough"):
+        pytest.skip("runs with --thorough")
 
 
 @pytest.fixture(scope="session")
@@ -101,6 +132,14 @@ def real_studies():
     return STUDIES
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For a test of a report that never looks at its figures, which take most of its time."""
+    from corewatt.analysis.figures.chart import DrawnChart
+
+    monkeypatch.setattr(DrawnChart, "render", lambda chart, formats, size: dict.fromkeys(formats, b""))
+
+
 @pytest.fixture(scope="session")
 def warm_python():
     with closing(WarmPython()) as python:
@@ -111,19 +150,20 @@ def warm_python():
 def cli(tmp_path, warm_python):
     """Run the real command in the test's own folder, and check its exit status.
 
-    With `fresh=True`, a keyword for `subprocess.run` or a changed environment, it gets a new interpreter.
+    With `fresh=True`, a changed environment, or a keyword for `subprocess.run` other than `stdin`, it
+    gets a new interpreter.
     """
 
     def run(*arguments, status=0, fresh=False, **keywords):
         words = list(map(str, arguments))
-        if fresh or keywords or not warm_python.can_run():
+        if fresh or keywords.keys() - {"stdin"} or not warm_python.can_run():
             keywords = {"cwd": tmp_path, "text": True, **keywords}
             if "input" not in keywords:
                 keywords.setdefault("stdin", subprocess.DEVNULL)
             command = [sys.executable, "-m", "corewatt", *words]
             done = subprocess.run(command, capture_output=True, check=False, **keywords)
         else:
-            done = warm_python.run(words, tmp_path)
+            done = warm_python.run(words, tmp_path, **keywords)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert done.returncode == status, done.stderr
         return done

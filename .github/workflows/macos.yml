@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
       - name: Build and test
-        run: make test SYNC_FLAGS="--extra gpu"
+        run: make test SYNC_FLAGS="--extra gpu" PYTEST_FLAGS=--thorough
       - name: Run the real workloads
         run: |
           venv/bin/corewatt load --per-thread compress:threads=2 compress:tool=aa hash

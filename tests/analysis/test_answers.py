@@ -9,6 +9,7 @@ import corewatt
 from corewatt import analyze
 from corewatt.analysis.core import amounts
 from corewatt.analysis.report.contents import gather
+from tests.support.cases import thorough
 from tests.support.in_process import invoke
 from tests.support.planted import planted, runs, samples
 from tests.support.simulated import record_plan, record_trials
@@ -70,16 +71,16 @@ def test_background_work_is_set_against_the_same_work_and_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("plan", "slug", "pattern"),
     [
-        ("frequency", "bursts", "about 4.5 GHz with one busy, and 3.[89] GHz with five"),
-        ("mountain", "mountain", "^Not measurably"),
+        thorough("frequency", "bursts", "about 4.5 GHz with one busy, and 3.[89] GHz with five"),
+        thorough("mountain", "mountain", "^Not measurably"),
         ("e-core-boost", "boost", r"took 2\.[56]\d s alone, and 1\.0\d s .* from 1.04 GHz to 2.59 GHz"),
-        ("demotion", "demotion", "spent 100% .* against 0% before"),
-        (
+        thorough("demotion", "demotion", "spent 100% .* against 0% before"),
+        thorough(
             "contention",
             "contention",
             r"to 1\.9\d times as long at lower QoS.* to 1\.[01]\d times as long at higher",
         ),
-        ("cpu-gpu", "cpu-gpu", r"the GPU (19|20)\.\d W"),
+        thorough("cpu-gpu", "cpu-gpu", r"the GPU (19|20)\.\d W"),
     ],
 )
 def test_a_plan_is_asked_its_own_question_first(tmp_path, plan, slug, pattern):
@@ -114,6 +115,7 @@ def test_measured_commands_give_their_times_beside_their_energy(tmp_path):
     assert re.search(r"Times ran from 0.4\d s for float:loops=1e8 to 0.9\d s for float:loops=2e8", two)
 
 
+@pytest.mark.thorough
 def test_two_chips_are_compared_once_by_speed_and_power(tmp_path):
     loads = ["float:loops=1e8", "float:seconds=1,threads=2"]
     both = [record_trials(tmp_path / f"{chip}.cw", loads, chip) for chip in ("m1", "m4-pro")]

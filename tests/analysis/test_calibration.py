@@ -1,5 +1,7 @@
 from statistics import mean
 
+import pytest
+
 from benchmarks.calibration import CASES, CONTROL, coverage
 
 
@@ -14,6 +16,7 @@ def test_intervals_cover_the_truth_where_plain_ones_do_not():
         assert half_width_pct < 30, name
 
 
+@pytest.mark.thorough
 def test_runs_as_uneven_as_real_ones_widen_the_intervals_of_power():
     mild, rough = (coverage(range(2), CASES[case]) for case in ("mild", "rough"))
     for name in ("power per thread, 4 repeats", "measure: energy, 10 runs"):

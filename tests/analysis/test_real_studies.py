@@ -74,6 +74,7 @@ def networks(studies):
     return corewatt.open_all(sorted((studies / "neural-networks").glob("*/raw*/*.txt")))
 
 
+@pytest.mark.thorough
 def test_late_counters_do_not_make_two_clusters_differ(networks):
     result = analyze.mobility(networks)
     assert "which differ" not in said(result)

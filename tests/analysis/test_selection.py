@@ -10,6 +10,7 @@ import corewatt
 from corewatt import analyze
 from corewatt.collector.model.errors import UsageError
 from tests.support import logs
+from tests.support.in_process import invoke
 from tests.support.simulated import record_plan, record_trials
 from tests.support.sound_results import codes, values
 
@@ -122,22 +123,11 @@ def test_a_load_is_still_set_against_rivals_that_were_not_chosen(sweep):
     assert (groups(part), values(part[name])) == ([name], values(analyze.contention(sweep)[name]))
 
 
-def test_where_is_on_export_and_report(cli, sweep, tmp_path):
+def test_where_is_on_export_and_report(cli, sweep, tmp_path, undrawn):
     cli("export", sweep.path, "--where", "kernel=int", "--format", "csv", "-o", "tables")
     for table in ("runs", "wide"):
         assert set(pd.read_csv(tmp_path / f"tables/{table}.csv").kernel) == {"int"}
-    cli(
-        "report",
-        sweep.path,
-        "--where",
-        "kernel=int",
-        "--where",
-        "threads=1",
-        "--format",
-        "svg",
-        "-o",
-        "report",
-    )
+    invoke("report", sweep.path, "--where", "kernel=int", "--where", "threads=1", "-o", tmp_path / "report")
     results = {each["analysis"]: each for each in json.loads((tmp_path / "report/results.json").read_text())}
     assert [each["group"] for each in results["energy"]["results"]] == ["int ×1, loops=2e8"]
 

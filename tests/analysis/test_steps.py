@@ -48,6 +48,7 @@ def test_chips_stand_side_by_side_with_their_own_tables(tmp_path):
     assert_sound(result)
 
 
+@pytest.mark.thorough
 def test_partly_idle_is_said_only_where_cores_are_seen_to_ask_for_more_than_they_get(captures):
     warned = [log.name for log in captures.glob("m[1-5]*") if "partly-idle" in codes(analyze.steps(log))]
     assert "m1-macos11-text-1000ms-geekbench.txt" in warned and len(warned) < 8

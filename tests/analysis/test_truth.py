@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import corewatt
 from corewatt.analysis import studies
@@ -17,8 +18,17 @@ from tests.support.sound_results import assert_sound
 NOT_A_FREQUENCY = re.compile(r"intercept|summed_top|_fall_|_difference|hysteresis|^difference|^published")
 
 
-def test_idle_power_is_near_the_logs_lowest_level(real_log):
-    recording = corewatt.open(real_log)
+@pytest.fixture(scope="module")
+def recording(real_log):
+    return corewatt.open(real_log)
+
+
+@pytest.fixture(scope="module")
+def results(recording):
+    return {name: studies.find(name)(recording) for name in studies.names()}
+
+
+def test_idle_power_is_near_the_logs_lowest_level(recording):
     samples = recording.samples
     parts = samples[["cpu_power_mw", "gpu_power_mw", "ane_power_mw"]].sum(axis=1, min_count=1)
     power_mw = samples.combined_power_mw.fillna(parts).fillna(samples.package_power_mw)
@@ -30,29 +40,26 @@ def test_idle_power_is_near_the_logs_lowest_level(real_log):
         assert costs.table.net_energy_j.isna().all()
 
 
-def test_every_result_is_possible(real_log):
-    recording = corewatt.open(real_log)
+def test_every_result_is_possible(recording, results):
     steps = [mhz for cluster in recording.topology for mhz in cluster.steps_mhz] or [0, np.inf]
-    for name in studies.names():
-        result = studies.find(name)(recording)
+    for name, result in results.items():
         assert_sound(result, draw=False)
-        found = result.estimates
-        assert (found.basis.dropna() == "within-run").all(), "one log is one run"
         assert not re.search(r"which differ|\b(more|less) (time|energy)", " ".join(result.findings))
-        amounts = found[
-            found.unit.isin(["mW", "J", "s", "%", "×"]) & ~found.estimate.str.contains("differ|_less_")
-        ]
-        assert not (amounts[["value", "low"]].astype(float) < 0).any(axis=None), name
-        speeds = found[(found.unit == "MHz") & ~found.estimate.str.contains(f"gpu|{NOT_A_FREQUENCY.pattern}")]
-        stated = [*speeds[["value", "low", "high"]].astype(float).to_numpy().ravel()]
+        stated = []
+        for key, each in (pair for group in result.results for pair in group.estimates.items()):
+            assert each.basis in (None, "within-run"), "one log is one run"
+            bounded = [value for value in (each.low, each.value, each.high) if value is not None]
+            if each.unit in ("mW", "J", "s", "%", "×") and not re.search("differ|_less_", key):
+                assert min(bounded) >= 0, (name, key)
+            if each.unit == "MHz" and "gpu" not in key and not NOT_A_FREQUENCY.search(key):
+                stated += bounded
         if name in ("frequency", "steps", "timeline"):
             stated += map(float, re.findall(r"(\d+) MHz", " ".join(result.findings)))
         assert not [mhz for mhz in stated if mhz < min(steps) - 1 or mhz > max(steps) + 1], name
 
 
-def test_no_finding_rests_on_a_flagged_figure(real_log):
+def test_no_finding_rests_on_a_flagged_figure(recording, results):
     """Changing the cores' figures where they are flagged as wrong must change nothing."""
-    recording = corewatt.open(real_log)
     clusters, cores = recording.read("clusters"), recording.read("cores")
     flagged = clusters[clusters.wrong.isin(["cores", "both"])]
     if flagged.empty:
@@ -67,4 +74,4 @@ def test_no_finding_rests_on_a_flagged_figure(real_log):
     places = dict.fromkeys(["samples", "clusters", "dvfs", "tasks", "runs"], recording._tables)
     changed = replace(recording, _tables=MixedTables(places | {"cores": other}))
     for name in ("timeline", "capacity", "mobility", "steps", "cluster-power", "phases"):
-        assert studies.find(name)(changed).to_dict() == studies.find(name)(recording).to_dict(), name
+        assert studies.find(name)(changed).to_dict() == results[name].to_dict(), name

@@ -20,6 +20,7 @@ from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.recorder.recorder import Recorder
 from corewatt.collector.sources.simulator.machine import simulated_machine
 from corewatt.collector.store import raw
+from tests.support.cases import thorough
 from tests.support.simulated import record_trials, specs_of
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.cw"
@@ -144,8 +145,8 @@ def test_no_flipped_bit_in_a_table_changes_the_data(originals, tmp_path):
             flip(table, bit)
 
 
-@pytest.mark.parametrize("lost", ["samples", "clusters", "cores", "runs", "threads"])
-@pytest.mark.parametrize("damage", ["deleted", "cut"])
+@pytest.mark.parametrize("lost", ["samples", "runs", *map(thorough, ["clusters", "cores", "threads"])])
+@pytest.mark.parametrize("damage", ["deleted", thorough("cut")])
 def test_what_is_left_can_be_selected_and_analysed(originals, tmp_path, lost, damage):
     path = shutil.copytree(originals / "recorded", tmp_path / "a")
     RAW_DAMAGE[damage](path)

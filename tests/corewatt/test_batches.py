@@ -75,7 +75,7 @@ def test_an_empty_log_is_left_out_by_name(study, tmp_path, content, as_folder):
         assert "0.txt" in done.stdout + done.stderr, command
 
 
-def test_a_report_and_json_name_the_empty_log(study, tmp_path):
+def test_a_report_and_json_name_the_empty_log(study, tmp_path, undrawn):
     (study / "b").write_bytes(b"")
     page = corewatt.report(study, tmp_path / "report", formats=["svg"])
     assert "b is empty" in page.read_text()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import corewatt
+from corewatt.analysis import studies
 from corewatt.analysis.explore import contents
 from corewatt.analysis.report import explorers
 from corewatt.collector.model.errors import Notice
@@ -118,8 +119,10 @@ def linked_pages(folder):
         (3, None, ["explore.html", "explore-2.html"]),
     ],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_a_report_links_the_timelines_beside_it(tmp_path, monkeypatch, count, by, expected):
     monkeypatch.setattr(explorers, "_MOST_PAGES", 2)
+    monkeypatch.setattr(studies, "names", lambda: ["compare", "energy", "processes", "timeline"])
     paths = [tmp_path / f"{seed}.txt" for seed in range(count)]
     for seed, path in enumerate(paths):
         path.write_bytes(logs.log("text", logs.samples(seed=seed)))
@@ -130,7 +133,7 @@ def test_a_report_links_the_timelines_beside_it(tmp_path, monkeypatch, count, by
         assert f"<h1>Timeline of {path.name}</h1>" in (page.parent / name).read_text()
 
 
-def test_a_report_of_too_long_a_recording_says_why_it_has_no_timeline(log, tmp_path, monkeypatch):
+def test_a_report_of_too_long_a_recording_says_why_it_has_no_timeline(log, tmp_path, monkeypatch, undrawn):
     monkeypatch.setattr(contents, "MOST_SAMPLES", 2)
     page = corewatt.report(log, tmp_path / "report", formats=["svg"])
     assert linked_pages(page.parent) == []

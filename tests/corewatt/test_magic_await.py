@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from jupyter_client.manager import start_new_kernel
 
 AWAITING_CELLS = [
@@ -28,6 +29,7 @@ await asyncio.sleep(0, total)
 ]
 
 
+@pytest.mark.thorough
 def test_the_magic_awaits_on_the_loop_of_a_real_kernel(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     manager, client = start_new_kernel()

@@ -13,6 +13,7 @@ from matplotlib import pyplot
 from corewatt.analysis import studies
 from corewatt.cli import COMMANDS, main
 from tests.conftest import STUDIES
+from tests.support.cases import thorough
 from tests.support.manual import GUIDE, README, ROOT, Reader, commands, images
 
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
@@ -43,7 +44,7 @@ def reader(tmp_path_factory):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", [README, *GUIDE], ids=page_name)
+@pytest.mark.parametrize("page", [README, *map(thorough, GUIDE)], ids=page_name)
 def test_the_examples_run_and_print_what_is_shown(reader, page):
     shown = page.read_text(encoding="utf-8")
     assert reader.follow(page) == shown, "To take the new output, run `python -m docs.refresh`."

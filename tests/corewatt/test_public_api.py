@@ -46,7 +46,7 @@ def test_mypy_accepts_the_api_and_rejects_a_slip(tmp_path):
     assert re.findall(r"use\.py:(\d+): error", said) == ["8", "9", "10"], said
 
 
-def test_a_log_is_imported_and_reported(tmp_path):
+def test_a_log_is_imported_and_reported(tmp_path, undrawn):
     (tmp_path / "log").write_bytes(logs.log("text"))
     recording = corewatt.import_log(tmp_path / "log", tmp_path / "a.cw", run="float:threads=4")
     assert (recording.count("samples"), recording.runs.threads.tolist()) == (4, [4])

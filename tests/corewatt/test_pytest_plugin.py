@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import powermetrics_stand_in
+from tests.support.warm_python import CAN_FORK
 
 pytest_plugins = ["pytester"]
 
@@ -22,10 +23,16 @@ def test_nap(corewatt):
 
 
 @pytest.fixture
-def run(pytester, monkeypatch):
+def run(pytester, monkeypatch, warm_python):
     """Other plugins are left out, for speed."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    return lambda *options: pytester.runpytest_subprocess("-p", "corewatt", *options)
+
+    def forked(*options):
+        arguments = ["-p", "corewatt", f"--basetemp={pytester.path / 'temporary'}", *options]
+        done = warm_python.run(arguments, pytester.path, "pytest")
+        return pytest.RunResult(done.returncode, done.stdout.splitlines(), done.stderr.splitlines(), 0)
+
+    return forked if CAN_FORK else lambda *options: pytester.runpytest_subprocess("-p", "corewatt", *options)
 
 
 def test_unused_it_loads_nothing_and_prints_nothing(pytester):

@@ -158,6 +158,7 @@ def tree(tmp_path_factory):
     return tree
 
 
+@pytest.mark.thorough
 def test_the_additions_pass_the_checks_that_they_become_subject_to(tree):
     # The other analyses have been through these already, and would take minutes.
     every = "tests/analysis/test_every_analysis.py"
@@ -174,6 +175,7 @@ def test_the_new_plan_runs_the_new_kernel_on_the_new_chip_and_is_analysed_and_ex
     assert int((tree.path / "counts.txt").read_text()) > 0
 
 
+@pytest.mark.thorough
 def test_a_new_source_is_recognised_imported_repaired_and_captioned(tree):
     tree.write("meter.log", "# meter\n1000\n3000\n")
     tree.corewatt("import meter.log -o meter.cw")
@@ -189,6 +191,7 @@ def test_a_new_source_is_recognised_imported_repaired_and_captioned(tree):
     assert "imported meter log" in said
 
 
+@pytest.mark.thorough
 def test_a_new_source_is_offered_and_recorded_from(tree):
     assert re.search(r"--source SOURCE\s+live-meter, powermetrics", tree.corewatt("record --help"))
     script = """

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from corewatt.analysis import studies
-from corewatt.analysis.core.chart import Chart
 from corewatt.collector.sources import choose
 from tests.support.in_process import invoke
 from tests.support.simulated import record_trials
@@ -22,9 +21,9 @@ def run(tmp_path, monkeypatch):
     return invoke
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_demo_says_why_it_simulates_and_ends_with_the_fit_and_the_report(run, tmp_path, monkeypatch):
     monkeypatch.setattr(choose, "why_not_recordable", lambda: "this Mac is a virtual machine")
-    monkeypatch.setattr(Chart, "render", lambda chart, formats, size: dict.fromkeys(formats, b""))
     done = run("demo")
     assert "simulated, because this Mac is a virtual machine" in done.stderr
     assert re.search(r"slope +-\d", done.stdout)

@@ -1,8 +1,9 @@
-"""`python -m corewatt`, forked from a process that has already imported the slow libraries.
+"""`python -m corewatt` or another module, forked from a process that has already imported what is slow.
 
-Each command still has its own process, imports corewatt anew, and ends as Python does.
+Each command still has its own process.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -12,17 +13,25 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LIBRARIES = [
+IMPORTED = [
+    "corewatt.analysis.report",
+    "corewatt.collector.experiments.measure",
+    "corewatt.collector.experiments.plans.sweep",
+    "corewatt.collector.ingest.importer",
+    "corewatt.collector.sources.simulator.machine",
+    "matplotlib.backends.backend_svg",
     "matplotlib.figure",
-    "pandas",
-    "pyarrow.parquet",
     "pydantic.main",
+    "pytest",
     "rich.progress",
-    "scipy.stats",
+    "scipy.optimize",
 ]
+#: macOS's frameworks do not survive a fork.
+CAN_FORK = sys.platform == "linux"
 _LONGEST_REQUEST = 1 << 20
 
 
@@ -36,20 +45,21 @@ class WarmPython:
         self._environment, self._server = dict(os.environ), None
 
     def can_run(self):
-        # macOS's frameworks do not survive a fork.
-        return sys.platform == "linux" and _read_at_start(os.environ) == _read_at_start(self._environment)
+        return CAN_FORK and _read_at_start(os.environ) == _read_at_start(self._environment)
 
-    def run(self, arguments, cwd):
-        """As `subprocess.run` with no input, and with the output captured as text."""
+    def run(self, arguments, cwd, module="corewatt", stdin=None):
+        """As `subprocess.run` with the output captured as text. `stdin` is an open file."""
         if not self._server:
             self._start()
-        request = json.dumps([arguments, str(cwd), dict(os.environ)]).encode()
+        request = json.dumps([module, arguments, str(cwd), dict(os.environ)]).encode()
         readers, writers = zip(os.pipe(), os.pipe(), strict=True)
         with ThreadPoolExecutor() as pool:
             outputs = pool.map(_read_all, readers)
             try:
                 try:
-                    socket.send_fds(self._channel, [request], writers)
+                    socket.send_fds(
+                        self._channel, [request], [*writers, *([stdin.fileno()] if stdin else [])]
+                    )
                 finally:
                     for each in writers:
                         os.close(each)
@@ -87,9 +97,9 @@ def _read_all(descriptor):
 
 
 def _fork_for_each_request(channel):
-    """Returns only in a child, with its request and its two streams."""
+    """Returns only in a child, with its request and its streams."""
     while True:
-        request, streams, *_ = socket.recv_fds(channel, _LONGEST_REQUEST, 2)
+        request, streams, *_ = socket.recv_fds(channel, _LONGEST_REQUEST, 3)
         if not request:
             sys.exit()
         if not (child := os.fork()):
@@ -99,21 +109,36 @@ def _fork_for_each_request(channel):
         channel.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
+def _end(status):
+    """As Python does, but without taking every module apart, which is slower than most commands."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 def _serve():
-    for name in LIBRARIES:
+    for name in IMPORTED:
         importlib.import_module(name)
     # A child would otherwise copy every page that its garbage collector visits.
     gc.freeze()
     with socket.socket(fileno=int(sys.argv[1])) as channel:
-        (arguments, cwd, environment), streams = _fork_for_each_request(channel)
-    for target, stream in enumerate(streams, start=1):
+        (module, arguments, cwd, environment), streams = _fork_for_each_request(channel)
+    for target, stream in zip((1, 2, 0), streams, strict=False):
         os.dup2(stream, target)
         os.close(stream)
     os.chdir(cwd)
+    os.environ.clear()
     os.environ.update(environment)
     sys.path.insert(0, str(Path.cwd()))
     sys.argv[1:] = arguments
-    runpy.run_module("corewatt", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            _end(ending.code)
+        raise
 
 
 if __name__ == "__main__":
