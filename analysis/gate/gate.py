@@ -29,6 +29,8 @@ _MUST_AGREE = {
 class Gate:
     limits: Sequence[Limit] = ()
     baseline: Baseline | None = None
+    #: Work with runs that failed, for a result whose own groups hold only those that finished.
+    unfinished: Sequence[GroupResult] = ()
 
     def __bool__(self) -> bool:
         return bool(self.limits or self.baseline)
@@ -115,7 +117,8 @@ class Gate:
                 unchecked.append(f"Nothing could be checked by {limit.text}.{alone}")
             elif lost := _without_estimate(limit, groups, earlier or {}):
                 unchecked.append(f"The baseline has {limit.key} for {listed(lost)}, and this result has not.")
-        if self.limits and (crashed := [name for name, each in groups.items() if _never_worked(each)]):
+        all_work = [*result.results, *self.unfinished]
+        if self.limits and (crashed := [each.group for each in all_work if _never_worked(each)]):
             unchecked.append(f"Every run of {listed(crashed)} failed.")
         if earlier and not self.limits:
             checks = list(_comparisons(groups, earlier))
@@ -124,7 +127,7 @@ class Gate:
             checks,
             [name for name in earlier or [] if name not in groups],
             " ".join(unchecked) or None,
-            list(_left_out(result)),
+            list(_left_out(result, all_work)),
         )
 
 
@@ -175,9 +178,9 @@ def _without_estimate(
     ]
 
 
-def _left_out(result: Result) -> Iterator[str]:
+def _left_out(result: Result, all_work: Sequence[GroupResult]) -> Iterator[str]:
     """What no check has seen."""
-    for group in result.results:
+    for group in all_work:
         if (failed := group.details.get("failed_runs")) and not _never_worked(group):
             yield f"{group.group}: {counted(failed, 'run')} failed, and only the others were checked."
     yield from (each.message for each in result.warnings if each.code == "unmatched-work")

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 import corewatt
 from corewatt import analyze
 from corewatt.analysis.core.result import GroupResult, InputInfo, Result
+from corewatt.analysis.data.inputs import open_inputs
 from corewatt.analysis.gate.baseline import Baseline, read_baseline
 from corewatt.analysis.gate.gate import Gate
 from corewatt.analysis.gate.limits import read_limits
@@ -276,9 +277,23 @@ def test_runs_that_failed_are_no_clean_pass(analysis):
     assert "a: 1 run failed, and only the others were checked." in str(gate)
 
 
+@pytest.mark.parametrize(
+    ("exit_codes", "outcome", "status", "said"),
+    [
+        ((0, 1), "not checked", 1, "Every run of planted #2: b failed"),
+        ((1, 1), "not checked", 1, "Every run of planted #2 failed"),
+        ([1] + [0] * 7, "partly checked", 0, "planted #2: a: 1 run failed, and only the others were checked"),
+    ],
+)
+def test_runs_that_failed_on_one_of_two_sides_are_no_clean_pass(exit_codes, outcome, status, said):
+    gate = analyze.compare(commands(), commands(5001, exit_codes=exit_codes), fail_if="energy_j>+5%").gate
+    assert (gate.outcome, gate.exit_status) == (outcome, status)
+    assert said in str(gate)
+
+
 def test_a_workload_that_one_side_lacks_is_no_clean_pass():
-    gate = analyze.compare(commands(), commands(5001, exit_codes=(0, 1)), fail_if="energy_j>+5%").gate
-    assert gate.outcome == "partly checked"
+    [only_a] = open_inputs([commands(5001)], "label=a")
+    assert analyze.compare(commands(), only_a, fail_if="energy_j>+5%").gate.outcome == "partly checked"
 
 
 def test_a_name_that_lost_its_estimate_does_not_pass():

@@ -11,7 +11,8 @@ from corewatt.analysis.core.gate_options import GATE_OPTIONS
 from corewatt.analysis.core.result import GroupResult, Result, as_columns
 from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
-from corewatt.analysis.data.names import shortened
+from corewatt.analysis.data.names import input_names, shortened
+from corewatt.analysis.data.runs import read_runs
 from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.data.study import OPTIONS, By, Question
 from corewatt.analysis.gate.baseline import Baseline, BaselineLike, read_baseline, saved_baseline
@@ -74,16 +75,30 @@ def compare(
     if baseline is not None and not question.by:
         question = replace(question, by=_grouping_of(saved))
     result = _answer(recordings, question, against, pool)
-    if question == Question() and not {each.key for each in bounds} <= set(_keys(result)):
+    side_by_side = question == Question()
+    if side_by_side and not {each.key for each in bounds} <= set(_keys(result)):
         # Logs side by side have no energy for each run, and a lone recording has no sides. Groups have both.
         grouped = _answer(recordings, replace(question, by=_usual_grouping(recordings)), against, pool)
-        result = grouped if grouped.supported else result
+        if grouped.supported:
+            result, side_by_side = grouped, False
     if result.supported:
         require_known(bounds, _keys(result))
     earlier = saved or read_baseline(
         baseline, lambda given: _answer(open_inputs(given, where), question, None, pool)
     )
-    return Gate(bounds, earlier).applied(result)
+    return Gate(bounds, earlier, _unfinished(recordings) if side_by_side and bounds else ()).applied(result)
+
+
+def _unfinished(recordings: Sequence[Recording]) -> list[GroupResult]:
+    """Each input's workloads that have a run which failed or was interrupted."""
+    found = []
+    for recording, side in zip(recordings, input_names(recordings), strict=True):
+        runs = read_runs([recording])
+        for name, own in runs[runs.timed & (runs.role != "warmup")].groupby("name", sort=False):
+            if failed := int((~own.finished).sum()):
+                details = {"failed_runs": failed, "always_failed": failed == len(own)}
+                found.append(GroupResult(f"{side}: {name}", len(own), details=details))
+    return found
 
 
 def _answer(recordings: list[Recording], question: Question, against: object, pool: bool) -> Result:
