@@ -77,18 +77,24 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
-    captures = sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
-    of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
-    last_of_each = {log.relative_to(STUDIES).parts[0]: log for log in of_studies}.values()
-    absent = [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
-    for name, logs, scope in [("capture", captures, None), ("real_log", captures + of_studies, "module")]:
-        if name in metafunc.fixturenames:
-            always = {*captures, *last_of_each}
-            cases = [
-                pytest.param(log, id=log.name, marks=[] if log in always else pytest.mark.thorough)
-                for log in logs
-            ]
-            metafunc.parametrize(name, cases or absent, scope=scope)
+    if "capture" in metafunc.fixturenames:
+        metafunc.parametrize("capture", _cases(_captures()))
+    if "real_log" in metafunc.fixturenames:
+        of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
+        last_of_each = {log.relative_to(STUDIES).parts[0]: log for log in of_studies}.values()
+        others = set(of_studies) - set(last_of_each)
+        metafunc.parametrize("real_log", _cases(_captures() + of_studies, others), scope="module")
+
+
+def _captures():
+    return sorted(path for path in CAPTURES.glob("*") if path.suffix in (".txt", ".plist"))
+
+
+def _cases(logs, only_thorough=()):
+    return [
+        pytest.param(log, id=log.name, marks=pytest.mark.thorough if log in only_thorough else [])
+        for log in logs
+    ] or [pytest.param(None, marks=pytest.mark.skip(reason=NO_CAPTURES), id="absent")]
 
 
 # First, so that the wait does not count against the test's timeout.
