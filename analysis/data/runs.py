@@ -59,10 +59,20 @@ def every_run(recordings: Sequence[Recording]) -> pd.DataFrame:
     return _table(recordings).copy()
 
 
+def timed_work(runs: pd.DataFrame) -> pd.DataFrame:
+    """The loads and commands, without their warm-ups."""
+    return runs[runs.timed & (runs.role != "warmup")]
+
+
+def failure_details(failed: "pd.Series[bool]") -> dict[str, Any]:
+    """What a group's `details` tell a gate about its failures, from a flag for each run."""
+    return {"failed_runs": int(failed.sum()), "always_failed": bool(failed.all())}
+
+
 def finished_loads(recordings: Sequence[Recording], *, every: bool = False) -> pd.DataFrame:
     """Loads and commands that ran to their end. `workload` is what must be equal for their work to be."""
-    runs = every_run(recordings) if every else read_runs(recordings)
-    runs = runs[runs.timed & (runs.role != "warmup") & runs.finished & (runs.seconds > 0)]
+    runs = timed_work(every_run(recordings) if every else read_runs(recordings))
+    runs = runs[runs.finished & (runs.seconds > 0)]
     runs = runs.assign(power_mode=runs.power_mode.fillna("unknown")).reset_index(drop=True)
     workloads = [_workload(load) if load else "" for load in runs.load]
     if runs.power_mode.nunique() > 1:

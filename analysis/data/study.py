@@ -21,7 +21,7 @@ from corewatt.analysis.data.idle import Idle, read_idle
 from corewatt.analysis.data.names import WHOLE, file_names, group_names
 from corewatt.analysis.data.quantities import Quantity, leading_quantity
 from corewatt.analysis.data.rails import Rail, find_rail
-from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG, read_runs
+from corewatt.analysis.data.runs import AUXILIARY_ROLES, LOG, failure_details, read_runs
 from corewatt.analysis.data.samples import with_energy
 from corewatt.analysis.data.trials import largest_groups
 from corewatt.analysis.stats.outliers import outlying
@@ -140,8 +140,7 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         "label": str(rows.label.iloc[0]),
         "kernel": next(iter(rows.kernel.dropna()), None),
         "power_scope": " or ".join(study.scopes),
-        "failed_runs": int(unfinished.sum()),
-        "always_failed": bool(unfinished.all()),
+        **failure_details(unfinished),
         "medians": {key: max(float(np.nanmedian(rows[key].to_numpy(float))), 0.0) for key in estimates},
     }
     if rows.idle_power_mw.notna().any():

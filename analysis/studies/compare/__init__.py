@@ -12,7 +12,7 @@ from corewatt.analysis.core.result import GroupResult, Result, as_columns
 from corewatt.analysis.data.idle import Idle
 from corewatt.analysis.data.inputs import Inputs, Where, open_inputs
 from corewatt.analysis.data.names import input_names, shortened
-from corewatt.analysis.data.runs import read_runs
+from corewatt.analysis.data.runs import failure_details, read_runs, timed_work
 from corewatt.analysis.data.samples import power_of
 from corewatt.analysis.data.study import OPTIONS, By, Question
 from corewatt.analysis.gate.baseline import Baseline, BaselineLike, read_baseline, saved_baseline
@@ -93,11 +93,9 @@ def _unfinished(recordings: Sequence[Recording]) -> list[GroupResult]:
     """Each input's workloads that have a run which failed or was interrupted."""
     found = []
     for recording, side in zip(recordings, input_names(recordings), strict=True):
-        runs = read_runs([recording])
-        for name, own in runs[runs.timed & (runs.role != "warmup")].groupby("name", sort=False):
-            if failed := int((~own.finished).sum()):
-                details = {"failed_runs": failed, "always_failed": failed == len(own)}
-                found.append(GroupResult(f"{side}: {name}", len(own), details=details))
+        for name, own in timed_work(read_runs([recording])).groupby("name", sort=False):
+            if not own.finished.all():
+                found.append(GroupResult(f"{side}: {name}", len(own), details=failure_details(~own.finished)))
     return found
 
 

@@ -24,7 +24,7 @@ from corewatt.analysis.data.own_counters import (
     with_own_counters,
 )
 from corewatt.analysis.data.rails import scope_note
-from corewatt.analysis.data.runs import read_runs
+from corewatt.analysis.data.runs import failure_details, read_runs
 from corewatt.analysis.data.samples import power_of, samples_of
 from corewatt.analysis.data.split import TrialSplit, inseparable, trial_split
 from corewatt.analysis.data.work import PER_UNIT, count_name, with_units
@@ -209,9 +209,8 @@ def _group(name: str, runs: pd.DataFrame, costs: Costs, scope: str | None) -> Gr
     details = {
         "command": stored.get("command", name),
         "parameters": stored.get("parameters", {}),
-        "failed_runs": int(runs.failed.sum()),
+        **failure_details(runs.failed),
         "power_scope": scope,
-        "always_failed": bool(runs.failed.all()),
         "runs": json.loads(rows[recorded].to_json(orient="records", double_precision=15)),
         "medians": medians,
         **({"per": costs.per} if costs.per else {}),
