@@ -15,11 +15,13 @@ from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data.energy import Integral, energy_over, joules
 from corewatt.analysis.data.idle import Baseline, given_baseline, idle_baseline
 from corewatt.analysis.data.rails import COMBINED, RAILS, Power, Rail
+from corewatt.analysis.data.runs import chosen_rows
 from corewatt.analysis.data.samples import Samples, samples_of
 from corewatt.analysis.data.spans import Spans
 from corewatt.analysis.data.trials import every_trial
 from corewatt.analysis.data.work import PER_UNIT, count_name, uncounted, with_units
 from corewatt.analysis.stats import fitting
+from corewatt.analysis.stats.fitting import Flags, Floats
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
@@ -87,8 +89,9 @@ class Costs:
         found += uncounted(rows, self.per) if self.per else []
         # The other caveats concern inputs that have a power for each sample.
         inputs = [index for index, power in powers.items() if power.scope and not power.burst_s]
-        rows = rows[rows.input.isin(inputs)]
-        if len(short := rows[rows.unresolved]):
+        sampled = rows.input.isin(inputs)
+        if (unresolved := sampled & rows.unresolved).any():
+            short = rows[unresolved]
             sample_s = np.median(samples_of(self.recordings[short.input.iloc[0]].whole).elapsed_s)
             message = (
                 f"The energy of {listed(short['name'].fillna('unlabelled'))} cannot be measured here: a run "
@@ -96,7 +99,8 @@ class Costs:
                 f"{number(sample_s, 2)} s with other work. Mark a longer stretch of each, or lower -i."
             )
             found.append(Notice("below-resolution", message))
-        rows = rows[~rows.unresolved]
+        if not (resolved := sampled & ~unresolved).all():
+            rows = rows[resolved]
         if incomplete := rows.incomplete.sum():
             message = (
                 f"{incomplete} of {len(rows)} runs include time with no power reading. Nothing is "
@@ -109,11 +113,12 @@ class Costs:
                 "split by time. Leave two idle samples between runs."
             )
             found.append(Notice("shared-window", message))
-        gross_mw, idle_mw = rows.mean_power_mw, rows.idle_power_mw
-        if len(above := rows[(rows.idle_source == "given") & (idle_mw > _ABOVE_THE_RUNS * gross_mw)]):
+        gross_mw, idle_mw = rows.mean_power_mw.to_numpy(), rows.idle_power_mw.to_numpy()
+        given = rows.idle_source.to_numpy() == "given"
+        if len(above_mw := idle_mw[given & (idle_mw > _ABOVE_THE_RUNS * gross_mw)]):
             message = (
-                f"The idle power given, {number(above.idle_power_mw.iloc[0])} mW, is above that of "
-                f"{counted(len(above), 'run')}, so it cannot be their baseline. Check --idle."
+                f"The idle power given, {number(above_mw[0])} mW, is above that of "
+                f"{counted(len(above_mw), 'run')}, so it cannot be their baseline. Check --idle."
             )
             found.append(Notice("idle-above-runs", message))
         if never_idle := [self.recordings[index].name for index in inputs if not self.baselines[index]]:
@@ -155,23 +160,34 @@ def read_costs(
         meters.append(shared[key])
         parts.append(shared[key].cost(own))
     baselines, powers = [each.baseline for each in meters], [each.power for each in meters]
-    costs = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    table = pd.concat([trials, costs], axis=1)
-    # Judged over a name's repeats, or those that happen to fit one sample would stand for them all.
-    alike = table.groupby(["input", "name"], dropna=False)
-    table["unresolved"] = alike.split_s.transform("sum") > _MOST_SPLIT * alike.seconds.transform("sum")
-    if table.unresolved.any():
-        table.loc[table.unresolved, _ENERGIES] = np.nan
-    table["mean_power_mw"] = 1000 * table.energy_j / table.seconds
-    for work in ("loops", "bytes"):
-        # A declared count is the user's word for the load, and the log may hold more or less than that.
-        done = table[work].astype(float).where((table[work] > 0) & (table.role != "declared"))
-        table[f"{work}_per_j"] = done / table.energy_j.where(table.energy_j > 0)
-    table = table[table.chosen].reset_index(drop=True)
+    costs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    costs["unresolved"] = _unresolved(trials, costs["split_s"], costs["seconds"])
+    for name in _ENERGIES:
+        costs[name][costs["unresolved"]] = np.nan
+    table = chosen_rows(pd.concat([trials, pd.DataFrame(costs | _rates(trials, costs))], axis=1))
     if per is not None:
         per = count_name(recordings, table, per)
         table = with_units(recordings, table, per)
     return Costs(recordings, table, baselines, powers, per)
+
+
+def _unresolved(trials: pd.DataFrame, split_s: Floats, seconds: Floats) -> Flags:
+    """Judged over a name's repeats, or those that happen to fit one sample would stand for them all."""
+    alike = trials.groupby(["input", "name"], dropna=False, sort=False).ngroup().to_numpy()
+    all_split_s, all_s = (np.bincount(alike, np.nan_to_num(each))[alike] for each in (split_s, seconds))
+    return all_split_s > _MOST_SPLIT * all_s
+
+
+def _rates(trials: pd.DataFrame, costs: dict[str, NDArray[Any]]) -> dict[str, Floats]:
+    energy_j = costs["energy_j"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rates = {"mean_power_mw": 1000 * energy_j / costs["seconds"]}
+        # A declared count is the user's word for the load, and the log may hold more or less than that.
+        known = (energy_j > 0) & (trials.role.to_numpy() != "declared")
+        for work in ("loops", "bytes"):
+            done = trials[work].to_numpy(float)
+            rates[f"{work}_per_j"] = np.where(known & (done > 0), done / energy_j, np.nan)
+    return rates
 
 
 class _Meter:

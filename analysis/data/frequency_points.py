@@ -9,7 +9,7 @@ import pandas as pd
 from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.data.names import other_power_modes, with_lowered_qos
 from corewatt.analysis.data.phases import steady_stretches
-from corewatt.analysis.data.residency import read_clusters
+from corewatt.analysis.data.residency import cluster_arrays
 from corewatt.analysis.data.runs import LOG
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import covered, inside, stretch_members, touching
@@ -30,6 +30,7 @@ REASONS = {
     "outlier": "are gross outliers",
 }
 KEPT = "kept"
+_VERDICTS = pd.CategoricalDtype([*REASONS, KEPT])
 #: Further than this from a whole number of cores, a sample holds a change of load.
 WHOLE_CORES_PCT = 15.0
 #: Loads whose starts, and whose ends, are further apart than this make a mountain.
@@ -58,20 +59,24 @@ class Filter:
 
     def verdicts(self, points: pd.DataFrame) -> "pd.Series[str]":
         """For each point, `KEPT` or one of `REASONS`."""
+        total_pct, active_pct, freq_mhz = (
+            points[name].to_numpy(float) for name in ("total_active_pct", "active_pct", "freq_mhz")
+        )
         applies = {
-            "missing": points.total_active_pct.isna()
-            | points.freq_mhz.isna()
-            | (points.active_pct.isna() & (self.min_busy > 0)),
-            "low_residency": points.total_active_pct < self.min_residency,
-            "high_residency": points.total_active_pct > (self.max_residency or np.inf),
-            "suspect": points.suspect,
-            "zero_frequency": points.freq_mhz <= 0,
-            "partly_idle": points.active_pct < self.min_busy,
-            "warm_up": points.warm_up,
+            "missing": np.isnan(total_pct)
+            | np.isnan(freq_mhz)
+            | (np.isnan(active_pct) & (self.min_busy > 0)),
+            "low_residency": total_pct < self.min_residency,
+            "high_residency": total_pct > (self.max_residency or np.inf),
+            "suspect": points.suspect.to_numpy(),
+            "zero_frequency": freq_mhz <= 0,
+            "partly_idle": active_pct < self.min_busy,
+            "warm_up": points.warm_up.to_numpy(),
         }
-        names = [*REASONS, KEPT]
-        codes = np.select(list(applies.values()), [names.index(name) for name in applies], len(REASONS))
-        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)), index=points.index)
+        codes = np.select(
+            list(applies.values()), [list(REASONS).index(name) for name in applies], len(REASONS)
+        )
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=_VERDICTS), index=points.index)
 
 
 def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -98,17 +103,20 @@ def read_points(recordings: Sequence[Recording]) -> pd.DataFrame:
 
 def _as_reported(recording: Recording) -> pd.DataFrame:
     """So that a flagged point is counted under its own reason."""
-    clusters = read_clusters(recording)
+    clusters = cluster_arrays(recording)
     steps = np.array(
         [(min(each.steps_mhz, default=0), max(each.steps_mhz, default=np.inf)) for each in recording.topology]
     )
-    lowest_mhz, top_mhz = steps.reshape(-1, 2)[clusters.cluster].T
-    return clusters[["sample", "tier", "suspect"]].assign(
-        freq_mhz=clusters.reported_mhz,
-        active_pct=clusters.active_pct.mask(clusters.suspect, 100),
-        total_active_pct=clusters.reported_total_pct,
-        lowest_mhz=lowest_mhz,
-        top_mhz=top_mhz,
+    lowest_mhz, top_mhz = steps.reshape(-1, 2)[clusters["cluster"]].T
+    return pd.DataFrame(
+        {
+            **{name: clusters[name] for name in ("sample", "tier", "suspect")},
+            "freq_mhz": clusters["reported_mhz"],
+            "active_pct": np.where(clusters["suspect"], 100.0, clusters["active_pct"]),
+            "total_active_pct": clusters["reported_total_pct"],
+            "lowest_mhz": lowest_mhz,
+            "top_mhz": top_mhz,
+        }
     )
 
 

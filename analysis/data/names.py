@@ -76,6 +76,8 @@ def group_names(trials: pd.DataFrame) -> "pd.Series[str]":
     """Names that are equal only for repeats: the load or power mode is added where one name has several."""
     names = trials["name"].astype(object).fillna("unlabelled")
     for column, wording in [("title", "{} ({})".format), ("power_mode", in_mode)]:
+        if trials[column].nunique() < 2:
+            continue
         several = trials[column].groupby(names).transform("nunique") > 1
         told_apart = [
             wording(name, value) if varies and isinstance(value, str) else name

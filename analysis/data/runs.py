@@ -14,6 +14,7 @@ Cost belongs to a trial, since its runs share the machine's power: see `energy.p
 """
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -40,15 +41,23 @@ _TIMED_ROLES = ("load", "command", "warmup")
 #: Runs that only serve the others.
 AUXILIARY_ROLES = ("idle", "warmup")
 
-FINISHED_LOADS = Need(
-    "timed loads", lambda recording: recording.count("runs") > 0 and len(finished_loads([recording])) > 0
-)
+
+def _has_finished_loads(recording: Recording) -> bool:
+    return recording.count("runs") > 0 and len(_finished_chosen([recording])) > 0
+
+
+FINISHED_LOADS = Need("timed loads", _has_finished_loads)
 
 
 def read_runs(recordings: Sequence[Recording]) -> pd.DataFrame:
     """The runs that were selected."""
-    runs = every_run(recordings)
-    return runs[runs.chosen].reset_index(drop=True)
+    return chosen_rows(every_run(recordings))
+
+
+def chosen_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbered anew. Most tables are wholly chosen, and are then not copied."""
+    chosen = table.chosen.to_numpy()
+    return table if chosen.all() else table[chosen].reset_index(drop=True)
 
 
 def every_run(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -71,7 +80,16 @@ def failure_details(failed: "pd.Series[bool]") -> dict[str, Any]:
 
 def finished_loads(recordings: Sequence[Recording], *, every: bool = False) -> pd.DataFrame:
     """Loads and commands that ran to their end. `workload` is what must be equal for their work to be."""
-    runs = timed_work(every_run(recordings) if every else read_runs(recordings))
+    return _finished(every_run(recordings)) if every else _finished_chosen(recordings).copy()
+
+
+@remembered.for_recordings
+def _finished_chosen(recordings: Sequence[Recording]) -> pd.DataFrame:
+    return _finished(read_runs(recordings))
+
+
+def _finished(runs: pd.DataFrame) -> pd.DataFrame:
+    runs = timed_work(runs)
     runs = runs[runs.finished & (runs.seconds > 0)]
     runs = runs.assign(power_mode=runs.power_mode.fillna("unknown")).reset_index(drop=True)
     workloads = [_workload(load) if load else "" for load in runs.load]
@@ -95,62 +113,75 @@ def steady_kernels(runs: pd.DataFrame) -> pd.DataFrame:
 
 @remembered.for_recordings
 def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
-    runs = _stored(recordings)
-    held = [None if pd.isna(qos) else int(qos) for qos in runs.qos]
-    specs = runs.spec.astype(object).where(runs.spec.notna(), runs.kernel.astype(object))
-    loads = [
-        read_load(spec, qos) if isinstance(spec, str) else None for spec, qos in zip(specs, held, strict=True)
-    ]
-    details: list[dict[str, Any]] = [
-        json.loads(text) if isinstance(text, str) else {} for text in runs.details
-    ]
+    """Worked out in arrays, since each step in pandas costs more than a short table's whole arithmetic."""
+    stored = _stored(recordings)
+    runs = {name: stored[name].to_numpy() for name in stored.column_names}
+    loads = list(map(_load, runs["spec"], runs["kernel"], runs["qos"]))
+    details: list[dict[str, Any]] = [json.loads(text or "{}") for text in runs["details"]]
+    inputs = [recordings[index] for index in runs["input"]]
 
     def setting(key: str, default: float = np.nan) -> list[float]:
         return [load.get(key, default) if load and load.kernel in KERNELS else np.nan for load in loads]
 
     def objects(values: Sequence[Any]) -> "pd.Series[Any]":
-        return pd.Series(values, runs.index, dtype=object)
+        return pd.Series(values, dtype=object)
 
-    titles = objects([names.load_title(load) if load else None for load in loads]).where(runs.spec.notna())
-    unlabelled = runs.label.astype(object) == objects(list(map(spec_as_held, runs.spec, runs.qos)))
-    timed, failed = runs.role.isin(_TIMED_ROLES), runs.exit_code.fillna(0) != 0
-    low_s, high_s = np.array([each.bounds_s for each in recordings])[runs.input].T
-    cut = runs.chosen & ~timed
-    start_s, end_s = (
-        runs.start_s.mask(cut, np.fmax(runs.start_s, low_s)),
-        runs.end_s.mask(cut, np.fmin(runs.end_s, high_s)),
-    )
-    trial_runs = runs.groupby(["input", "trial"]).run.transform("size")
-    in_bytes, in_loops = runs["bytes"] > 0, runs.loops > 0
+    titles = [
+        names.load_title(load) if load and spec else np.nan
+        for load, spec in zip(loads, runs["spec"], strict=True)
+    ]
+    timed, failed = np.isin(runs["role"], _TIMED_ROLES), np.nan_to_num(runs["exit_code"]) != 0
+    interrupted = runs["interrupted"].astype(bool)
+    low_s, high_s = np.array([each.bounds_s for each in recordings])[runs["input"]].T
+    cut = runs["chosen"] & ~timed
+    start_s = np.where(cut, np.fmax(runs["start_s"], low_s), runs["start_s"])
+    end_s = np.where(cut, np.fmin(runs["end_s"], high_s), runs["end_s"])
+    trials = list(zip(runs["input"].tolist(), runs["trial"].tolist(), strict=True))
+    sizes = Counter(trials)
+    trial_runs = np.array([sizes[trial] for trial in trials], int)
+    in_bytes, in_loops = runs["bytes"] > 0, runs["loops"] > 0
     added = {
         "trial_runs": trial_runs,
         "alone": trial_runs == 1,
-        "whole_start_s": runs.start_s,
-        "whole_end_s": runs.end_s,
+        "whole_start_s": runs["start_s"],
+        "whole_end_s": runs["end_s"],
         "start_s": start_s,
         "end_s": end_s,
         "load": objects(loads),
-        "chip": objects([recordings[index].machine.chip for index in runs.input]),
+        "chip": objects([each.machine.chip for each in inputs]),
         "duty": np.nan_to_num(setting("duty", 1), nan=1),
         "delay_s": np.array(setting("start", 0), float),
         "demote_s": np.array(setting("demote"), float),
         "restore_s": np.array(setting("restore"), float),
         "fixed_time": np.array([bool(load and load.get("seconds")) for load in loads], bool),
-        "factors": objects(list(map(_factors, [recordings[i].given for i in runs.input], loads, details))),
+        "factors": objects(list(map(_factors, [each.given for each in inputs], loads, details))),
         "counts": objects([each.get("counts", {}) for each in details]),
-        "work": np.select([in_bytes, in_loops], [runs["bytes"], runs.loops], 1.0),
+        "work": np.select([in_bytes, in_loops], [runs["bytes"], runs["loops"]], 1.0),
         "work_unit": np.select([in_bytes, in_loops], ["bytes", "loops"], "runs"),
         "timed": timed,
-        "interrupted": runs.interrupted.eq(True),
+        "interrupted": interrupted,
         "failed": failed,
-        "finished": ~runs.interrupted.eq(True) & ~failed,
+        "finished": ~interrupted & ~failed,
         "seconds": end_s - start_s,
         "slept_s": np.array([each.get("slept_s", 0) for each in details], float),
         "details": objects(details),
-        "title": titles,
-        "name": runs.label.astype(object).mask(unlabelled, titles),
+        "title": objects(titles),
+        "name": objects(list(map(_name, runs["label"], runs["spec"], runs["qos"], titles))),
     }
-    return pd.concat([runs.drop(columns=runs.columns.intersection(list(added))), pd.DataFrame(added)], axis=1)
+    unchanged = stored.select([name for name in stored.column_names if name not in added])
+    return pd.concat([unchanged.to_pandas(), pd.DataFrame(added)], axis=1)
+
+
+def _load(spec: str | None, kernel: str | None, qos: float) -> Load | None:
+    text = spec or kernel
+    return read_load(text, None if np.isnan(qos) else int(qos)) if text else None
+
+
+def _name(label: str | None, spec: str | None, qos: float, title: str | float) -> str | float:
+    """A load that the user gave no label is labelled with its SPEC."""
+    if label is None:
+        return np.nan
+    return title if label == spec_as_held(spec, qos) else label
 
 
 def _factors(given: Given, load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
@@ -173,7 +204,7 @@ def _has_samples(recording: Recording) -> bool:
     return bool((recording.arrays("samples", ["elapsed_s"])["elapsed_s"] > 0).any())
 
 
-def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
+def _stored(recordings: Sequence[Recording]) -> pa.Table:
     """Joined as Arrow tables, which costs far less for each input than DataFrames would."""
     tables, inputs, logs = [], [], []
     chosen: list[bool] = []
@@ -189,9 +220,8 @@ def _stored(recordings: Sequence[Recording]) -> pd.DataFrame:
             span = {"start_s": samples.start_s[0], "end_s": samples.end_s[-1]}
             logs.append({"input": index, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})
     joined = pa.concat_tables([*tables, pa.Table.from_pylist(logs, SCHEMAS["runs"])])
+    inputs += [each["input"] for each in logs]
+    joined = joined.append_column("input", pa.array(inputs, pa.int64()))
+    joined = joined.append_column("chosen", pa.array(chosen + [True] * len(logs), pa.bool_()))
     # pandas keeps text in Arrow's pieces, and choosing any rows would then cost time for every input.
-    runs = joined.combine_chunks().to_pandas()
-    runs["input"] = np.array([*inputs, *(each["input"] for each in logs)], int)
-    runs["chosen"] = np.array(chosen + [True] * len(logs), dtype=np.bool_)
-    ordered: pd.DataFrame = runs.sort_values("input", kind="stable", ignore_index=True)
-    return ordered
+    return joined.combine_chunks().take(np.argsort(np.array(inputs, int), kind="stable"))

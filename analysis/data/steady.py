@@ -5,9 +5,10 @@ import pandas as pd
 
 from corewatt.analysis.data.cost import read_costs
 from corewatt.analysis.data.phases import steady_stretches
-from corewatt.analysis.data.residency import BUSY_PCT, read_clusters
+from corewatt.analysis.data.residency import BUSY_PCT, cluster_arrays
 from corewatt.analysis.data.samples import read_samples
 from corewatt.analysis.data.stretches import stretch_means
+from corewatt.analysis.stats.fitting import Floats, Integers
 from corewatt.collector.store.recording import Recording
 
 STEADY = [
@@ -27,19 +28,28 @@ def read_speeds(recording: Recording) -> pd.DataFrame:
 
     Those two cover only the clusters that were busy, and are NaN where none was.
     """
+    samples = read_samples(recording)
     extra = recording.read("samples", ["sample", "gpu_freq_mhz", "thermal_pressure"])
-    clusters = read_clusters(recording)
-    busy = clusters[(clusters.tier == 0) & (clusters.freq_mhz > 0) & ~clusters.suspect]
-    busy = busy.dropna(subset="total_active_pct")
+    samples = samples.join(extra.set_index("sample"), on="sample")
+    freq_mhz, busy_pct = _fastest_cores(recording, samples["sample"].to_numpy())
+    gpu_freq_mhz = samples.gpu_freq_mhz.where(samples.gpu_active_pct > 0)
+    return samples.assign(gpu_freq_mhz=gpu_freq_mhz, freq_mhz=freq_mhz, busy_pct=busy_pct)
+
+
+def _fastest_cores(recording: Recording, numbers: Integers) -> tuple[Floats, Floats]:
+    clusters = cluster_arrays(recording)
+    sound = (clusters["freq_mhz"] > 0) & np.isfinite(clusters["total_active_pct"]) & ~clusters["suspect"]
+    kept = sound & (clusters["tier"] == 0) & np.isin(clusters["sample"], numbers)
+    position = np.searchsorted(numbers, clusters["sample"][kept])
+
+    def summed(values: Floats) -> Floats:
+        return np.bincount(position, np.nan_to_num(values[kept]), len(numbers)).astype(float)
+
+    total_pct = summed(clusters["total_active_pct"])
+    busy = (total_pct >= BUSY_PCT) & (summed(clusters["active_pct"]) >= BUSY_PCT)
+    busy_pct = np.where(busy, total_pct, np.nan)
     # A cluster that threads leave or join part-way through a sample still ran them at full speed.
-    by_sample = busy.assign(weighted=busy.freq_mhz * busy.total_active_pct).groupby("sample")
-    sums = by_sample[["weighted", "total_active_pct", "active_pct"]].sum()
-    sums = sums[(sums.total_active_pct >= BUSY_PCT) & ~(sums.active_pct < BUSY_PCT)]
-    fastest = pd.DataFrame(
-        {"freq_mhz": sums.weighted / sums.total_active_pct, "busy_pct": sums.total_active_pct}
-    )
-    samples = read_samples(recording).join(extra.set_index("sample"), on="sample").join(fastest, on="sample")
-    return samples.assign(gpu_freq_mhz=samples.gpu_freq_mhz.where(samples.gpu_active_pct > 0))
+    return summed(clusters["freq_mhz"] * clusters["total_active_pct"]) / busy_pct, busy_pct
 
 
 def steady_trials(recording: Recording, samples: pd.DataFrame) -> pd.DataFrame:

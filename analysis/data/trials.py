@@ -9,7 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.core.wording import in_number_order
 from corewatt.analysis.data import remembered
-from corewatt.analysis.data.runs import every_run
+from corewatt.analysis.data.runs import chosen_rows, every_run
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
 
@@ -36,8 +36,7 @@ def read_trials(recordings: Sequence[Recording]) -> pd.DataFrame:
     From `all_start_s` to `all_end_s` every thread was running. `thread_s` is the sum of the threads' times,
     and `slowest_s` the longest.
     """
-    trials = every_trial(recordings)
-    return trials[trials.chosen].reset_index(drop=True)
+    return chosen_rows(every_trial(recordings))
 
 
 def every_trial(recordings: Sequence[Recording]) -> pd.DataFrame:
@@ -68,13 +67,15 @@ def read_threads(recordings: Sequence[Recording], runs: pd.DataFrame) -> pd.Data
 @remembered.for_recordings
 def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
     runs = every_run(recordings)
-    runs = runs.assign(
+    added = {
         **_thread_times(recordings, runs),
-        chosen=in_chosen_trial(runs, runs.chosen),
-        demoted=runs.demote_s.notna(),
-        loads=pd.Series([(load,) if load else () for load in runs.load], runs.index, dtype=object),
-    )
-    trials = runs[["input", "trial", *_FIRST, *_LEAST, *_GREATEST, *_SUMMED, "qos", "loads"]]
+        "chosen": in_chosen_trial(runs, runs.chosen),
+        "demoted": runs.demote_s.notna(),
+        "loads": pd.Series([(load,) if load else () for load in runs.load], runs.index, dtype=object),
+    }
+    columns = ["input", "trial", *_FIRST, *_LEAST, *_GREATEST, *_SUMMED, "qos", "loads"]
+    own = runs[[name for name in columns if name not in added]]
+    trials = pd.concat([own, pd.DataFrame(added)], axis=1)[columns]
     if not runs.alone.all():
         trials = _merged(trials)
     return trials.sort_values(["input", "trial"], ignore_index=True)
@@ -125,7 +126,9 @@ def _added_up(counts: Iterable[dict[str, float]]) -> dict[str, float]:
 
 def outermost(trials: pd.DataFrame, groups: "pd.Series[Any]") -> "pd.Series[bool]":
     """Whether each trial lies within no other of its input and group. Marks of one name may run at once."""
-    ordered = trials.assign(within=groups, is_mark=trials.role == "mark").sort_values(
+    if not (is_mark := trials.role == "mark").any():
+        return ~is_mark
+    ordered = trials.assign(within=groups, is_mark=is_mark).sort_values(
         ["start_s", "end_s", "is_mark"], ascending=[True, False, True]
     )
     alike = ordered.groupby(["input", "within"])
@@ -143,14 +146,16 @@ def largest_groups(
 
     Marks and phases come in order of time. Loads follow by name, since a sweep shuffles them.
     """
-    sizes = rows.groupby("group")[size].sum()
-    chosen = rows[rows.group.isin(sizes.nlargest(_MOST_GROUPS).index)]
-    message = (
-        f"Only the {_MOST_GROUPS} largest of {len(sizes):,} groups have estimates. The table has them all."
-    )
-    groups = [(str(name), own) for name, own in chosen.groupby("group", sort=False)]
+    notices = []
+    if (count := rows.group.nunique()) > _MOST_GROUPS:
+        rows = rows[rows.group.isin(rows.groupby("group")[size].sum().nlargest(_MOST_GROUPS).index)]
+        message = (
+            f"Only the {_MOST_GROUPS} largest of {count:,} groups have estimates. The table has them all."
+        )
+        notices.append(Notice("many-groups", message))
+    groups = [(str(name), own) for name, own in rows.groupby("group", sort=False)]
     if not as_they_come:
         groups.sort(
             key=lambda each: in_number_order(each[0]) if each[1].role.iloc[0] in ("load", "declared") else ""
         )
-    return groups, [Notice("many-groups", message)] if len(sizes) > _MOST_GROUPS else []
+    return groups, notices

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ _HUBER_THRESHOLD, _NORMAL_MEDIAN_DEVIATION = 1.345, 0.6744897501960817
 _MOST_HUBER_STEPS, _HUBER_TOLERANCE = 49, 1e-6
 
 
+@lru_cache(maxsize=256)
 def t_quantile(degrees_of_freedom: float) -> float:
     """Standard errors on each side of a 95% interval."""
     # Loading it takes half as long as loading pandas, and many results have no interval.

@@ -133,19 +133,23 @@ def _weights(recording: Recording) -> tuple[pd.DataFrame, list[str]]:
     """
     samples = samples_of(recording)
     index = pd.Index(samples.number)
-    active, delivered = (by_cluster(recording, column, index) for column in ("active_pct", "delivered"))
+    names = [cluster.name for cluster in recording.topology]
+    active, delivered = (
+        by_cluster(recording, column, index).reindex(columns=names).to_numpy(float).T
+        for column in ("active_pct", "delivered")
+    )
     cores = by_core(recording, "active_pct", index)
     weights, clusters = {}, []
-    for cluster in recording.topology:
-        own = cores.reindex(columns=cluster.cpus)
-        total = own.sum(axis=1, min_count=1)
-        working = active.reindex(columns=[cluster.name])[cluster.name].fillna(total.clip(upper=100))
-        active_s = working / 100 * samples.elapsed_s
-        by_cores = (delivered.reindex(columns=[cluster.name])[cluster.name] != 1) & (total > 0)
-        weights[cluster.name] = active_s.mask(by_cores)
-        weights |= {f"cpu{cpu}": (active_s * own[cpu] / total).where(by_cores) for cpu in cluster.cpus}
+    for cluster, active_pct, is_delivered in zip(recording.topology, active, delivered, strict=True):
+        own = np.nan_to_num(cores.reindex(columns=cluster.cpus).to_numpy(float))
+        total = own.sum(axis=1)
+        active_s = np.where(np.isnan(active_pct), total.clip(max=100), active_pct) / 100 * samples.elapsed_s
+        by_cores = (is_delivered != 1) & (total > 0)
+        weights[cluster.name] = np.where(by_cores, 0, active_s)
+        for cpu, own_pct in zip(cluster.cpus, own.T, strict=True):
+            weights[f"cpu{cpu}"] = active_s * own_pct / np.where(by_cores, total, np.inf)
         clusters += [cluster.name] * (1 + len(cluster.cpus))
-    return pd.DataFrame(weights).fillna(0), clusters
+    return pd.DataFrame(weights, index), clusters
 
 
 def _partly_idle(recordings: list[Recording], prefix: str) -> Iterator[Notice]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import pandas as pd
@@ -35,7 +36,7 @@ class _Group:
     fit: fitting.Fit | None
     mixed_qos: bool = False
 
-    @property
+    @cached_property
     def kept(self) -> pd.DataFrame:
         return self.points[self.points.verdict == KEPT]
 
@@ -135,7 +136,7 @@ def _compute(
         fitted = [] if group.mixed_qos else [_finding(group)]
         by_cores = list(_level_findings(table[table.group == group.cores.name], group.cores))
         findings += [*by_cores, *fitted] if group.is_staircase else [*fitted, *by_cores]
-    if len(pairs := levels.up_and_down(groups[0].kept)):
+    if groups[0].kept.direction.any() and len(pairs := levels.up_and_down(groups[0].kept)):
         first = groups[0].result
         lag = first.estimates["hysteresis"] = levels.hysteresis(pairs)
         verdict = "hysteresis" if fitting.shows(lag) else "no evidence of hysteresis"
@@ -183,9 +184,9 @@ def _group(
 ) -> _Group:
     name = cores.name
     kept = points[points.verdict == KEPT]
-    outliers = kept.index[frequency_curve.gross_outliers(kept)]
-    points = points.assign(verdict=points.verdict.mask(points.index.isin(outliers), "outlier"))
-    kept = kept.drop(outliers)
+    if len(outliers := kept.index[frequency_curve.gross_outliers(kept)]):
+        points = points.assign(verdict=points.verdict.mask(points.index.isin(outliers), "outlier"))
+        kept = kept.drop(outliers)
     fit = frequency_curve.fit_curve(kept, degree)
     fitted_degree = len(fit.coefficients) - 1 if fit else 1
     result = GroupResult(name, len(kept), fit.r2 if fit else None, details=_counts(points))

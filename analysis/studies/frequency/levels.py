@@ -41,6 +41,8 @@ class Cores:
 
 def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
     """Mean frequency of the commonest workloads, by a cluster's `busy cores` and a run's `threads`."""
+    if kept.empty:
+        return _table([])
     sizes = kept.workload.value_counts()
     if sizes.any():
         kept = kept[kept.workload.isin(sizes.index[:_MOST_WORKLOADS])]
@@ -60,12 +62,17 @@ def levels(kept: pd.DataFrame, group: str) -> pd.DataFrame:
                 rows.append(
                     [group, workload, by, count, len(level), mean.value, mean.low, mean.high, mean.basis]
                 )
+    return _table(rows)
+
+
+def _table(rows: list[list[object]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"count": int, "low_mhz": float, "high_mhz": float})
 
 
 def main_levels(table: pd.DataFrame) -> pd.DataFrame:
     """Of one group's `levels`, those by busy cores of the workload with the most samples."""
-    rows = table.reindex(columns=COLUMNS).query("by == 'busy cores'")
+    rows = table.reindex(columns=COLUMNS)
+    rows = rows[rows.by == "busy cores"]
     return rows[rows.workload == rows.groupby("workload").windows.sum().idxmax()] if len(rows) else rows
 
 

@@ -68,14 +68,18 @@ def residency_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.Dat
         grid = active.reindex(columns=[cpu for cluster in clusters for cpu in cluster.cpus]).to_numpy(float)
         by_clusters = totals.reindex(columns=[cluster.name for cluster in clusters]).to_numpy(float)
         loaded = _loaded(samples.assign(tier=tier), grid)
-        yield _core_stays(loaded, grid[loaded.index])
+        if len(loaded):
+            yield _core_stays(loaded, grid[loaded.index])
         if len(clusters) > 1:
             loaded = _loaded(samples.assign(tier=tier), by_clusters)
-            yield _cluster_stays(loaded, by_clusters[loaded.index], clusters)
+            if len(loaded):
+                yield _cluster_stays(loaded, by_clusters[loaded.index], clusters)
 
 
 def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A thread belongs to the tier on which it ran longest, and `threads` counts those of its run that do."""
+    if runs.empty:
+        return
     placed = read_placements(recording).merge(runs[["run", "qos"]].assign(mode=runs.power_mode))
     placed = placed.sort_values(["run", "thread", "start_s"])
     if placed.empty:
@@ -98,18 +102,22 @@ def thread_stays(recording: Recording, runs: pd.DataFrame) -> Iterator[pd.DataFr
 
 def _described(stays: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     carried = {name: rows[name].to_numpy()[stays.row] for name in _CARRIED}
-    return stays.assign(**carried, measure=measure)
+    return pd.concat([stays, pd.DataFrame({**carried, "measure": measure}, stays.index)], axis=1)
 
 
 def _loaded(samples: pd.DataFrame, grid: Floats) -> pd.DataFrame:
     """The samples in stretches of a constant number of cores' worth of load."""
-    load = pd.Series(np.rint(np.nan_to_num(grid.sum(axis=1)) / 100), samples.index)
+    load = np.rint(np.nan_to_num(grid.sum(axis=1)) / 100).astype(int)
     # One sample of other activity does not end a stretch.
-    threads = load.rolling(3, center=True).median().fillna(load).where(load > 0, 0).astype(int)
-    labels = samples[["segment", "run"]].assign(threads=threads)
-    stretch = np.cumsum(((labels.diff() != 0).any(axis=1) | (samples["sample"].diff() != 1)).to_numpy())
-    kept = (threads.to_numpy() > 0) & (np.bincount(stretch)[stretch] >= _SHORTEST_STRETCH)
-    return samples.assign(threads=threads, stretch=stretch)[kept]
+    threads = load.copy()
+    threads[1:-1] = np.median([load[:-2], load[1:-1], load[2:]], axis=0)
+    threads[load <= 0] = 0
+    # A sample's number less its position changes wherever some are left out.
+    labels = [samples.segment, samples.run, threads, samples["sample"] - np.arange(len(samples))]
+    stretch = np.cumsum(np.diff(np.array(labels), prepend=np.nan).any(axis=0))
+    kept = (threads > 0) & (np.bincount(stretch)[stretch] >= _SHORTEST_STRETCH)
+    loaded: pd.DataFrame = samples.assign(threads=threads, stretch=stretch)[kept]
+    return loaded
 
 
 def _core_stays(samples: pd.DataFrame, grid: Floats) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -56,6 +56,7 @@ class Study:
     fast_cores: int | None = None
 
 
+@cache
 def read_studies() -> list[Study]:
     stored = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
     return [
@@ -96,10 +97,19 @@ class Finder:
         found = frequency_points.read_points(self._recordings)
         return found[(found.tier == 0) & (found.power_mode != "low")]
 
+    @cached_property
+    def _staircase(self) -> pd.DataFrame:
+        rows = self._points
+        kept = frequency_points.Filter(95, None, 99).verdicts(rows) == frequency_points.KEPT
+        return rows[kept & (self.unlabelled | rows.workload.isin(["float", "neon"]))]
+
     def _in_runs(self, figure: Figure) -> Found | None:
-        rows = self._trials
+        matching = np.ones(len(self._trials), bool)
         for column, wanted in {"background": False, "low_power": False, **figure.where}.items():
-            rows = rows[np.array([each == wanted for each in rows[column]], bool)]
+            matching &= np.array([each == wanted for each in self._trials[column]], bool)
+        if not matching.any():
+            return None
+        rows = self._trials[matching]
         values = rows[figure.take].astype(float)
         if figure.loops:
             values = values * figure.loops * rows.threads / rows.loops.where(rows.loops > 0)
@@ -107,12 +117,8 @@ class Finder:
         return (fitting.mean(values, figure.unit), len(values)) if len(values) else None
 
     def _on_staircase(self, figure: Figure) -> Found | None:
-        rows = self._points
-        rows = rows[
-            (frequency_points.Filter(95, None, 99).verdicts(rows) == frequency_points.KEPT)
-            & ((rows.total_active_pct - 100 * figure.where["busy_cores"]).abs() <= WHOLE_CORES_PCT)
-            & (self.unlabelled | rows.workload.isin(["float", "neon"]))
-        ]
+        rows = self._staircase
+        rows = rows[(rows.total_active_pct - 100 * figure.where["busy_cores"]).abs() <= WHOLE_CORES_PCT]
         if len(rows) < _FEWEST_SAMPLES:
             return None
         mean = fitting.mean(rows.freq_mhz, figure.unit, frequency_points.units(rows))
