@@ -31,18 +31,16 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
 STUDIES = CAPTURES.parent / "studies"
+#: These mostly wait for real time to pass. One worker runs them all, while the others keep the cores busy.
+WAITING_FILES = [
+    *("test_ioreport", "test_linux_source", "test_marks", "test_recorder", "test_record_command"),
+    *("test_load", "test_load_commands", "test_pytest_plugin", "test_doctor", "test_watch"),
+]
 LONGEST_FILES = [
-    *("test_truth", "test_record_command", "test_manual", "test_recorder", "test_damaged_recordings"),
-    *(
-        "test_doctor",
-        "test_load",
-        "test_answers",
-        "test_pytest_plugin",
-        "test_disk_images",
-        "test_calibration",
-    ),
-    *("test_sweep_command", "test_report", "test_recipes", "test_gate_commands", "test_on_macos"),
-    *("test_pauses", "test_watch", "test_nothing_is_lost", "test_watch_for_programs", "test_storage"),
+    *("test_truth", "test_report", "test_calibration", "test_every_analysis", "test_disk_images"),
+    *("test_manual", "test_answers", "test_gate", "test_on_macos", "test_sweep_command", "test_storage"),
+    *("test_log_damage", "test_damaged_recordings", "test_recipes", "test_gate_commands", "test_pauses"),
+    *("test_measure_command", "test_recording_api", "test_watch_for_programs", "test_nothing_is_lost"),
 ]
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
@@ -51,6 +49,18 @@ NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since many tests wait for real time to pass."""
     return min((os.cpu_count() or 1) + 1, 4)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class WaitingTogether(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            file = super()._split_scope(nodeid)
+            return "waiting" if Path(file).stem in WAITING_FILES else file
+
+    return WaitingTogether(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 def pytest_sessionstart():
@@ -64,8 +74,8 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(items):
-    """Tests that wait on real time start early, beside those that compute. Short files fill in at the end."""
-    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    """Long files start early, and short ones fill in at the end."""
+    places = {name: place for place, name in enumerate(WAITING_FILES + LONGEST_FILES)}
     items.sort(
         key=lambda item: (not item.get_closest_marker("alone"), places.get(item.path.stem, len(places)))
     )

@@ -40,7 +40,7 @@ def test_real_threads_run_between_samples_from_before_and_after(tmp_path):
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "sigterm", "closed terminal", "kill -9"])
 def test_any_ending_keeps_the_samples_and_leaves_no_process(tmp_path, ending):
-    with recording_job(tmp_path, "--load", "float:seconds=200", terminal=True) as job:
+    with recording_job(tmp_path, "--load", "float:seconds=200,duty=0.05", terminal=True) as job:
         let_it_record(job, tmp_path, 15)
         assert len(job.family) >= 3
         ended_ns = uptime_ns()

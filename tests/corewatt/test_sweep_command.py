@@ -13,7 +13,7 @@ SIMULATED = ["--source", "simulate:m1"]
 TIMINGS = """gap_s = 0
 [wait]
 [[experiment]]
-load = {kernel = ["int", "float", "empty"], threads = [1, 2], seconds = 0.3}
+load = {kernel = ["int", "float", "empty"], threads = [1, 2], seconds = 0.3, duty = 0.1}
 """
 
 
