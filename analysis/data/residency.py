@@ -36,7 +36,7 @@ def read_clusters(recording: Recording) -> pd.DataFrame:
 def by_cluster(recording: Recording, column: str, samples: "pd.Index[int]") -> pd.DataFrame:
     """A row for each sample, and a column for each cluster that ever has a value."""
     names = [each.name for each in recording.topology]
-    return pd.DataFrame(_sideways(recording, column, samples), samples, names).dropna(axis=1, how="all")
+    return wide.with_values(_sideways(recording, column, samples), samples, names)
 
 
 def by_core(recording: Recording, column: str, samples: "pd.Index[int]") -> pd.DataFrame:
@@ -65,7 +65,7 @@ def working_mhz(recording: Recording, samples: "pd.Index[int]") -> pd.DataFrame:
             )
     names = [each.name for each in recording.topology]
     # A cluster that is powered off reports 0 MHz, which is no frequency.
-    return pd.DataFrame(np.where(own > 0, own, np.nan), samples, names).dropna(axis=1, how="all")
+    return wide.with_values(np.where(own > 0, own, np.nan), samples, names)
 
 
 def _sideways(recording: Recording, column: str, samples: "pd.Index[int]") -> NDArray[np.float64]:

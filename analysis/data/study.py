@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.core.definition import between_machines, without_duplicates
+from corewatt.analysis.core.records import records
 from corewatt.analysis.core.result import GroupResult
 from corewatt.analysis.core.study_options import STUDY_OPTIONS
 from corewatt.analysis.core.wording import listed
@@ -116,8 +117,9 @@ def _named(costs: Costs) -> pd.DataFrame:
     table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
     several = len(costs.recordings) > 1
     table["recording"] = np.array(file_names(costs.recordings), object)[table.input]
+    is_log, log_names = table.role.to_numpy() == LOG, table.recording.to_numpy() if several else WHOLE
     for key in ("label", "name"):
-        table[key] = table[key].astype(object).mask(table.role == LOG, table.recording if several else WHOLE)
+        table[key] = pd.Series(np.where(is_log, log_names, table[key].to_numpy(object)), dtype=object)
     starts = [
         f"{name} at {start_s:,.1f} s"
         for name, start_s in zip(table["name"].fillna("a run"), table.start_s, strict=True)
@@ -152,23 +154,18 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
     if len(study.factors.columns):
         details["factors"] = study.factors.loc[rows.index[0]].to_dict()
         details["outliers"] = rows.run_name[rows.outlier].tolist()
-        details["runs"] = _records(rows, [*estimates, *(["units"] if study.costs.per else [])])
+        keys = [*estimates, *(["units"] if study.costs.per else [])]
+        details["runs"] = records(rows[["run_name", *keys]].set_axis(["run", *keys], axis=1))
         told = grouping.spoken(name, list(study.factors.columns))
         warnings += grouping.unlike_runs(told, study.costs.recordings, rows, pool)
         warnings += _outliers(told, rows, study.quantity)
     return Group(GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details), rows)
 
 
-def _records(rows: pd.DataFrame, keys: list[str]) -> list[dict[Hashable, object]]:
-    columns = [
-        [None if pd.isna(each) else each for each in rows[key].tolist()] for key in ["run_name", *keys]
-    ]
-    return [dict(zip(["run", *keys], values, strict=True)) for values in zip(*columns, strict=True)]
-
-
 def _outliers(name: str, rows: pd.DataFrame, quantity: Quantity) -> list[Notice]:
-    if (far := rows[rows.outlier]).empty:
+    if not rows.outlier.any():
         return []
+    far = rows[rows.outlier]
     told = listed(
         f"{run} ({quantity.amount(value)})"
         for run, value in zip(far.run_name, far[quantity.key], strict=True)

@@ -1,9 +1,12 @@
 """A column of `clusters` or `cores` turned sideways: a row for each sample, a column for each unit."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from corewatt.analysis.stats.fitting import Floats
 from corewatt.collector.store.recording import Recording
 
 
@@ -51,4 +54,10 @@ def _sideways(
         columns = names.get_indexer(batch[key].to_pandas())
         known = (rows >= 0) & (columns >= 0)
         values[rows[known], columns[known]] = batch[column].to_numpy(zero_copy_only=False)[known]
-    return pd.DataFrame(values, index=samples, columns=names, copy=False).dropna(axis=1, how="all")
+    return with_values(values, samples, names)
+
+
+def with_values(values: Floats, samples: "pd.Index[int]", units: "list[str] | pd.Index[Any]") -> pd.DataFrame:
+    """As a table, without the columns that are NaN throughout."""
+    table, known = pd.DataFrame(values, samples, units, copy=False), ~np.isnan(values).all(axis=0)
+    return table if known.all() else table.iloc[:, np.flatnonzero(known)]

@@ -41,14 +41,13 @@ def bar_chart(
     table = as_table(bars)
     if table.empty:
         return []
-    in_order = table.groupby("group", sort=False).size()
-    shown = in_order.index[in_order.cumsum() <= max(_MOST_BARS, in_order.iloc[0])]
-    table = table[table.group.isin(shown)]
-    notes = [
-        caption,
-        whisker_note(table),
-        f"The first {len(shown)} of {len(in_order)} groups." if len(shown) < len(in_order) else "",
-    ]
+    cut = ""
+    if len(table) > _MOST_BARS:
+        in_order = table.groupby("group", sort=False).size()
+        shown = in_order.index[in_order.cumsum() <= max(_MOST_BARS, in_order.iloc[0])]
+        table = table[table.group.isin(shown)]
+        cut = f"The first {len(shown)} of {len(in_order)} groups." if len(shown) < len(in_order) else ""
+    notes = [caption, whisker_note(table), cut]
     draw = partial(draw_bars, *for_reading(table, axis), colours or {}, mark)
     return [DrawnChart(name, title, table, draw, " ".join(filter(None, notes)), height_for(table))]
 

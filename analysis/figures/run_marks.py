@@ -42,12 +42,19 @@ class RunMarks:
 
     def __init__(self, recording: Recording, bins: Bins) -> None:
         self._bins = bins
-        trials = read_trials([recording]).sort_values("start_s", kind="stable")
+        self._rows: dict[str, pd.DataFrame] = {}
+        self._threads: pd.DataFrame | None = None
+        self._lines: dict[float, dict[str, int]] = {}
+        trials = read_trials([recording])
         trials = trials[
             ~trials.role.isin(["idle", LOG])
             & (trials.end_s > bins.start_s[0])
             & (trials.start_s < bins.end_s[-1])
         ]
+        self._shaded = trials
+        if trials.empty:
+            return
+        trials = trials.sort_values("start_s", kind="stable")
         marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
         self._shaded = (runs[runs.role != "declared"] if len(runs) else marks)[["start_s", "end_s"]]
         inner = marks.start_s < marks.end_s.cummax().shift()
@@ -60,7 +67,6 @@ class RunMarks:
         self._rows = {name: self._bars(row, plural) for name, (row, plural) in rows.items() if len(row)}
         counted = runs[runs.threads.notna()]
         self._threads = _thread_counts(recording, counted) if 0 < len(counted) <= _MOST_BARS else None
-        self._lines: dict[float, dict[str, int]] = {}
 
     def lines(self, width_em: float) -> dict[str, int]:
         """How many lines each row takes in a strip of that width."""

@@ -178,8 +178,10 @@ class Recording:
             and table in ("samples", "runs")
         ):
             return len(kept)
-        batches = self.batches(table, [column or next(iter(fields_of(table)))])
-        return sum(len(batch) - batch[0].null_count for batch in batches)
+        if (table, column) not in self._counts:
+            batches = self.batches(table, [column or next(iter(fields_of(table)))])
+            self._counts[table, column] = sum(len(batch) - batch[0].null_count for batch in batches)
+        return self._counts[table, column]
 
     def has_values(self, table: str, columns: Sequence[str]) -> bool:
         """Whether any of those columns has one. It reads no further than it must."""
@@ -252,6 +254,11 @@ class Recording:
             held.update({name: read[name].combine_chunks() for name in missing})
         rows = pa.array(np.searchsorted(held["sample"].to_numpy(), numbers))
         return pa.RecordBatch.from_arrays([held[name].take(rows) for name in schema.names], schema=schema)
+
+    @cached_property
+    def _counts(self) -> dict[tuple[str, str | None], int]:
+        """Kept, since every analysis begins by asking."""
+        return {}
 
     @cached_property
     def _sample_columns(self) -> dict[str, pa.Array]:

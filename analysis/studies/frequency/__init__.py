@@ -11,6 +11,7 @@ from corewatt.analysis.core import needs
 from corewatt.analysis.core.amounts import gigahertz
 from corewatt.analysis.core.chart import Chart
 from corewatt.analysis.core.definition import Analysis
+from corewatt.analysis.core.records import records
 from corewatt.analysis.core.result import Estimate, GroupResult, Result
 from corewatt.analysis.data import frequency_curve
 from corewatt.analysis.data.frequency_points import KEPT, REASONS, Filter, read_points
@@ -119,7 +120,7 @@ def _compute(
 
     tables = [levels.levels(group.kept, group.result.group) for group in whole]
     for group, table in zip(whole, tables, strict=True):
-        group.result.details["levels"] = table.astype(object).where(table.notna(), None).to_dict("records")
+        group.result.details["levels"] = records(table)
         group.result.details |= {"kind": group.cores.kind, "cores": str(group.cores)}
     table = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True)
 

@@ -33,9 +33,10 @@ _FIGURES = {
 def charts(sections: Sequence[Section]) -> Iterator[Chart]:
     having = {column: [each for each in sections if column in each.fits] for column in _FIGURES}
     columns = [column for column in _FIGURES if having[column]]
+    tables = {column: _table(column, having[column]) for column in columns}
     for column in columns:
-        yield _chart(column, having[column], residual=False)
-    yield _chart(columns[0], having[columns[0]], residual=True)
+        yield _chart(column, having[column], tables[column], residual=False)
+    yield _chart(columns[0], having[columns[0]], tables[columns[0]], residual=True)
 
 
 def _table(column: str, sections: list[Section]) -> pd.DataFrame:
@@ -49,8 +50,8 @@ def _table(column: str, sections: list[Section]) -> pd.DataFrame:
     return table.astype({"low": float, "high": float})
 
 
-def _chart(column: str, sections: list[Section], residual: bool) -> Chart:
-    table, quantity = _table(column, sections), QUANTITIES[column]
+def _chart(column: str, sections: list[Section], table: pd.DataFrame, residual: bool) -> Chart:
+    quantity = QUANTITIES[column]
     if residual:
         bounds = ["value", "low", "high"]
         table = table.assign(**{each: table[each] - table.fitted for each in bounds}).drop(columns="fitted")

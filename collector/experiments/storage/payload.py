@@ -20,8 +20,9 @@ class Payload:
         self._chance = np.random.default_rng()
         # A mapping starts on a page, as I/O past the cache requires.
         self._memory = memoryview(mmap.mmap(-1, CHUNK_BYTES))
-        self._memory[:] = self._chance.bytes(CHUNK_BYTES)
-        self._stamps = np.frombuffer(self._memory, np.uint64)[:: _BLOCK_BYTES // 8]
+        words = np.frombuffer(self._memory, np.uint64)
+        words[:] = self._chance.bit_generator.random_raw(len(words))
+        self._stamps = words[:: _BLOCK_BYTES // 8]
         self.read_buffer = memoryview(mmap.mmap(-1, CHUNK_BYTES))
         # Touched now, so that no read is timed with its page faults.
         self.read_buffer[:] = self._memory
