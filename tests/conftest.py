@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -31,24 +33,29 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
 STUDIES = CAPTURES.parent / "studies"
-#: These mostly wait for real time to pass. One worker runs them all, while the others keep the cores busy.
+#: These mostly wait for real time to pass. Each list has a worker, while the others keep the cores busy.
 WAITING_FILES = [
-    *("test_ioreport", "test_linux_source", "test_marks", "test_recorder", "test_record_command"),
-    *("test_load", "test_load_commands", "test_pytest_plugin", "test_doctor", "test_watch"),
+    [
+        *("test_ioreport", "test_linux_source", "test_marks", "test_recorder", "test_record_command"),
+        *("test_load", "test_load_commands", "test_watch"),
+    ],
+    [
+        *("test_storage", "test_pytest_plugin", "test_doctor", "test_manual", "test_on_macos"),
+        *("test_sweep_command", "test_pauses", "test_measure_command", "test_recording_api"),
+        *("test_watch_for_programs", "test_gate_commands"),
+    ],
 ]
 LONGEST_FILES = [
     *("test_truth", "test_report", "test_calibration", "test_every_analysis", "test_disk_images"),
-    *("test_manual", "test_answers", "test_gate", "test_on_macos", "test_sweep_command", "test_storage"),
-    *("test_log_damage", "test_damaged_recordings", "test_recipes", "test_gate_commands", "test_pauses"),
-    *("test_measure_command", "test_recording_api", "test_watch_for_programs", "test_nothing_is_lost"),
+    *("test_answers", "test_gate", "test_log_damage", "test_damaged_recordings", "test_recipes"),
+    *("test_nothing_is_lost", "test_report_commands", "test_explore", "test_figures", "test_dataset"),
 ]
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since many tests wait for real time to pass."""
-    return min((os.cpu_count() or 1) + 1, 4)
+    return min(os.cpu_count() or 1, 4) + len(WAITING_FILES)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -58,7 +65,7 @@ def pytest_xdist_make_scheduler(config, log):
     class WaitingTogether(LoadFileScheduling):
         def _split_scope(self, nodeid):
             file = super()._split_scope(nodeid)
-            return "waiting" if Path(file).stem in WAITING_FILES else file
+            return next((names[0] for names in WAITING_FILES if Path(file).stem in names), file)
 
     return WaitingTogether(config, log) if config.getoption("dist") == "loadfile" else None
 
@@ -75,7 +82,7 @@ def pytest_collection_finish():
 
 def pytest_collection_modifyitems(items):
     """Long files start early, and short ones fill in at the end."""
-    places = {name: place for place, name in enumerate(WAITING_FILES + LONGEST_FILES)}
+    places = {name: place for place, name in enumerate(chain(*WAITING_FILES, LONGEST_FILES))}
     items.sort(
         key=lambda item: (not item.get_closest_marker("alone"), places.get(item.path.stem, len(places)))
     )
@@ -109,21 +116,27 @@ def _cases(logs, only_thorough=()):
 
 # First, so that the wait does not count against the test's timeout.
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_protocol(item):
+def pytest_runtest_protocol(item, nextitem):
     """While a test marked `alone` runs, the other workers wait."""
     if not hasattr(item.config, "workerinput"):
         return (yield)
-    shared = Path(item.config.option.basetemp).parent
-    with (shared / "queue.lock").open("w") as queue, (shared / "cores.lock").open("w") as cores:
-        # Without the queue, overlapping tests could keep the cores from it for ever.
-        fcntl.flock(queue, fcntl.LOCK_EX)
-        fcntl.flock(cores, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+    queue, cores = (_lock_file(item.config, name) for name in ("queue", "cores"))
+    alone = item.get_closest_marker("alone")
+    # Without the queue, overlapping tests could keep the cores from it for ever.
+    fcntl.flock(queue, fcntl.LOCK_EX)
+    fcntl.flock(cores, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+    # Such tests follow each other. Any other test between two of them would have the cores to itself.
+    if not (alone and nextitem and nextitem.get_closest_marker("alone")):
         fcntl.flock(queue, fcntl.LOCK_UN)
-        try:
-            return (yield)
-        finally:
-            # Closing would not release it while a process that the test forked lives.
-            fcntl.flock(cores, fcntl.LOCK_UN)
+    try:
+        return (yield)
+    finally:
+        fcntl.flock(cores, fcntl.LOCK_UN)
+
+
+@cache
+def _lock_file(config, name):
+    return os.open(Path(config.option.basetemp).parent / f"{name}.lock", os.O_CREAT | os.O_WRONLY)
 
 
 def pytest_runtest_setup(item):

@@ -4,6 +4,7 @@ import json
 import plistlib
 import re
 from collections import Counter
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -22,6 +23,7 @@ HOG = "m1pro-macos15-plist-1000ms-hog-show-all.plist"
 GMT = "m1pro-macos14-plist-100ms-gmt-coalitions.plist"
 
 
+@cache
 def documents(path):
     return [plistlib.loads(each) for each in path.read_bytes().split(b"\0") if each.strip()]
 

@@ -63,7 +63,7 @@ def codes(recording):
 
 def assert_same(found, whole, tables=SCHEMAS):
     for table in tables:
-        pd.testing.assert_frame_equal(found.read(table), whole.read(table))
+        assert found.arrow(table).equals(whole.arrow(table)), table
 
 
 def flip(path, bit):

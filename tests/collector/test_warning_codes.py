@@ -25,6 +25,8 @@ def spelled(code):
 
 
 def codes_in(text):
+    if "Notice" not in text:
+        return set()
     calls = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call))
     notices = (call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "Notice")
     return {code for call in notices for code in spelled(call.args[0])}
