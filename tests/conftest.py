@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.processes import Job
 from tests.support.warm_python import WarmPython
 
 os.environ.setdefault("MPLBACKEND", "agg")
@@ -169,9 +170,11 @@ def undrawn(monkeypatch):
     monkeypatch.setattr(DrawnChart, "render", lambda chart, formats, size: dict.fromkeys(formats, b""))
 
 
-@pytest.fixture(scope="session")
-def warm_python():
+@pytest.fixture(scope="session", autouse=True)
+def warm_python(pytestconfig):
     with closing(WarmPython()) as python:
+        # A forked job skips Python's own start and end, where a signal may also land.
+        Job.warm_python = None if pytestconfig.getoption("thorough") else python
         yield python
 
 

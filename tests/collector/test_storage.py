@@ -4,10 +4,8 @@ import os
 import runpy
 import shutil
 import signal
-import subprocess
 import sys
 import threading
-import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,6 +19,7 @@ from corewatt.collector.experiments.storage.settings import MB, Settings, random
 from corewatt.collector.experiments.storage.volume import Volume
 from tests.support import powermetrics_stand_in
 from tests.support.in_process import invoke
+from tests.support.processes import Job, until
 
 SMALL = ["--test", "speed", "--files", "6", "--smallest", "64KB", "--largest", "1MB"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Linux's own calls")
@@ -219,18 +218,10 @@ def test_a_volume_that_fills_up_is_cleaned_and_keeps_its_timings(disk, tmp_path,
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_removes_the_files_and_keeps_the_timings(disk, tmp_path, number):
     arguments = ["--test=speed", "--files=10000", "--smallest=16KiB", "--largest=16KiB", "--repeats=100"]
-    command = [sys.executable, "-m", "corewatt", "storage", disk, *arguments, "-o", tmp_path / "a.cw"]
-
-    def heed_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
-        while process.poll() is None and len(list(disk.glob("*/*"))) < 3:
-            time.sleep(0.01)
-        process.send_signal(number)
-        errors = process.communicate()[1]
-    assert process.returncode == 1
-    assert "Traceback" not in errors
+    with Job("storage", disk, *arguments, "-o", tmp_path / "a.cw") as job:
+        until(lambda: job.process.poll() is not None or len(list(disk.glob("*/*"))) >= 3)
+        job.process.send_signal(number)
+        assert job.finish() == 1
     assert_untouched(disk)
     recording = corewatt.open(tmp_path / "a.cw")
     assert recording.status == "interrupted"

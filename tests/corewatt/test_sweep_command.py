@@ -1,13 +1,11 @@
 import signal
-import subprocess
-import sys
-import time
 
 import pytest
 
 import corewatt
 from corewatt.collector.experiments.plans import builtin_names
 from corewatt.collector.store.event_file import read_events
+from tests.support.processes import Job, until
 
 SIMULATED = ["--source", "simulate:m1"]
 TIMINGS = """gap_s = 0
@@ -50,12 +48,13 @@ def test_a_wrong_call_gets_one_message(cli, arguments, said):
 def test_real_timings_survive_a_signal_and_resume(cli, tmp_path, ending):
     (tmp_path / "timings.toml").write_text(TIMINGS)
     arguments, path = ["sweep", "timings.toml", "-o", "rec", "--source", "none"], tmp_path / "rec"
-    command = [sys.executable, "-m", "corewatt", *arguments]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
-        while sweep.poll() is None and not any("plan_trial" in event for event in read_events(path)):
-            time.sleep(0.01)
-        sweep.send_signal(ending)
-        assert ("--resume" in sweep.stderr.read()) == (ending == signal.SIGTERM)
+    with Job(*arguments, cwd=tmp_path) as job:
+        until(
+            lambda: job.process.poll() is not None or any("plan_trial" in each for each in read_events(path))
+        )
+        job.process.send_signal(ending)
+        job.finish()
+    assert ("--resume" in job.output()) == (ending == signal.SIGTERM)
     assert corewatt.open(path).status == "interrupted"
     assert " left] " in cli(*arguments, "--resume").stderr
     recording = corewatt.open(path)

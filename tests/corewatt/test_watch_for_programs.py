@@ -86,7 +86,7 @@ def test_a_slow_reader_misses_no_sample_and_a_closed_pipe_ends_everything(tmp_pa
         until(lambda: len(stand_in.read_truth(tmp_path)[1]) > seen + 60)
         until(lambda: job.output().count("\n") > seen + 60)
         lines = [json.loads(line) for line in job.output().split("\n")[:-1]]
-        job.process.stdout.close()
+        job.hang_up()
         assert job.finish() == 0
     assert not re.search("Error|Exception", (tmp_path / "said").read_text())
     stored = corewatt.open(tmp_path / "a.cw")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
@@ -41,31 +42,38 @@ def default_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
+def _new_session(command, streams, **keywords):
+    def prepare():
+        default_signals()
+        if os.isatty(0):
+            os.login_tty(os.dup(0))
+        else:
+            os.setsid()
+
+    stdin, stdout, stderr = streams
+    return subprocess.Popen(
+        command, stdin=stdin, stdout=stdout, stderr=stderr, preexec_fn=prepare, **keywords
+    )
+
+
 class Job:
     """corewatt in a session of its own. Leaving the block kills whatever a failed test left."""
 
-    def __init__(self, *arguments, launcher=(sys.executable, "-m", "corewatt"), terminal=False, **keywords):
-        self.family, self.screen, self.terminal = [], b"", None
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        if terminal:
-            self.terminal, inside = os.openpty()
-            os.set_blocking(self.terminal, False)
-            streams = dict.fromkeys(streams, inside)
+    #: Where this is set, a job without a launcher or keywords for `Popen` is forked from it.
+    warm_python = None
 
-        def prepare():
-            default_signals()
-            if terminal:
-                os.login_tty(os.dup(0))
+    def __init__(self, *arguments, launcher=None, terminal=False, cwd=None, **keywords):
+        self.family, self.screen, words = [], b"", list(map(str, arguments))
+        # Without a terminal, a pipe stands in for it and takes all the output.
+        self.terminal, theirs = os.openpty() if terminal else os.pipe()
+        os.set_blocking(self.terminal, False)
+        with open(theirs, "wb") as output, Path(os.devnull).open() as nothing:  # noqa: PTH123
+            streams = [(output if terminal else nothing).fileno(), theirs, theirs]
+            if launcher or keywords or not (self.warm_python and self.warm_python.can_run()):
+                program = map(str, launcher or (sys.executable, "-m", "corewatt"))
+                self.process = _new_session([*program, *words], streams, cwd=cwd, **keywords)
             else:
-                os.setsid()
-
-        self.process = subprocess.Popen(
-            [*map(str, launcher), *map(str, arguments)], preexec_fn=prepare, **streams, **keywords
-        )
-        if terminal:
-            os.close(inside)
-        else:
-            os.set_blocking(self.process.stdout.fileno(), False)
+                self.process = self.warm_python.start(words, cwd or Path.cwd(), streams, own_session=True)
 
     def __enter__(self):
         return self
@@ -79,8 +87,6 @@ class Job:
         # First, since macOS does not let even a killed process end while its terminal holds unread output.
         self.hang_up()
         self.process.wait()
-        if self.process.stdout:
-            self.process.stdout.close()
 
     def look(self):
         """Remember every process that it has now."""
@@ -89,10 +95,8 @@ class Job:
             self.family += [top, *top.children(recursive=True)]
 
     def output(self):
-        pipe = self.process.stdout
-        source = pipe.fileno() if pipe and not pipe.closed else self.terminal
         with contextlib.suppress(OSError):
-            while source is not None and (data := os.read(source, 1 << 16)):
+            while self.terminal is not None and (data := os.read(self.terminal, 1 << 16)):
                 self.screen += data
         return self.screen.decode(errors="replace")
 
@@ -104,6 +108,7 @@ class Job:
         os.write(self.terminal, keys)
 
     def hang_up(self):
+        """Close its terminal, or stop reading its output."""
         if self.terminal is not None:
             os.close(self.terminal)
             self.terminal = None

@@ -4,11 +4,13 @@ Each command still has its own process.
 """
 
 import atexit
+import contextlib
 import gc
 import importlib
 import json
 import os
 import runpy
+import select
 import signal
 import socket
 import subprocess
@@ -40,30 +42,64 @@ def _read_at_start(environment):
     return {name: environment[name] for name in environment.keys() - {"PATH", "PYTEST_CURRENT_TEST"}}
 
 
+class Forked:
+    """A running command, with as much of `Popen` as the tests use."""
+
+    def __init__(self, channel):
+        self._channel, self.pid, self.returncode = channel, int(channel.recv(16)), None
+
+    def poll(self):
+        ended = self.returncode is not None or select.select([self._channel], [], [], 0)[0]
+        return self.wait() if ended else None
+
+    def wait(self):
+        if self.returncode is None:
+            self.returncode = int(self._channel.recv(16))
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
 class WarmPython:
+    """It runs one command at a time."""
+
     def __init__(self):
-        self._environment, self._server = dict(os.environ), None
+        self._environment, self._server, self._latest = dict(os.environ), None, None
 
     def can_run(self):
-        return CAN_FORK and _read_at_start(os.environ) == _read_at_start(self._environment)
+        free = not self._latest or self._latest.poll() is not None
+        return CAN_FORK and free and _read_at_start(os.environ) == _read_at_start(self._environment)
+
+    def start(self, arguments, cwd, streams, module="corewatt", own_session=False):
+        """`streams` are the descriptors of its input, output and errors."""
+        if not self._server:
+            self._start()
+        request = json.dumps([module, arguments, str(cwd), dict(os.environ), own_session]).encode()
+        socket.send_fds(self._channel, [request], streams)
+        self._latest = Forked(self._channel)
+        return self._latest
 
     def run(self, arguments, cwd, module="corewatt", stdin=None):
         """As `subprocess.run` with the output captured as text. `stdin` is an open file."""
-        if not self._server:
-            self._start()
-        request = json.dumps([module, arguments, str(cwd), dict(os.environ)]).encode()
         readers, writers = zip(os.pipe(), os.pipe(), strict=True)
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor() as pool, Path(os.devnull).open() as nothing:
             outputs = pool.map(_read_all, readers)
             try:
                 try:
-                    socket.send_fds(
-                        self._channel, [request], [*writers, *([stdin.fileno()] if stdin else [])]
-                    )
+                    command = self.start(arguments, cwd, [(stdin or nothing).fileno(), *writers], module)
                 finally:
                     for each in writers:
                         os.close(each)
-                return subprocess.CompletedProcess(arguments, int(self._channel.recv(16)), *outputs)
+                return subprocess.CompletedProcess(arguments, command.wait(), *outputs)
             except BaseException:
                 # After a timeout, the next test must not be given this one's answer.
                 self.close()
@@ -74,7 +110,7 @@ class WarmPython:
             os.killpg(self._server.pid, signal.SIGKILL)
             self._server.communicate()
             self._channel.close()
-            self._server = None
+            self._server = self._latest = None
 
     def _start(self):
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -109,6 +145,17 @@ def _fork_for_each_request(channel):
         channel.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
+def _begin_session():
+    """Leave things as a new Python would find them in a job that a shell had started."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    if os.isatty(0):
+        os.login_tty(os.dup(0))
+        sys.stdout.reconfigure(line_buffering=True)
+    else:
+        os.setsid()
+
+
 def _end(status):
     """As Python does, but without taking every module apart, which is slower than most commands."""
     threading._shutdown()
@@ -124,10 +171,13 @@ def _serve():
     # A child would otherwise copy every page that its garbage collector visits.
     gc.freeze()
     with socket.socket(fileno=int(sys.argv[1])) as channel:
-        (module, arguments, cwd, environment), streams = _fork_for_each_request(channel)
-    for target, stream in zip((1, 2, 0), streams, strict=False):
-        os.dup2(stream, target)
-        os.close(stream)
+        (module, arguments, cwd, environment, own_session), streams = _fork_for_each_request(channel)
+        for target, stream in enumerate(streams):
+            os.dup2(stream, target)
+            os.close(stream)
+        if own_session:
+            _begin_session()
+        channel.send(b"%d" % os.getpid())
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
