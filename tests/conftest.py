@@ -3,8 +3,8 @@ import gc
 import os
 import subprocess
 import sys
-from contextlib import closing
-from functools import cache
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.processes import Job
-from tests.support.warm_python import WarmPython
+from tests.support.warm_python import CAN_FORK, WarmPython, limit_files, serving
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # Each core has a worker already, and idle BLAS threads spin. Arrow reads the second.
@@ -69,6 +69,14 @@ def pytest_xdist_make_scheduler(config, log):
             return next((names[0] for names in WAITING_FILES if Path(file).stem in names), file)
 
     return WaitingTogether(config, log) if config.getoption("dist") == "loadfile" else None
+
+
+def pytest_configure(config):
+    if CAN_FORK and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        # The workers inherit it.
+        os.environ["COREWATT_WARM_PYTHON"] = stack.enter_context(serving())
 
 
 def pytest_sessionstart():
@@ -172,7 +180,7 @@ def undrawn(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def warm_python(pytestconfig):
-    with closing(WarmPython()) as python:
+    with closing(WarmPython(os.environ.get("COREWATT_WARM_PYTHON"))) as python:
         # A forked job skips Python's own start and end, where a signal may also land.
         Job.warm_python = None if pytestconfig.getoption("thorough") else python
         yield python
@@ -182,20 +190,22 @@ def warm_python(pytestconfig):
 def cli(tmp_path, warm_python):
     """Run the real command in the test's own folder, and check its exit status.
 
-    With `fresh=True`, a changed environment, or a keyword for `subprocess.run` other than `stdin`, it
-    gets a new interpreter.
+    With `fresh=True`, a changed environment, or a keyword for `subprocess.run` other than `stdin` and
+    `text`, it gets a new interpreter. `largest_file` is a limit in bytes, as a full disk would set.
     """
 
-    def run(*arguments, status=0, fresh=False, **keywords):
+    def run(*arguments, status=0, fresh=False, largest_file=None, **keywords):
         words = list(map(str, arguments))
-        if fresh or keywords.keys() - {"stdin"} or not warm_python.can_run():
+        if fresh or keywords.keys() - {"stdin", "text"} or not warm_python.can_run():
             keywords = {"cwd": tmp_path, "text": True, **keywords}
+            if largest_file:
+                keywords["preexec_fn"] = partial(limit_files, largest_file)
             if "input" not in keywords:
                 keywords.setdefault("stdin", subprocess.DEVNULL)
             command = [sys.executable, "-m", "corewatt", *words]
             done = subprocess.run(command, capture_output=True, check=False, **keywords)
         else:
-            done = warm_python.run(words, tmp_path, **keywords)
+            done = warm_python.run(words, tmp_path, largest_file=largest_file, **keywords)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert done.returncode == status, done.stderr
         return done

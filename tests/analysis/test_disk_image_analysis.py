@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import scipy
 
 from corewatt import analyze
 from tests.support.planted import planted
@@ -44,7 +44,7 @@ def test_the_studys_fastest_size_is_named_beside_the_default():
         "33.8 MB bands.",
     ]
     time = result["/A 15.4 MB bands"].estimates["task_time"]
-    assert (time.low, time.high) == pytest.approx(stats.t.interval(0.95, 2, 8.3, 0.05 / 3**0.5))
+    assert (time.low, time.high) == pytest.approx(scipy.stats.t.interval(0.95, 2, 8.3, 0.05 / 3**0.5))
     assert list(result.table.task_time) == pytest.approx([11.08, 8.3, 20])
     assert result.chart().title == "Compression is fastest with bands of 15.4 MB"
     assert list(result.chart("bands-rate").table.task_rate) == pytest.approx([1.4, 1.87, 0.776], abs=0.001)

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from statsmodels.regression.linear_model import OLS
-from statsmodels.robust.robust_linear_model import RLM
 
 from corewatt.analysis.stats import fitting
 
@@ -19,6 +17,9 @@ def observed(seed):
 
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 def test_least_squares_gives_the_same_coefficients_intervals_and_r2(design):
+    # Every worker imports this file, and only one runs it.
+    from statsmodels.regression.linear_model import OLS
+
     ours, theirs = fitting.least_squares(observed(0), design), OLS(observed(0), design).fit()
     estimates = [ours.combination(row) for row in np.eye(design.shape[1])]
     np.testing.assert_allclose(ours.coefficients, theirs.params, rtol=1e-8)
@@ -28,6 +29,8 @@ def test_least_squares_gives_the_same_coefficients_intervals_and_r2(design):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_huber_fit_gives_the_same_coefficients(seed):
+    from statsmodels.robust.robust_linear_model import RLM
+
     y, design = observed(seed), DESIGNS["a parabola"]
     y[::11] -= 2000
     theirs = RLM(y, design).fit(conv="coefs", tol=1e-6).params

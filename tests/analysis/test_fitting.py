@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import linalg, signal, stats
+import scipy
 
 from corewatt.analysis.core.result import Estimate
 from corewatt.analysis.stats import fitting
@@ -9,17 +9,17 @@ from corewatt.analysis.stats import fitting
 def test_independent_observations_get_the_textbook_interval():
     x = np.arange(12.0)
     y = 3 + 2 * x + np.random.default_rng(1).normal(size=12)
-    expected = stats.linregress(x, y)
+    expected = scipy.stats.linregress(x, y)
     slope = fitting.polynomial(x, y).estimates({"intercept": "W", "slope": "W/s"})["slope"]
     assert slope.value == pytest.approx(expected.slope)
-    assert slope.high - slope.value == pytest.approx(stats.t.ppf(0.975, 10) * expected.stderr)
+    assert slope.high - slope.value == pytest.approx(scipy.stats.t.ppf(0.975, 10) * expected.stderr)
     assert slope.unit == "W/s"
 
 
 def test_equal_groups_give_students_interval_on_their_means():
     values = np.random.default_rng(2).normal(size=(5, 7))
     found = fitting.mean(values.ravel(), units={"repeats": np.repeat(range(5), 7)})
-    expected = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval()
+    expected = scipy.stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval()
     assert (found.low, found.high) == pytest.approx(tuple(expected))
 
 
@@ -32,13 +32,13 @@ def test_the_sandwich_equals_its_definition_in_full_matrices():
     columns = np.array(
         [
             annihilator[:, own]
-            @ linalg.fractional_matrix_power(annihilator[np.ix_(own, own)], -0.5)
+            @ scipy.linalg.fractional_matrix_power(annihilator[np.ix_(own, own)], -0.5)
             @ np.linalg.pinv(design)[1, own]
             for own in (labels == label for label in range(6))
         ]
     )
     values = np.linalg.eigvalsh(columns @ columns.T)
-    half = stats.t.ppf(0.975, values.sum() ** 2 / (values**2).sum()) * np.linalg.norm(columns @ y)
+    half = scipy.stats.t.ppf(0.975, values.sum() ** 2 / (values**2).sum()) * np.linalg.norm(columns @ y)
     slope = fitting.polynomial(x, y, 2, {"trials": labels}).combination([0, 1, 0])
     assert slope.high - slope.value == pytest.approx(half)
 
@@ -53,7 +53,7 @@ def test_a_labelling_with_too_few_units_gives_way_to_the_next():
 
 
 def test_correlated_windows_are_covered_where_plain_intervals_are_not():
-    noise = signal.lfilter([1], [1, -0.8], np.random.default_rng(5).normal(size=(300, 400)))
+    noise = scipy.signal.lfilter([1], [1, -0.8], np.random.default_rng(5).normal(size=(300, 400)))
     assert 0.91 <= np.mean([not fitting.excludes(fitting.serial_mean(each)) for each in noise]) <= 0.98
     assert np.mean([not fitting.excludes(fitting.mean(each)) for each in noise]) < 0.6
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import scipy
 
 import corewatt
 from corewatt import analyze
@@ -102,12 +102,12 @@ def test_a_groups_figures_are_those_of_its_runs():
     result = analyze.compare(study({"small": small, "large": large}), by="model", per="tokens", idle="200mW")
     found = result["large"].estimates
     assert (found["energy_j"].low, found["energy_j"].high) == pytest.approx(
-        stats.ttest_1samp(large, 0).confidence_interval()
+        scipy.stats.ttest_1samp(large, 0).confidence_interval()
     )
     assert found["units_per_j"].value == pytest.approx(np.mean(10 / np.array(large)))
     assert found["net_energy_per_unit_j"].value == pytest.approx(0.08 * np.mean(large))
     assert found["energy_j_ratio"].value == pytest.approx(np.mean(large) / np.mean(small))
-    welch = stats.ttest_ind(large, small, equal_var=False).confidence_interval()
+    welch = scipy.stats.ttest_ind(large, small, equal_var=False).confidence_interval()
     assert 0 < found["energy_j_difference"].low <= welch.low < welch.high <= found["energy_j_difference"].high
     assert result["large"].details["medians"]["energy_j"] == 23
     said = result["large"].details["verdicts"]

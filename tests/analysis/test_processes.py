@@ -8,7 +8,7 @@ from functools import cache
 
 import pandas as pd
 import pytest
-from scipy import stats
+import scipy
 
 import corewatt
 from corewatt.analysis.data import processes as usage
@@ -219,7 +219,7 @@ def test_groups_have_intervals_over_runs_and_an_absent_process_counts_as_zero():
     first, second = [0, 0.03, 0.09], [0.9, 0.95, 0.88]
     assert result.table[result.table["name"] == "app"].cpu_s.tolist() == pytest.approx(first + second)
     mean = result["b: app"].estimates["cpu_s"]
-    assert (mean.low, mean.high) == pytest.approx(stats.ttest_1samp(second, 0).confidence_interval())
+    assert (mean.low, mean.high) == pytest.approx(scipy.stats.ttest_1samp(second, 0).confidence_interval())
     assert mean.basis == "runs" and result["a: app"].estimates["cpu_s"].low == 0
     assert result["a: app"].details["medians"]["cpu_s"] == pytest.approx(0.03)
     assert result["b: app"].details["verdicts"]["cpu_s"] == "more"

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import signal, stats
+import scipy
 
 from corewatt.analysis.stats import fitting
 from corewatt.analysis.stats.rounds import block_means, paired_ratio
@@ -15,7 +15,7 @@ def test_blocks_keep_the_mean_whatever_their_sizes():
 
 
 def test_blocks_keep_an_interval_honest_when_each_run_resembles_the_last():
-    series = signal.lfilter([1], [1, -0.5], np.random.default_rng(0).normal(size=(300, 60)))[:, 10:]
+    series = scipy.signal.lfilter([1], [1, -0.5], np.random.default_rng(0).normal(size=(300, 60)))[:, 10:]
     missed = np.mean([fitting.excludes(fitting.mean(block_means(pd.DataFrame({"x": x})).x)) for x in series])
     assert missed < 0.12 < 0.2 < np.mean([fitting.excludes(fitting.mean(x)) for x in series])
 
@@ -25,10 +25,10 @@ def test_each_bound_of_a_ratio_is_where_a_paired_t_test_turns():
     top, bottom = pd.Series(drift * [3.0, 3.1, 2.9, 3.05, 3.0]), pd.Series(drift * 2)
     ratio, difference = paired_ratio(top, bottom)
     assert [
-        stats.ttest_rel(top, bound * bottom).pvalue for bound in (ratio.low, ratio.high)
+        scipy.stats.ttest_rel(top, bound * bottom).pvalue for bound in (ratio.low, ratio.high)
     ] == pytest.approx([0.05] * 2)
     assert (difference.low, difference.high) == pytest.approx(
-        stats.ttest_rel(top, bottom).confidence_interval()
+        scipy.stats.ttest_rel(top, bottom).confidence_interval()
     )
 
 

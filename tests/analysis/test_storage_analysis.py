@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import scipy
 
 from corewatt import analyze
 from tests.support.planted import planted
@@ -45,7 +45,7 @@ def test_rate_and_latency_are_recovered(rate, latency_ms):
     found, rates = values(result["/A write"]), SIZES_GB / seconds
     assert (found["rate"], found["theil_sen_rate"]) == pytest.approx((rate, rate))
     assert found["latency"] == pytest.approx(latency_ms, rel=1e-4)
-    assert found["trimmed_mean"] == pytest.approx(stats.trim_mean(rates, 0.2))
+    assert found["trimmed_mean"] == pytest.approx(scipy.stats.trim_mean(rates, 0.2))
     assert [found["centile_20"], found["centile_80"]] == pytest.approx(np.percentile(rates, [20, 80]))
     assert_sound(result)
 
@@ -63,7 +63,7 @@ def test_stalls_move_least_squares_but_not_the_robust_figures():
 def test_with_repeats_the_interval_allows_for_drift_between_them():
     result = analyze.storage(recording(*(timed(SIZES_GB, SIZES_GB / rate) for rate in (2.9, 3.0, 3.1))))
     found = result["/A write"].estimates["trimmed_mean"]
-    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 2, 3, 0.1 / 3**0.5))
+    assert (found.low, found.high) == pytest.approx(scipy.stats.t.interval(0.95, 2, 3, 0.1 / 3**0.5))
 
 
 def test_one_file_gives_its_rate_and_says_why_there_is_no_line():

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from scipy import stats
+import scipy
 
 import corewatt
 from corewatt.collector.model.errors import UsageError
@@ -123,7 +123,7 @@ def test_skewed_drift_has_the_planted_spread_and_skew_and_keeps_the_mean():
     power = np.array([sum(next(iter(Trial(chip, specs, "automatic", random))).point.mw) for _ in range(3000)])
     assert power.mean() == pytest.approx(truth(specs, chip).peak_power_mw - chip.idle_mw, rel=0.01)
     assert power.std() / power.mean() == pytest.approx(0.14, rel=0.1)
-    assert stats.skew(power) == pytest.approx(3, rel=0.2)
+    assert scipy.stats.skew(power) == pytest.approx(3, rel=0.2)
 
 
 def test_a_skew_that_could_make_power_negative_is_refused():

@@ -1,7 +1,6 @@
 """--force, a full disk and a kill cost a user nothing of their own."""
 
 import gzip
-import resource
 import shutil
 import signal
 import subprocess
@@ -133,10 +132,7 @@ def test_an_export_counts_the_same_log_once(cli, tmp_path):
     ],
 )
 def test_a_disk_without_room_is_named_by_the_output(cli, tmp_path, arguments):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-
-    done = cli(*arguments.split(), preexec_fn=limit, status=1)
+    done = cli(*arguments.split(), largest_file=500, status=1)
     assert f"{arguments.split()[-1]} cannot be written: File too large" in done.stderr
     assert [each.name for each in tmp_path.iterdir()] == ["log.plist"]
 

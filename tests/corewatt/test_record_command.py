@@ -1,7 +1,6 @@
 """`corewatt record` as a real process, with the stand-in as its real child."""
 
 import os
-import resource
 import signal
 import sys
 
@@ -123,12 +122,7 @@ def test_nohup_is_respected(tmp_path):
 
 
 def test_a_write_that_fails_mid_frame_leaves_a_recording_that_opens(tmp_path, cli):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
-
-    done = cli(
-        "record", "--powermetrics", install(tmp_path), "-o", "rec", status=1, preexec_fn=limit_file_size
-    )
+    done = cli("record", "--powermetrics", install(tmp_path), "-o", "rec", status=1, largest_file=60_000)
     assert "can no longer be written" in done.stderr
     recording, (_, written) = corewatt.open(tmp_path / "rec"), read_truth(tmp_path)
     due = [each for each in written if each["written_ns"] < written[-1]["written_ns"] - 1e9]

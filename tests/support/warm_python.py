@@ -9,6 +9,7 @@ import gc
 import importlib
 import json
 import os
+import resource
 import runpy
 import select
 import signal
@@ -18,6 +19,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 IMPORTED = [
     "corewatt.analysis.report",
@@ -69,33 +71,55 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-class WarmPython:
-    """It runs one command at a time."""
+@contextlib.contextmanager
+def serving():
+    """One process does the importing for all the workers. This gives its address."""
+    with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(address := f"{folder}/socket")
+        listener.listen()
+        # Python sets its streams up for what they are at its start, so they are pipes already.
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        command = [sys.executable, "-P", __file__, str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], process_group=0, **pipes) as server:
+            listener.close()
+            try:
+                yield address
+            finally:
+                server.kill()
 
-    def __init__(self):
-        self._environment, self._server, self._latest = dict(os.environ), None, None
+
+class WarmPython:
+    """One worker's use of that process. It runs one command at a time."""
+
+    def __init__(self, address):
+        self._address, self._environment = address, dict(os.environ)
+        self._channel = self._parent = self._latest = None
 
     def can_run(self):
         free = not self._latest or self._latest.poll() is not None
         return CAN_FORK and free and _read_at_start(os.environ) == _read_at_start(self._environment)
 
-    def start(self, arguments, cwd, streams, module="corewatt", own_session=False):
+    def start(self, arguments, cwd, streams, module="corewatt", own_session=False, largest_file=None):
         """`streams` are the descriptors of its input, output and errors."""
-        if not self._server:
-            self._start()
-        request = json.dumps([module, arguments, str(cwd), dict(os.environ), own_session]).encode()
+        if not self._channel:
+            self._channel = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            self._channel.connect(self._address)
+            self._parent = int(self._channel.recv(16))
+        asked = [module, arguments, str(cwd), dict(os.environ), own_session, largest_file]
+        request = json.dumps(asked).encode()
         socket.send_fds(self._channel, [request], streams)
         self._latest = Forked(self._channel)
         return self._latest
 
-    def run(self, arguments, cwd, module="corewatt", stdin=None):
-        """As `subprocess.run` with the output captured as text. `stdin` is an open file."""
+    def run(self, arguments, cwd, module="corewatt", stdin=None, text=True, largest_file=None):
+        """As `subprocess.run` with the output captured. `stdin` is an open file."""
         readers, writers = zip(os.pipe(), os.pipe(), strict=True)
         with ThreadPoolExecutor() as pool, Path(os.devnull).open() as nothing:
-            outputs = pool.map(_read_all, readers)
+            outputs = pool.map(_read_all, readers, [text] * 2)
             try:
                 try:
-                    command = self.start(arguments, cwd, [(stdin or nothing).fileno(), *writers], module)
+                    streams = [(stdin or nothing).fileno(), *writers]
+                    command = self.start(arguments, cwd, streams, module, largest_file=largest_file)
                 finally:
                     for each in writers:
                         os.close(each)
@@ -106,30 +130,32 @@ class WarmPython:
                 raise
 
     def close(self):
-        if self._server:
-            os.killpg(self._server.pid, signal.SIGKILL)
-            self._server.communicate()
+        if self._channel:
+            os.killpg(self._parent, signal.SIGKILL)
             self._channel.close()
-            self._server = self._latest = None
-
-    def _start(self):
-        self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            # Python sets its streams up for what they are at its start, so they are pipes already.
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", __file__, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=self._environment,
-                process_group=0,
-            )
+            self._channel = self._parent = self._latest = None
 
 
-def _read_all(descriptor):
-    with os.fdopen(descriptor) as pipe:
+def limit_files(largest_bytes):
+    if largest_bytes:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_bytes, largest_bytes))
+
+
+def _read_all(descriptor, text):
+    with os.fdopen(descriptor, "r" if text else "rb") as pipe:
         return pipe.read()
+
+
+def _fork_for_each_worker(listener):
+    """Returns only in a child, with its worker's channel. Its input closes when the tests end."""
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        channel, _ = listener.accept()
+        if not os.fork():
+            os.setpgid(0, 0)
+            channel.send(b"%d" % os.getpid())
+            return channel
+        channel.close()
+    sys.exit()
 
 
 def _fork_for_each_request(channel):
@@ -170,14 +196,19 @@ def _serve():
         importlib.import_module(name)
     # A child would otherwise copy every page that its garbage collector visits.
     gc.freeze()
-    with socket.socket(fileno=int(sys.argv[1])) as channel:
-        (module, arguments, cwd, environment, own_session), streams = _fork_for_each_request(channel)
+    with socket.socket(fileno=int(sys.argv[1])) as listener:
+        channel = _fork_for_each_worker(listener)
+    with channel:
+        (module, arguments, cwd, environment, own_session, largest_file), streams = _fork_for_each_request(
+            channel
+        )
         for target, stream in enumerate(streams):
             os.dup2(stream, target)
             os.close(stream)
         if own_session:
             _begin_session()
         channel.send(b"%d" % os.getpid())
+    limit_files(largest_file)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
