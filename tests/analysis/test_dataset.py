@@ -26,23 +26,28 @@ def originals(tmp_path_factory):
     return [record_trials(folder / chip, ["float:threads=2,seconds=1"], chip, idle_s=0) for chip in CHIPS]
 
 
+def uncompressed(path):
+    """A Parquet file's bytes, in which an id can be replaced by another as long."""
+    sink = pa.BufferOutputStream()
+    pq.write_table(pq.read_table(path), sink, compression="none")
+    return sink.getvalue().to_pybytes()
+
+
 @pytest.fixture(scope="module")
 def thousand(tmp_path_factory, originals):
     """Each original 250 times, under new ids."""
     root = tmp_path_factory.mktemp("thousand")
     for first, original in enumerate(originals):
-        tables = {name: pq.read_table(original.path / f"{name}.parquet") for name in ["samples", "clusters"]}
+        tables = {name: uncompressed(original.path / f"{name}.parquet") for name in ["samples", "clusters"]}
         for number in range(first, 1000, len(originals)):
             folder = root / "recordings" / f"{number}.cw"
             folder.mkdir(parents=True)
             (folder / "recording.json").write_text(
                 json.dumps({**original.manifest.to_dict(), "id": f"{number:032x}"})
             )
-            for name, table in tables.items():
-                field = table.field("recording_id")
-                ids = pa.array([f"{number:032x}"] * len(table)).cast(field.type)
-                renamed = table.set_column(table.schema.get_field_index(field.name), field, ids)
-                pq.write_table(renamed, folder / f"{name}.parquet")
+            for name, data in tables.items():
+                renamed = data.replace(original.id.encode(), b"%032x" % number)
+                (folder / f"{name}.parquet").write_bytes(renamed)
     return root
 
 

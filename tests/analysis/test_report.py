@@ -78,6 +78,7 @@ def test_warnings_and_answers_come_first_and_every_analysis_is_folded_into_the_a
     ]
     places = [page.source.index(each) for each in landmarks]
     assert places == sorted(places)
+    assert all(each.result.method[:40] in page.text for each in contents.sections)
     folds = [attributes for _, attributes in page.tags if attributes.get("class") == "analysis"]
     assert len(folds) > len(contents.sections) and not any("open" in each for each in folds)
 

@@ -162,6 +162,15 @@ def test_force_replaces_a_whole_recording(tmp_path):
     assert tables(path) == tables(fresh)
 
 
+@pytest.mark.parametrize("target", ["work", "work/thesis.tex"])
+def test_force_never_replaces_what_is_not_a_recording(tmp_path, target):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/thesis.tex").write_text("years of work")
+    with pytest.raises(CorewattError, match="not even --force"):
+        imported(tmp_path, LOG, target, force=True)
+    assert [each.read_text() for each in (tmp_path / "work").iterdir()] == ["years of work"]
+
+
 def test_a_recorders_unfinished_sample_raises_no_alarm_and_streams_are_numbered_on(tmp_path):
     for stream, data in enumerate([LOG[:-500], b"", logs.log("plist", logs.samples(start=logs.START + 3))]):
         writer = raw.RawWriter(tmp_path, stream)

@@ -23,7 +23,7 @@ def let_it_record(job, tmp_path, samples):
 
 
 def test_real_threads_run_between_samples_from_before_and_after(tmp_path):
-    with recording_job(tmp_path, "--load", "float:threads=2,seconds=1") as job:
+    with recording_job(tmp_path, "--load", "float:threads=2,seconds=1,duty=0.1") as job:
         let_it_record(job, tmp_path, 3)
         assert job.finish() == 0
     recording = corewatt.open(tmp_path / "rec")

@@ -82,7 +82,7 @@ def test_it_records_the_samples_and_the_load_that_it_shows(cli, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_finishing_stops_a_real_load_and_keeps_what_it_did(cli, tmp_path):
-    cli("watch", "-i", "0.1", "--duration", "1.5", "--load", "float:seconds=600", "-o", "a.cw")
+    cli("watch", "-i", "0.1", "--duration", "1.5", "--load", "float:seconds=600,duty=0.1", "-o", "a.cw")
     assert corewatt.open(tmp_path / "a.cw").runs.interrupted.tolist() == [True]
 
 
