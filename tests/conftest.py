@@ -50,6 +50,9 @@ LONGEST_FILES = [
     *("test_truth", "test_report", "test_calibration", "test_every_analysis", "test_disk_images"),
     *("test_answers", "test_gate", "test_log_damage", "test_damaged_recordings", "test_recipes"),
     *("test_nothing_is_lost", "test_report_commands", "test_explore", "test_figures", "test_dataset"),
+    *("test_checksums", "test_harness", "test_load_workloads", "test_standard_output", "test_magic_await"),
+    *("test_public_api", "test_batches", "test_real_logs", "test_kept_logs", "test_log_dialects"),
+    *("test_sweep", "test_simulator_machine", "test_timeline", "test_sheets", "test_selection"),
 ]
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
@@ -102,14 +105,12 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
+    """A test that takes `capture` runs once for each capture. `real_log` adds the studies' logs, if thorough."""
     if "capture" in metafunc.fixturenames:
         metafunc.parametrize("capture", _cases(_captures()))
     if "real_log" in metafunc.fixturenames:
         of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
-        last_of_each = {log.relative_to(STUDIES).parts[0]: log for log in of_studies}.values()
-        others = set(of_studies) - set(last_of_each)
-        metafunc.parametrize("real_log", _cases(_captures() + of_studies, others), scope="module")
+        metafunc.parametrize("real_log", _cases(_captures() + of_studies, of_studies), scope="module")
 
 
 def _captures():

@@ -119,7 +119,7 @@ def test_labels_and_names_stay_text_in_the_page_and_the_csv(report):
     assert "'=1+1" in pd.read_csv(folder / "figures/timeline-processes.csv").name.tolist()
 
 
-def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp_path, monkeypatch):
+def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp_path, monkeypatch, request):
     recording = power_only()
     for name in "ab":
         write_report([recording], tmp_path / name, formats=["svg", "pdf", "png"])
@@ -129,6 +129,7 @@ def test_the_same_input_gives_the_same_files_and_a_failure_leaves_them_whole(tmp
     def full_disk(*arguments):
         raise OSError("No space left on device")
 
+    request.getfixturevalue("undrawn")
     monkeypatch.setattr(Path, "write_bytes", full_disk)
     with pytest.raises(corewatt.CorewattError, match="No space"):
         write_report([history(3)], tmp_path / "a", force=True)
