@@ -105,7 +105,7 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `capture` runs once for each capture. `real_log` adds the studies' logs, if thorough."""
+    """A test that takes `capture` runs once for each. `real_log` adds the studies' logs, as thorough."""
     if "capture" in metafunc.fixturenames:
         metafunc.parametrize("capture", _cases(_captures()))
     if "real_log" in metafunc.fixturenames:
