@@ -105,12 +105,14 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `capture` runs once for each. `real_log` adds the studies' logs, as thorough."""
+    """A test that takes `capture` runs once for each capture. `real_log` adds the logs of the studies."""
     if "capture" in metafunc.fixturenames:
         metafunc.parametrize("capture", _cases(_captures()))
     if "real_log" in metafunc.fixturenames:
         of_studies = sorted(path for path in STUDIES.rglob("*") if path.suffix in (".txt", ".gz"))
-        metafunc.parametrize("real_log", _cases(_captures() + of_studies, of_studies), scope="module")
+        last_of_each = {log.relative_to(STUDIES).parts[0]: log for log in of_studies}.values()
+        others = set(of_studies) - set(last_of_each)
+        metafunc.parametrize("real_log", _cases(_captures() + of_studies, others), scope="module")
 
 
 def _captures():

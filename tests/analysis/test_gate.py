@@ -337,7 +337,6 @@ def test_real_networks_are_judged_as_their_authors_figures_say(networks):
         assert check.outcome != ("failed" if true < 1.05 else "passed")
 
 
-@pytest.mark.thorough
 def test_halves_of_real_repeats_seldom_raise_a_false_alarm(networks):
     def rate(limit, factor=1.0):
         outcomes = []

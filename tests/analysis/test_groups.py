@@ -203,7 +203,6 @@ def test_the_figure_suits_the_factors():
     assert list(scan["curve"].query("series == 'model a'").value) == [3, 6, 34]
 
 
-@pytest.mark.thorough
 def test_five_runs_of_a_network_seldom_get_any_verdict_against_its_other_five(studies):
     """The statistics of `compare`, on every split. One split of each also goes through `compare` itself."""
     recordings = corewatt.open_all(next(studies.rglob("measured_energy_trials.csv")))

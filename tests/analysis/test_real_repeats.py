@@ -19,7 +19,6 @@ def test_only_the_split_along_a_real_difference_gets_a_verdict():
 
 
 @pytest.mark.skipif(not real_repeats.STUDY.is_dir(), reason="the study is not at ../shared/studies")
-@pytest.mark.thorough
 def test_real_repeats_are_seldom_said_to_differ():
     networks = real_repeats.read_networks(real_repeats.STUDY)
     energies = {name: [run.inference_j for run in runs] for name, runs in networks.items()}
