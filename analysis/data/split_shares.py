@@ -59,27 +59,16 @@ class _Problem:
         self._totals = elapsed_s @ self.design / (elapsed_s @ power_mw)
         for _ in range(4):
             weighted = np.column_stack([self.design, power_mw]) / (expected_mw + floor_mw)[:, None]
-            self._reduced = np.asarray(np.linalg.qr(weighted / np.linalg.norm(weighted[:, -1]), mode="r"))
+            self._reduced = np.linalg.qr(weighted / np.linalg.norm(weighted[:, -1]), mode="r")
             expected_mw = self.design @ self.solve({})[0]
 
     def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
         """Coefficients and residual, with the given tiers held at those shares of energy."""
-        design = np.vstack([self._reduced[:, :-1], *(self._holding(*each) for each in shares.items())])
-        return _non_negative_fit(design, np.append(self._reduced[:, -1], np.zeros(len(shares))))
-
-    def residuals(self, tier: int, shares: Floats) -> Floats:
-        """Those of `solve`, with one tier held at each share in turn."""
-        design = np.vstack([self._reduced[:, :-1], np.zeros(len(self.owner))])
-        target, found = np.append(self._reduced[:, -1], 0), []
-        for row in self._holding(tier, shares[:, None]):
-            design[-1] = row
-            found.append(_non_negative_fit(design, target)[1])
-        return np.array(found)
-
-    def _holding(self, tier: int, share: float | Floats) -> Floats:
-        """The row that holds a tier at a share."""
-        row: Floats = _BINDING * self._totals * ((self.owner == tier) - share)
-        return row
+        rows = np.zeros((len(self._reduced) + len(shares), len(self.owner) + 1))
+        rows[: len(self._reduced)] = self._reduced
+        for row, (tier, share) in enumerate(shares.items(), len(self._reduced)):
+            rows[row, :-1] = _BINDING * self._totals * ((self.owner == tier) - share)
+        return _non_negative_fit(rows[:, :-1], rows[:, -1])
 
     def fractions(self, shares: dict[int, float]) -> Floats:
         """By sample and tier."""
@@ -116,7 +105,7 @@ def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Share
 def _quantiles(problem: _Problem, tier: int, prior_share: float, evidence: int) -> Floats:
     """The 2.5th, 50th and 97.5th centiles of one tier's share of energy."""
     shares = special.expit(special.logit(np.clip(prior_share, 1e-9, 1 - 1e-9)) + _LOG_ODDS)
-    residuals = problem.residuals(tier, shares)
+    residuals = np.array([problem.solve({tier: share})[1] for share in shares])
     log_weight = -evidence * np.log(residuals + 1e-9) - (_LOG_ODDS / _PRIOR_SPREAD) ** 2 / 2
     weight = special.softmax(log_weight)
     return np.asarray(np.interp([0.025, 0.5, 0.975], np.cumsum(weight) - weight / 2, shares))

@@ -1,7 +1,6 @@
 """Columns of numpy arrays as Arrow tables. Made from buffers, because `pa.array` would load pandas."""
 
 from functools import cache
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -55,13 +54,12 @@ def _array(values: NDArray[Any] | Coded, kind: pa.DataType) -> pa.Array:
     if kind == _FLAG:
         return pa.Array.from_buffers(kind, len(values), [None, _bits(values)])
     dtype = np.dtype(np.float64 if kind == _REAL else f"int{kind.bit_width}")
-    validity = None
+    valid = None
     if values.dtype.kind == "f":
         valid = np.isfinite(values) if dtype.kind == "f" else np.abs(values) < 2.0 ** (kind.bit_width - 1) - 1
-        if np.count_nonzero(valid) < len(valid):
-            validity = _bits(valid)
         if dtype.kind == "i":
-            values = np.rint(values if validity is None else np.where(valid, values, 0))
+            values = np.where(valid, values, 0).round()
+    validity = None if valid is None or valid.all() else _bits(valid)
     return pa.Array.from_buffers(
         kind, len(values), [validity, pa.py_buffer(np.ascontiguousarray(values, dtype))]
     )
@@ -74,6 +72,6 @@ def _bits(flags: NDArray[Any]) -> pa.Buffer:
 def _strings(texts: list[str]) -> pa.Array:
     # A command's arguments need not be UTF-8, but Arrow's text must be.
     encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int32)
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)

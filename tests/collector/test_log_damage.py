@@ -3,16 +3,14 @@
 import random
 import re
 from collections import defaultdict
-from functools import cache
 from itertools import accumulate
 
-import pyarrow as pa
 import pytest
 
 from corewatt.collector.ingest.build import with_topology
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.sources.powermetrics.reader import PowermetricsReader
-from corewatt.collector.store.arrow import coded_schema, to_batch
+from corewatt.collector.store.arrow import to_table
 from tests.support import logs
 from tests.support.logs import codes, opened
 
@@ -27,11 +25,6 @@ KEYS = {
 SMALL = (("E", (0, 1), (700, 1400)), ("P", (2, 3), (800, 3000)))
 
 
-@cache
-def schema_of(table, names):
-    return pa.schema(each for each in coded_schema(table) if each.name in names)
-
-
 def scanned(data, chunk_bytes=None):
     """For each sample, a dictionary of its values that are not null; and the warning codes."""
     reader, size = PowermetricsReader(imported=True), chunk_bytes or len(data) or 1
@@ -40,8 +33,8 @@ def scanned(data, chunk_bytes=None):
     for batch in batches:
         for table in KEYS.keys() & batch.keys():
             columns = with_topology(batch[table], found.clusters) if table == "clusters" else batch[table]
-            rows = to_batch(schema_of(table, frozenset(columns)), columns, len(columns["sample"]), None)
-            for row in rows.to_pylist():
+            rows = to_table(table, columns, None)
+            for row in rows.select([name for name in rows.column_names if name in columns]).to_pylist():
                 values, key = samples[row.pop("sample")], [row[name] for name in KEYS[table]]
                 values |= {(table, *key, name): value for name, value in row.items() if value is not None}
     return [samples[number] for number in sorted(samples)], {each.code for each in found.warnings}

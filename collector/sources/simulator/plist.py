@@ -66,14 +66,12 @@ class PlistWriter:
             steps = chip.e_steps_mhz if name == "E" else chip.p_steps_mhz
             yield f"<dict>\n<key>name</key><string>{name}-Cluster</string>"
             yield "<key>hw_resid_counters</key><true/>"
-            units = [cluster, *(readings.cores[cpu] for cpu in cpus)]
-            residencies = _residencies(units, steps, elapsed_ns, 1e6, chip.p_powers_down)
-            yield from next(residencies)
+            yield from _residency(cluster, steps, elapsed_ns, 1e6, chip.p_powers_down)
             yield f"<key>online_ratio</key>{_REAL}", (1 - cluster.down).round(9)
             yield "<key>cpus</key>\n<array>"
             for cpu in cpus:
                 yield f"<dict>\n<key>cpu</key><integer>{cpu}</integer>"
-                yield from next(residencies)
+                yield from _residency(readings.cores[cpu], steps, elapsed_ns, 1e6, chip.p_powers_down)
                 yield "</dict>"
             yield "</array>\n</dict>"
         yield "</array>"
@@ -84,25 +82,22 @@ class PlistWriter:
         yield f"<key>combined_power</key>\n{_REAL}", sum(rails.values()) * 1e9 / elapsed_ns
         yield "</dict>\n<key>thermal_pressure</key><string>Nominal</string>\n<key>gpu</key>\n<dict>"
         # The GPU's `freq_hz` is really in MHz.
-        yield from next(_residencies([readings.gpu], chip.gpu_steps_mhz, elapsed_ns, 1.0, False))
+        yield from _residency(readings.gpu, chip.gpu_steps_mhz, elapsed_ns, 1.0, False)
         yield f"<key>gpu_energy</key>{_INTEGER}", readings.gpu_mj.round()
         yield "</dict>\n</dict>\n</plist>"
 
 
-def _residencies(
-    units: list[Residency], steps_mhz: tuple[int, ...], elapsed_ns: Floats, per_mhz: float, with_down: bool
-) -> Iterator[list[tuple[str, Floats]]]:
-    """The lines of each unit, worked out for them all at once."""
-    used, down = np.array([each.used for each in units]), np.array([each.down for each in units])
-    active = used.sum(axis=2)
-    lines = [(f"<key>freq_hz</key>{_REAL}", used @ steps_mhz * per_mhz / np.where(active > 0, active, 1))]
-    states = {"idle": np.maximum(1 - active - down, 0).round(9), "down": down}
+def _residency(
+    unit: Residency, steps_mhz: tuple[int, ...], elapsed_ns: Floats, per_mhz: float, with_down: bool
+) -> _Lines:
+    active = unit.used.sum(axis=1)
+    yield f"<key>freq_hz</key>{_REAL}", unit.used @ steps_mhz * per_mhz / np.where(active > 0, active, 1)
+    states = {"idle": np.maximum(1 - active - unit.down, 0).round(9), "down": unit.down}
     for state in ["idle", "down"] if with_down else ["idle"]:
-        lines.append((f"<key>{state}_ns</key>{_INTEGER}", (states[state] * elapsed_ns).round()))
-        lines.append((f"<key>{state}_ratio</key>{_REAL}", states[state]))
-    used_ns = (used * elapsed_ns[:, None]).round()
-    lines.append((_step_table(steps_mhz), np.stack([used_ns, used], axis=3).reshape(*active.shape, -1)))
-    return ([(text, values[unit]) for text, values in lines] for unit in range(len(units)))
+        yield f"<key>{state}_ns</key>{_INTEGER}", (states[state] * elapsed_ns).round()
+        yield f"<key>{state}_ratio</key>{_REAL}", states[state]
+    used_ns = (unit.used * elapsed_ns[:, None]).round()
+    yield _step_table(steps_mhz), np.dstack([used_ns, unit.used]).reshape(len(elapsed_ns), -1)
 
 
 @cache
