@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.warm_python import lead_a_session
+
 
 def until(condition, patience_s=60):
     """Wait for a true value, and return it."""
@@ -45,10 +47,7 @@ def default_signals():
 def _new_session(command, streams, **keywords):
     def prepare():
         default_signals()
-        if os.isatty(0):
-            os.login_tty(os.dup(0))
-        else:
-            os.setsid()
+        lead_a_session()
 
     stdin, stdout, stderr = streams
     return subprocess.Popen(

@@ -171,15 +171,21 @@ def _fork_for_each_request(channel):
         channel.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
+def lead_a_session():
+    """If the input is a terminal, it becomes the session's own."""
+    if os.isatty(0):
+        os.login_tty(os.dup(0))
+    else:
+        os.setsid()
+
+
 def _begin_session():
     """Leave things as a new Python would find them in a job that a shell had started."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    lead_a_session()
     if os.isatty(0):
-        os.login_tty(os.dup(0))
         sys.stdout.reconfigure(line_buffering=True)
-    else:
-        os.setsid()
 
 
 def _end(status):
