@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 import corewatt
 from corewatt.analysis.core.result import Estimate
@@ -84,7 +84,7 @@ def half_covers(values: Sequence[float]) -> list[bool]:
 
 def expected_half_coverage(runs: int) -> float:
     """For normal data. The other half's mean is as uncertain as this one's, so this is under 95%."""
-    return float(2 * stats.t.cdf(stats.t.ppf(0.975, runs - 1) / math.sqrt(2), runs - 1) - 1)
+    return float(2 * scipy.stats.t.cdf(scipy.stats.t.ppf(0.975, runs - 1) / math.sqrt(2), runs - 1) - 1)
 
 
 def halves_differ(values: Sequence[float]) -> list[bool]:
@@ -112,7 +112,7 @@ def print_spread(networks: dict[str, list[Run]]) -> None:
     rise = rises([run for runs in networks.values() for run in runs])
     spikes = rise[rise > SPIKE]
     print(
-        f"\nSkewness of the runs' power: {stats.skew(scaled):.1f}\n"
+        f"\nSkewness of the runs' power: {scipy.stats.skew(scaled):.1f}\n"
         f"Spikes: {len(spikes) / len(rise):.1%} of {len(rise)} samples, by {spikes.mean():.0%} on average "
         f"and {spikes.max():.0%} at most. As far below the median: {np.mean(rise < -SPIKE):.1%}\n"
     )

@@ -31,6 +31,7 @@ for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+CORES = os.cpu_count() or 1
 ROOT = Path(__file__).parent.parent
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", ROOT.parent / "shared" / "captures"))
 STUDIES = CAPTURES.parent / "studies"
@@ -59,7 +60,7 @@ NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return min(os.cpu_count() or 1, 4) + len(WAITING_FILES)
+    return min(CORES, 4) + len(WAITING_FILES)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -70,6 +71,14 @@ def pytest_xdist_make_scheduler(config, log):
         def _split_scope(self, nodeid):
             file = super()._split_scope(nodeid)
             return next((names[0] for names in WAITING_FILES if Path(file).stem in names), file)
+
+        def _assign_work_unit(self, node):
+            # Busy workers that share a core slow each other, so the extra ones stop after their lists.
+            waited = any(names[0] in self.assigned_work.get(node, ()) for names in WAITING_FILES)
+            if waited and sum(not each.shutting_down for each in self.nodes) > CORES:
+                node.shutdown()
+            else:
+                super()._assign_work_unit(node)
 
     return WaitingTogether(config, log) if config.getoption("dist") == "loadfile" else None
 

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,6 +60,8 @@ def test_pyarrow_sums_the_energy_of_each_recording(thousand, originals, monkeypa
 
 
 def test_duckdb_joins_tables_and_machines_across_all_recordings(thousand, originals, monkeypatch):
+    import duckdb
+
     monkeypatch.chdir(thousand)
     expected = []
     for each in originals:

@@ -9,7 +9,6 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
 import corewatt
 from corewatt.analysis.core.result import number
@@ -25,8 +24,17 @@ LEFT_PX, RIGHT_PX = 56, 10
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def expect(locator):
+    # Every worker collects this file, and only CI needs the library.
+    from playwright import sync_api
+
+    return sync_api.expect(locator)
 
 
 class Timeline:

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
 AWAITING_CELLS = [
     """
@@ -31,6 +30,8 @@ await asyncio.sleep(0, total)
 
 @pytest.mark.thorough
 def test_the_magic_awaits_on_the_loop_of_a_real_kernel(tmp_path, monkeypatch):
+    from jupyter_client.manager import start_new_kernel
+
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     manager, client = start_new_kernel()
     said = []

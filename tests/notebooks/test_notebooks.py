@@ -2,7 +2,6 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 # nbclient leaves its sockets and event loop to the garbage collector.
@@ -10,6 +9,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::Depr
 
 
 def outputs_of(notebook, folder, monkeypatch):
+    from nbclient import NotebookClient
+
     monkeypatch.delenv("MPLBACKEND")
     monkeypatch.setenv("IPYTHONDIR", str(folder / ".ipython"))
     NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()

@@ -35,8 +35,12 @@ class StandIn:
         self.folder = Path(folder)
 
     def install(self):
+        import py_compile
+
         (self.folder / "Volumes").mkdir(parents=True)
-        command = shlex.join([sys.executable, "-IS", __file__, str(self.folder)])
+        # A script would be compiled again at each of its many calls.
+        compiled = py_compile.compile(__file__, self.folder / "hdiutil.pyc", doraise=True)
+        command = shlex.join([sys.executable, "-IS", str(compiled), str(self.folder)])
         (self.folder / "hdiutil").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         (self.folder / "hdiutil").chmod(0o755)
         return self
