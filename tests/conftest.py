@@ -39,21 +39,23 @@ STUDIES = CAPTURES.parent / "studies"
 WAITING_FILES = [
     [
         *("test_ioreport", "test_linux_source", "test_marks", "test_recorder", "test_record_command"),
-        *("test_load", "test_load_commands", "test_watch"),
+        *("test_load", "test_load_commands", "test_watch", "test_harness", "test_load_workloads"),
+        *("test_interrupts", "test_macos", "test_macos_terminal"),
     ],
     [
         *("test_storage", "test_pytest_plugin", "test_doctor", "test_manual", "test_on_macos"),
         *("test_sweep_command", "test_pauses", "test_measure_command", "test_recording_api"),
-        *("test_watch_for_programs", "test_gate_commands"),
+        *("test_watch_for_programs", "test_gate_commands", "test_nothing_is_lost", "test_measure_counts"),
     ],
 ]
 LONGEST_FILES = [
     *("test_truth", "test_report", "test_calibration", "test_every_analysis", "test_disk_images"),
     *("test_answers", "test_gate", "test_log_damage", "test_damaged_recordings", "test_recipes"),
-    *("test_nothing_is_lost", "test_report_commands", "test_explore", "test_figures", "test_dataset"),
-    *("test_checksums", "test_harness", "test_load_workloads", "test_standard_output", "test_magic_await"),
-    *("test_public_api", "test_batches", "test_real_logs", "test_kept_logs", "test_log_dialects"),
-    *("test_sweep", "test_simulator_machine", "test_timeline", "test_sheets", "test_selection"),
+    *("test_report_commands", "test_explore", "test_figures", "test_dataset", "test_checksums"),
+    *("test_standard_output", "test_magic_await", "test_drawing", "test_public_api", "test_batches"),
+    *("test_real_logs", "test_kept_logs", "test_log_dialects", "test_sweep", "test_simulator_machine"),
+    *("test_timeline", "test_sheets", "test_selection", "test_frequency", "test_groups", "test_per_thread"),
+    *("test_processes", "test_scaling", "test_published", "test_sentences", "test_storage_analysis"),
 ]
 NO_CAPTURES = "real logs are not at ../shared/captures or $COREWATT_CAPTURES"
 

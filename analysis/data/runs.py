@@ -32,6 +32,7 @@ from corewatt.collector.model.given import Given
 from corewatt.collector.model.held_qos import spec_as_held
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.tables import to_frame
 
 BACKGROUND = QOS_CLASSES["background"]
 #: The role of the one run that stands for a recording, or a stretch of one, which has none.
@@ -169,7 +170,7 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
         "name": objects(list(map(_name, runs["label"], runs["spec"], runs["qos"], titles))),
     }
     unchanged = stored.select([name for name in stored.column_names if name not in added])
-    return pd.concat([unchanged.to_pandas(), pd.DataFrame(added)], axis=1)
+    return pd.concat([to_frame(unchanged), pd.DataFrame(added)], axis=1)
 
 
 def _load(spec: str | None, kernel: str | None, qos: float) -> Load | None:

@@ -1,6 +1,7 @@
 """One estimate of one command or group, judged by one limit."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from corewatt.analysis.core.result import Estimate
@@ -110,7 +111,9 @@ def _runs_needed(distance: float, margins: list[float], runs: list[int]) -> int:
             for margin, count in zip(margins, runs, strict=True)
         )
     )
-    for count in range(min(runs) + 1, MOST_RUNS_ADVISED + 1):
-        if (fitting.t_quantile(count - 1) + _FOR_FOUR_IN_FIVE) * spread / math.sqrt(count) < distance:
-            return count
-    return MOST_RUNS_ADVISED + 1
+
+    def enough(count: int) -> bool:
+        return (fitting.t_quantile(count - 1) + _FOR_FOUR_IN_FIVE) * spread / math.sqrt(count) < distance
+
+    most = MOST_RUNS_ADVISED + 1
+    return bisect_left(range(most), True, lo=min(min(runs) + 1, most), key=enough)

@@ -21,7 +21,7 @@ from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.arrow import fields_of
 from corewatt.collector.store.explorer import Explorer
 from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
-from corewatt.collector.store.tables import Tables
+from corewatt.collector.store.tables import Tables, to_frame
 
 _BATCH_ROWS = 1 << 19
 _RUN_LABELS = ["run", "label", "kernel", "threads", "qos"]
@@ -141,8 +141,7 @@ class Recording:
         return self.read("files")
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        frame: pd.DataFrame = self.arrow(table, columns).to_pandas()
-        return frame
+        return to_frame(self.arrow(table, columns))
 
     def arrow(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.Table.from_batches(self.batches(table, columns), _schema(table, columns))

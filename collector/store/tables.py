@@ -5,13 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corewatt.collector.model.stream import Columns
 from corewatt.collector.store.table_writer import TableWriter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: With fewer, handing the columns to other threads takes longer than reading them.
+_ROWS_WORTH_THREADS = 10_000
 
 
 class Writer(Protocol):
@@ -53,9 +59,9 @@ class ParquetTables(ABC):
             # An older pyarrow cannot iterate over a file without row groups.
             if file.num_row_groups:
                 stored = set(file.schema_arrow.names)
-                for batch in file.iter_batches(
-                    most_rows, columns=[name for name in schema.names if name in stored]
-                ):
+                columns = [name for name in schema.names if name in stored]
+                threads = file.metadata.num_rows >= _ROWS_WORTH_THREADS
+                for batch in file.iter_batches(most_rows, columns=columns, use_threads=threads):
                     yield _conform(batch, schema)
 
     def row_count(self, table: str) -> int:
@@ -114,6 +120,11 @@ class MixedTables(MemoryTables):
 
     def row_count(self, table: str) -> int:
         return self._places[table].row_count(table) if table in self._places else 0
+
+
+def to_frame(rows: pa.Table | pa.RecordBatch) -> "pd.DataFrame":
+    frame: pd.DataFrame = rows.to_pandas(use_threads=len(rows) >= _ROWS_WORTH_THREADS)
+    return frame
 
 
 def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

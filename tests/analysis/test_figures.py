@@ -13,12 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
+import corewatt
 from corewatt.analysis.core.result import InputInfo, caption
 from corewatt.analysis.figures import lettering, png, style
 from corewatt.analysis.figures.chart import DrawnChart
 from corewatt.collector.model.errors import UsageError
 from corewatt.collector.model.manifest import MachineInfo
-from tests.support.histories import AWKWARD
+from tests.support.histories import AWKWARD, awkward
 
 LONG = "python train.py " + "--a-long-flag=value " * 30 + "LAST"
 
@@ -150,13 +151,14 @@ def test_another_process_at_another_time_writes_the_same_bytes(tmp_path):
         "import sys, corewatt; from tests.support.histories import awkward;"
         "corewatt.analyze.timeline(awkward()).chart('power').save(*sys.argv[1:])"
     )
-    for seed in "12":
-        files = [tmp_path / f"{seed}.{ending}" for ending in ("svg", "pdf", "png")]
-        environment = {**os.environ, "PYTHONHASHSEED": seed, "SOURCE_DATE_EPOCH": seed * 8}
-        root = __file__.rpartition("tests")[0]
-        subprocess.run([sys.executable, "-c", script, *files], env=environment, cwd=root, check=True)
-    for ending in ("svg", "pdf", "png"):
-        assert (tmp_path / f"1.{ending}").read_bytes() == (tmp_path / f"2.{ending}").read_bytes()
+    endings = ("svg", "pdf", "png")
+    ours, theirs = ([tmp_path / f"{whose}.{ending}" for ending in endings] for whose in ("ours", "theirs"))
+    corewatt.analyze.timeline(awkward()).chart("power").save(*ours)
+    environment = {**os.environ, "PYTHONHASHSEED": "12345", "SOURCE_DATE_EPOCH": "11111111"}
+    root = __file__.rpartition("tests")[0]
+    subprocess.run([sys.executable, "-c", script, *theirs], env=environment, cwd=root, check=True)
+    for our, their in zip(ours, theirs, strict=True):
+        assert our.read_bytes() == their.read_bytes()
 
 
 def test_an_unknown_ending_or_size_is_refused_before_anything_is_written(tmp_path):

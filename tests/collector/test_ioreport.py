@@ -42,7 +42,7 @@ seconds = 0.3
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def sampler(tmp_path_factory):
     return build_sampler(tmp_path_factory.mktemp("sampler"))
 

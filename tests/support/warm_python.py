@@ -16,10 +16,10 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 IMPORTED = [
     "corewatt.analysis.report",
@@ -36,12 +36,13 @@ IMPORTED = [
 ]
 #: macOS's frameworks do not survive a fork.
 CAN_FORK = sys.platform == "linux"
+_READ_LATER = {"PATH", "PYTEST_CURRENT_TEST", "TMPDIR"}
 _LONGEST_REQUEST = 1 << 20
 
 
 def _read_at_start(environment):
     """The variables that Python or a library may have read before the fork."""
-    return {name: environment[name] for name in environment.keys() - {"PATH", "PYTEST_CURRENT_TEST"}}
+    return {name: environment[name] for name in environment.keys() - _READ_LATER}
 
 
 class Forked:
@@ -74,7 +75,10 @@ class Forked:
 @contextlib.contextmanager
 def serving():
     """One process does the importing for all the workers. This gives its address."""
-    with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,
+    ):
         listener.bind(address := f"{folder}/socket")
         listener.listen()
         # Python sets its streams up for what they are at its start, so they are pipes already.
@@ -218,6 +222,7 @@ def _serve():
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = None
     sys.path.insert(0, str(Path.cwd()))
     sys.argv[1:] = arguments
     try:

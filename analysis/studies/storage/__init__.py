@@ -35,16 +35,19 @@ _VERDICTS = {
     "unexplained": "it is slower than on another volume, which the write speed does not explain",
 }
 
-_TESTED = needs.Need(
-    "storage tests",
-    lambda each: each.count("files") > 0 or not _tasks([each]).empty or not _space_tests([each]).empty,
-)
+
+def _has_tests(recording: Recording) -> bool:
+    if not recording.count("runs"):
+        return False
+    return (
+        recording.count("files") > 0 or not _tasks([recording]).empty or not _space_tests([recording]).empty
+    )
 
 
 ANALYSIS = Analysis(
     "storage",
     "Storage",
-    needs=[_TESTED],
+    needs=[needs.Need("storage tests", _has_tests)],
     record_with="corewatt storage DIR -o REC",
     method=(
         "Each file gives a rate. They are summed up by a 20% trimmed mean with the 20th and 80th centiles, "
