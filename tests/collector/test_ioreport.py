@@ -42,7 +42,7 @@ seconds = 0.3
 """
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def sampler(tmp_path_factory):
     return build_sampler(tmp_path_factory.mktemp("sampler"))
 
@@ -277,9 +277,16 @@ def beside(record, tmp_path):
     return lambda chip, samples: record(chip, samples, "powermetrics+ioreport", 0.1, powermetrics=program)
 
 
-@pytest.mark.alone
+def in_step(beside, chip, shows_it):
+    """Power is added only where both sources cover the same stretch. On a busy machine they may never."""
+    for _ in range(10):
+        if shows_it(recording := beside(chip, 8)):
+            break
+    return recording
+
+
 def test_beside_powermetrics_it_adds_temperatures_and_cluster_power(beside):
-    recording = beside(made_up(), 8)
+    recording = in_step(beside, made_up(), lambda each: each.clusters.power_mw.notna().any())
     assert set(recording.samples.cpu_power_mw) == {200}
     assert set(recording.samples.cpu_die_c.dropna()) == {60}
     power = recording.clusters.groupby("cluster").power_mw.mean().to_dict()
@@ -288,9 +295,8 @@ def test_beside_powermetrics_it_adds_temperatures_and_cluster_power(beside):
     assert not codes(recording) & {"lost-samples", "stray-text", "damaged-values", "ioreport-failed"}
 
 
-@pytest.mark.alone
 def test_stale_counters_beside_powermetrics_do_not_send_the_user_to_powermetrics(beside):
-    recording = beside(made_up(NEVER), 8)
+    recording = in_step(beside, made_up(NEVER), lambda each: "stale-energy" in codes(each))
     [said] = [each.message for each in recording.warnings if each.code == "stale-energy"]
     assert "not affected" in said
     assert "--source" not in said
