@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.core.wording import listed, told_apart
 from corewatt.analysis.data import remembered
 from corewatt.analysis.data.rails import RAILS, Power, Rail, judge_power
 from corewatt.analysis.data.residency import cluster_arrays
@@ -86,17 +87,24 @@ def power_of(recording: Recording) -> Power:
 def with_energy(recordings: Sequence[Recording], rail: Rail | None) -> tuple[list[Recording], list[Notice]]:
     """The recordings that give an energy on that rail, or on any, and the reason for each of the others."""
     usable, reasons = [], []
+    by_rails: dict[str, list[str]] = {}
     for recording in recordings:
         power = power_of(recording.whole)
         if power.on(rail).scope:
             usable.append(recording)
         elif rail and power.rails:
-            known = ", ".join(each.name for each in power.rails)
-            message = f"{recording.name} has no sound {rail.title} power. Its rails are: {known}."
-            reasons.append(Notice("no-such-rail", message))
+            by_rails.setdefault(", ".join(each.name for each in power.rails), []).append(recording.name)
         elif power.problem:
             reasons.append(power.problem)
+    if rail:
+        reasons += [_no_such_rail(rail, names, known) for known, names in by_rails.items()]
     return usable, reasons
+
+
+def _no_such_rail(rail: Rail, names: list[str], known: str) -> Notice:
+    has, its = ("has", "Its") if len(names) == 1 else ("have", "Their")
+    message = f"{listed(told_apart(names))} {has} no sound {rail.title} power. {its} rails are: {known}."
+    return Notice("no-such-rail", message)
 
 
 def with_cpu_power(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Notice]]:

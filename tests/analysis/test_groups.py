@@ -251,3 +251,16 @@ def test_no_two_series_of_bars_share_a_colour():
 def test_each_of_sixty_groups_is_drawn():
     chart = analyze.compare(study({f"m{each}": [1] for each in range(60)}), by="model").charts[0]
     assert chart.table.group.nunique() == 60
+
+
+def test_logs_that_lack_the_same_rail_share_one_warning(studies):
+    logs = sorted(studies.rglob("00[1-5]_*_repeat1.txt"))
+
+    def said(*inputs):
+        [warning] = [each for each in analyze.energy(*inputs, rail="dram").warnings if "DRAM" in each.message]
+        assert warning.code == "no-such-rail"
+        return warning.message
+
+    lack = "no sound DRAM power. {} rails are: cpu, gpu, ane, combined."
+    assert said(logs[0]) == f"{logs[0].name} has {lack.format('Its')}"
+    assert said(*logs) == f"{'; '.join(log.name for log in logs[:3])}; and 2 more have {lack.format('Their')}"
