@@ -64,11 +64,15 @@ class _Problem:
 
     def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
         """Coefficients and residual, with the given tiers held at those shares of energy."""
-        rows = np.zeros((len(self._reduced) + len(shares), len(self.owner) + 1))
-        rows[: len(self._reduced)] = self._reduced
-        for row, (tier, share) in enumerate(shares.items(), len(self._reduced)):
-            rows[row, :-1] = _BINDING * self._totals * ((self.owner == tier) - share)
-        return _non_negative_fit(rows[:, :-1], rows[:, -1])
+        return self.solve_each(list(shares), np.array([list(shares.values())]))[0]
+
+    def solve_each(self, tiers: list[int], shares: Floats) -> list[tuple[Floats, float]]:
+        """`solve` for each row of `shares`, which has a column for each of `tiers`."""
+        owned = np.equal.outer(tiers, self.owner)
+        holding = _BINDING * self._totals * (owned - shares[:, :, None])
+        designs = np.hstack([np.tile(self._reduced[:, :-1], (len(shares), 1, 1)), holding])
+        target = np.append(self._reduced[:, -1], np.zeros(len(tiers)))
+        return [_non_negative_fit(design, target) for design in designs]
 
     def fractions(self, shares: dict[int, float]) -> Floats:
         """By sample and tier."""
@@ -105,7 +109,7 @@ def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Share
 def _quantiles(problem: _Problem, tier: int, prior_share: float, evidence: int) -> Floats:
     """The 2.5th, 50th and 97.5th centiles of one tier's share of energy."""
     shares = special.expit(special.logit(np.clip(prior_share, 1e-9, 1 - 1e-9)) + _LOG_ODDS)
-    residuals = np.array([problem.solve({tier: share})[1] for share in shares])
+    residuals = np.array([residual for _, residual in problem.solve_each([tier], shares[:, None])])
     log_weight = -evidence * np.log(residuals + 1e-9) - (_LOG_ODDS / _PRIOR_SPREAD) ** 2 / 2
     weight = special.softmax(log_weight)
     return np.asarray(np.interp([0.025, 0.5, 0.975], np.cumsum(weight) - weight / 2, shares))

@@ -74,8 +74,7 @@ def _table(recordings: Sequence[Recording]) -> pd.DataFrame:
         "loads": pd.Series([(load,) if load else () for load in runs.load], runs.index, dtype=object),
     }
     columns = ["input", "trial", *_FIRST, *_LEAST, *_GREATEST, *_SUMMED, "qos", "loads"]
-    own = runs[[name for name in columns if name not in added]]
-    trials = pd.concat([own, pd.DataFrame(added)], axis=1)[columns]
+    trials = pd.DataFrame({name: added[name] if name in added else runs[name] for name in columns})
     if not runs.alone.all():
         trials = _merged(trials)
     return trials.sort_values(["input", "trial"], ignore_index=True)

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -28,6 +29,21 @@ def render_page(
     explorers: Mapping[str, str],
 ) -> str:
     """`pictures` holds each figure's SVG, by name. `explorers` names the input of each zoomable page."""
+    page = _template().render(
+        contents=contents,
+        pictures=pictures,
+        formats=formats,
+        size=size,
+        explorers=explorers,
+        most_listed=_INPUTS_LISTED,
+        estimate_headings=ROW_HEADINGS,
+        version=installation.version(),
+    )
+    return lettering.printable(page)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -45,17 +61,7 @@ def render_page(
         "split_after": _split_after,
         "counted": counted,
     }
-    page = environment.get_template("page.html").render(
-        contents=contents,
-        pictures=pictures,
-        formats=formats,
-        size=size,
-        explorers=explorers,
-        most_listed=_INPUTS_LISTED,
-        estimate_headings=ROW_HEADINGS,
-        version=installation.version(),
-    )
-    return lettering.printable(page)
+    return environment.get_template("page.html")
 
 
 def _split_after(entries: Sequence[object], count: int) -> tuple[Sequence[object], Sequence[object]]:
