@@ -15,6 +15,7 @@ from corewatt.analysis.data.trials import read_trials
 from corewatt.collector.loads import reports, spawn
 from corewatt.collector.model import installation
 from tests.support.checksums import CHECKSUMS
+from tests.support.in_process import invoke
 from tests.support.loads import ON_MAC, install_tool, run
 from tests.support.macos import native, python
 
@@ -86,9 +87,9 @@ def test_a_recording_and_its_analyses_go_by_the_qos_that_held(cli, tmp_path, mon
 
 
 @pytest.mark.parametrize(("qos", "warned"), [(33, True), (25, True), (17, False)])
-def test_a_recording_from_before_the_check_says_that_its_high_qos_did_not_hold(cli, tmp_path, qos, warned):
-    cli("record", "--source", "none", "--load", f"int:loops=9,qos={qos}", "-o", "a.cw")
+def test_a_recording_from_before_the_check_says_that_its_high_qos_did_not_hold(tmp_path, qos, warned):
     folder = tmp_path / "a.cw"
+    invoke("record", "--source", "none", "--load", f"int:loops=9,qos={qos}", "-o", folder)
     events = [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
     for stored in (each for event in events for each in event.get("runs", ())):
         del stored["qos_requested"], stored["priority"]
