@@ -59,7 +59,7 @@ class _Problem:
         self._totals = elapsed_s @ self.design / (elapsed_s @ power_mw)
         for _ in range(4):
             weighted = np.column_stack([self.design, power_mw]) / (expected_mw + floor_mw)[:, None]
-            self._reduced = np.linalg.qr(weighted / np.linalg.norm(weighted[:, -1]), mode="r")
+            self._reduced = np.asarray(np.linalg.qr(weighted / np.linalg.norm(weighted[:, -1]), mode="r"))
             expected_mw = self.design @ self.solve({})[0]
 
     def solve(self, shares: dict[int, float]) -> tuple[Floats, float]:
