@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.core.wording import listed, told_apart
+from corewatt.analysis.core.wording import listed
 from corewatt.analysis.data import remembered
 from corewatt.analysis.data.rails import RAILS, Power, Rail, judge_power
 from corewatt.analysis.data.residency import cluster_arrays
@@ -102,8 +102,11 @@ def with_energy(recordings: Sequence[Recording], rail: Rail | None) -> tuple[lis
 
 
 def _no_such_rail(rail: Rail, names: list[str], known: str) -> Notice:
-    has, its = ("has", "Its") if len(names) == 1 else ("have", "Their")
-    message = f"{listed(told_apart(names))} {has} no sound {rail.title} power. {its} rails are: {known}."
+    lack = f"no sound {rail.title} power"
+    if len(names) == 1:
+        message = f"{names[0]} has {lack}. Its rails are: {known}."
+    else:
+        message = f"{len(names):,} inputs have {lack}: {listed(names)}. Their rails are: {known}."
     return Notice("no-such-rail", message)
 
 

@@ -253,7 +253,7 @@ def test_each_of_sixty_groups_is_drawn():
     assert chart.table.group.nunique() == 60
 
 
-def test_logs_that_lack_the_same_rail_share_one_warning(studies):
+def test_logs_that_lack_the_same_rail_share_one_warning(studies, tmp_path):
     logs = sorted(studies.rglob("00[1-5]_*_repeat1.txt"))
 
     def said(*inputs):
@@ -261,6 +261,12 @@ def test_logs_that_lack_the_same_rail_share_one_warning(studies):
         assert warning.code == "no-such-rail"
         return warning.message
 
-    lack = "no sound DRAM power. {} rails are: cpu, gpu, ane, combined."
-    assert said(logs[0]) == f"{logs[0].name} has {lack.format('Its')}"
-    assert said(*logs) == f"{'; '.join(log.name for log in logs[:3])}; and 2 more have {lack.format('Their')}"
+    rails = "rails are: cpu, gpu, ane, combined."
+    assert said(logs[0]) == f"{logs[0].name} has no sound DRAM power. Its {rails}"
+    first = "; ".join(log.name for log in logs[:3])
+    assert said(*logs) == f"5 inputs have no sound DRAM power: {first}; and 2 more. Their {rails}"
+    namesakes = [tmp_path / folder / "trial.txt" for folder in "ab"]
+    for log, namesake in zip(logs, namesakes, strict=False):
+        namesake.parent.mkdir()
+        namesake.write_bytes(log.read_bytes())
+    assert said(*namesakes) == f"2 inputs have no sound DRAM power: trial.txt. Their {rails}"
