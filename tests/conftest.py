@@ -204,8 +204,9 @@ def warm_python(pytestconfig):
 def cli(tmp_path, warm_python):
     """Run the real command in the test's own folder, and check its exit status.
 
-    With `fresh=True`, a changed environment, or a keyword for `subprocess.run` other than `stdin` and
-    `text`, it gets a new interpreter. `largest_file` is a limit in bytes, as a full disk would set.
+    With `fresh=True`, a changed variable other than `PATH` and `TMPDIR`, or a keyword for `subprocess.run`
+    other than `stdin` and `text`, it gets a new interpreter. `largest_file` is a limit in bytes, as a full
+    disk would set.
     """
 
     def run(*arguments, status=0, fresh=False, largest_file=None, **keywords):
