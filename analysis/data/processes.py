@@ -8,6 +8,7 @@ import pandas as pd
 
 from corewatt.analysis.data.samples import samples_of
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.tables import to_frame
 
 DEAD, DEAD_COALITION = "DEAD_TASKS", "DEAD_TASKS_COALITION"
 RATES = ["energy_impact", "interrupt_wakeups_per_s", "idle_wakeups_per_s"]
@@ -67,7 +68,7 @@ def _pieces(
     numbered = parts.assign(part=np.arange(len(parts)))
     for batch in recording.batches(table, ["sample", *_CPU, *columns]):
         for first in range(0, len(batch), _ROWS_AT_ONCE):
-            rows = batch.slice(first, _ROWS_AT_ONCE).to_pandas().merge(numbered, on="sample")
+            rows = to_frame(batch.slice(first, _ROWS_AT_ONCE)).merge(numbered, on="sample")
             if len(rows):
                 yield rows
 

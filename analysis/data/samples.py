@@ -14,6 +14,7 @@ from corewatt.analysis.data.residency import cluster_arrays
 from corewatt.analysis.data.rest import Rest, judge_rest
 from corewatt.analysis.stats.fitting import Flags, Floats, Integers
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.wording import counted
 from corewatt.collector.store.recording import Recording
 
 
@@ -106,7 +107,7 @@ def _no_such_rail(rail: Rail, names: list[str], known: str) -> Notice:
     if len(names) == 1:
         message = f"{names[0]} has {lack}. Its rails are: {known}."
     else:
-        message = f"{len(names):,} inputs have {lack}: {listed(names)}. Their rails are: {known}."
+        message = f"{counted(len(names), 'input')} have {lack}: {listed(names)}. Their rails are: {known}."
     return Notice("no-such-rail", message)
 
 

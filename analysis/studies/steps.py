@@ -18,6 +18,7 @@ from corewatt.analysis.data.samples import samples_of
 from corewatt.analysis.figures.steps import STRAIGHT, step_charts
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.store.recording import Recording
+from corewatt.collector.store.tables import to_frame
 
 #: It is worth a warning when this share of the work is known only by steps that read this much too high.
 _MOSTLY, _NOTABLE, _FEWEST_BUSY = 0.25, 0.03, 5
@@ -117,8 +118,8 @@ def _seconds_at_steps(recording: Recording) -> Iterator[pd.DataFrame]:
     weights, clusters = _weights(recording)
     units = pa.array(list(weights.columns), pa.string())
     for batch in recording.batches("dvfs", ["sample", "unit", "freq_mhz", "time_pct"]):
-        rows = batch.set_column(1, "unit", pc.index_in(batch["unit"], units)).drop_null().to_pandas()
-        rows["position"] = weights.index.get_indexer(rows["sample"])
+        rows = to_frame(batch.set_column(1, "unit", pc.index_in(batch["unit"], units)).drop_null())
+        rows["position"] = weights.index.get_indexer(pd.Index(rows["sample"]))
         rows = rows[rows.position >= 0]
         seconds = rows.time_pct / 100 * weights.to_numpy()[rows.position, rows.unit]
         sums = seconds.groupby([rows.unit, rows.freq_mhz]).sum().reset_index(name="active_s")
