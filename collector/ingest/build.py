@@ -13,16 +13,16 @@ from typing import IO, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from corewatt.collector.ingest.noted import Noted
 from corewatt.collector.ingest.run_tables import (
     coverage_warnings,
     event_warnings,
+    interrupt_paused_runs,
     run_tables,
-    with_paused_runs,
 )
 from corewatt.collector.ingest.stamp_times import Repeats, StampTimes
 from corewatt.collector.ingest.timeaxis import SampleMarks, StreamClock, TimeAxis, build_axis, read_clocks
 from corewatt.collector.model.errors import Notice
-from corewatt.collector.model.events import Event
 from corewatt.collector.model.manifest import Cluster, MachineInfo, Manifest
 from corewatt.collector.model.plausibility import Wrong, residency_warnings, what_is_wrong
 from corewatt.collector.model.schema import SCHEMAS
@@ -73,12 +73,12 @@ class AddedPower:
 def build(
     reader: StreamReader,
     streams: Mapping[int, Iterable[bytes]],
-    events: Sequence[Event],
+    noted: Noted,
     manifest: Manifest,
     tables: Tables,
 ) -> Manifest:
-    events = with_paused_runs(events)
-    clocks = read_clocks(events)
+    interrupt_paused_runs(noted)
+    clocks = read_clocks(noted.events)
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
     with (
         tables.writer(manifest.id) as writer,
@@ -110,15 +110,14 @@ def build(
                 writer.add("clusters", added.settled(clusters))
             if "cores" in batch:
                 writer.add("cores", with_tier(batch["cores"], found.clusters))
-        if any(event["event"] not in ("warning", "columns") for event in events):
-            for table, rows in run_tables(events, axis, manifest.id).items():
-                writer.add_table(table, rows)
-    timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(events, axis)]
+        for table, rows in run_tables(noted, axis, manifest.id):
+            writer.add_table(table, rows)
+    timing_warnings = [*_gap_warnings(axis), *axis.warnings, *coverage_warnings(noted.runs, axis)]
     return _described(
         manifest,
         found,
         [
-            *event_warnings(events),
+            *event_warnings(noted.events),
             *found.warnings,
             *added.warnings(),
             *repeats.warnings(),

@@ -22,6 +22,7 @@ import xxhash
 import zstandard
 
 from corewatt.collector.ingest.build import build
+from corewatt.collector.ingest.noted import read_noted
 from corewatt.collector.model import events, installation
 from corewatt.collector.model.errors import CorewattError, NotALogError, Notice, UsageError
 from corewatt.collector.model.manifest import Manifest
@@ -276,7 +277,8 @@ def _read(
     blank = Manifest(recording_id, source.name, status="complete", corewatt_version=installation.version())
     try:
         with closing(chunks):
-            manifest = build(reader, {0: _reported(chunks, size, progress)}, noted, blank, tables)
+            streams = {0: _reported(chunks, size, progress)}
+            manifest = build(reader, streams, read_noted(noted), blank, tables)
     except CorewattError as error:
         raise type(error)(f"{log.name}: {error}") from error
     if not reader.findings().recognised:

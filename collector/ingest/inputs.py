@@ -12,6 +12,7 @@ import xxhash
 from corewatt.collector.ingest import beside_logs
 from corewatt.collector.ingest.build import build
 from corewatt.collector.ingest.importer import CHUNK_BYTES, EmptyLogError, LogFile, scan_log
+from corewatt.collector.ingest.noted import Noted
 from corewatt.collector.ingest.recovery import recover
 from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.ingest.upgrade import read_again
@@ -65,9 +66,8 @@ def open_table(name: Path, data: bytes, columns: ColumnChoice) -> Recording:
     tables = ColumnTables()
     blank = Manifest(xxhash.xxh3_128_hexdigest(data), POWER_TABLE.name, status="complete")
     try:
-        manifest = build(
-            registry.reader_for(blank.source, read_columns(columns)), {0: [data]}, [], blank, tables
-        )
+        reader = registry.reader_for(blank.source, read_columns(columns))
+        manifest = build(reader, {0: [data]}, Noted(), blank, tables)
     except CorewattError as error:
         raise type(error)(f"{name}: {error}") from error
     return Recording(name, manifest, tables)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -212,8 +211,7 @@ def _keep_aside(file: Path) -> str:
 
 def _reconstructed(path: Path) -> Manifest:
     """What is sound in the old manifest, then what the recorder noted, then what the files show."""
-    noted = [each for each in event_file.read_events(path) if each["event"] != "arrivals"]
-    start = next((each for each in noted if each["event"] == "start"), {})
+    start = next((each for each in event_file.read_events(path) if each["event"] == "start"), {})
     fields = manifest.salvage(path, start)
     named = (each for each in (fields.get("source"), start.get("source")) if isinstance(each, str))
     source = fields["source"] = next(filter(registry.find, named), None) or _source(
@@ -222,7 +220,7 @@ def _reconstructed(path: Path) -> Manifest:
     fields.setdefault("id", _id(path, source))
     fields.setdefault("simulated", source.startswith("simulate"))
     if "status" not in fields:
-        fields["status"] = _status(path, noted)
+        fields["status"] = _status(path) if start else "complete"
         message = f"{manifest.FILE_NAME} was lost, and its status, {fields['status']}, is inferred."
         fields["warnings"] = [] if registry.is_imported(source) else [Notice("status-inferred", message)]
     return Manifest(**fields)
@@ -262,12 +260,14 @@ def _id(path: Path, source: str) -> str:
     )
 
 
-def _status(path: Path, noted: list[dict[str, Any]]) -> str:
-    if not any(each["event"] == "start" for each in noted):
-        return "complete"
+def _status(path: Path) -> str:
+    """That of a recorder's recording."""
     if not any((path / f"{name}.parquet").exists() for name in ALWAYS_WRITTEN):
         return "recording"
-    last = next((each for each in reversed(noted) if each["event"] in ("trial", "begin")), None)
+    last, failed = None, False
+    for event in event_file.read_events(path):
+        if event["event"] in ("trial", "begin"):
+            last = event
+        failed |= event.get("code") == "recording-failed"
     cut = last and (last["event"] == "begin" or any(run.get("interrupted") for run in last["runs"]))
-    failed = any(each.get("code") == "recording-failed" for each in noted)
     return "interrupted" if cut or failed else "complete"

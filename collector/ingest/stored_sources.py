@@ -6,8 +6,7 @@ from pathlib import Path
 import xxhash
 
 from corewatt.collector.ingest.build import build
-from corewatt.collector.ingest.timeaxis import with_arrivals_packed
-from corewatt.collector.model import events
+from corewatt.collector.ingest.noted import Noted, read_noted
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import FILE_NAME, Manifest, repair_command
 from corewatt.collector.sources import registry
@@ -27,11 +26,6 @@ def read_manifest(path: Path) -> Manifest:
             f"Upgrade corewatt or, if {FILE_NAME} is damaged, run: {repair_command(path)}"
         )
     return manifest
-
-
-def stored_events(path: Path, unread: list[int] | None = None) -> list[events.Event]:
-    """With the trials that a kill cut short marked so. `unread` is as for `read_events`."""
-    return events.with_cut_trials(with_arrivals_packed(event_file.read_events(path, unread)))
 
 
 class Sources:
@@ -55,28 +49,28 @@ class Sources:
             return self._build(self._read_events(), tables, past_damage)
         except _MISSHAPEN:
             # If the events were not the cause, this raises the same error again.
-            built = self._build([], tables, past_damage)
+            built = self._build(Noted(), tables, past_damage)
             self.faults[event_file.FILE_NAME] = "has an event that cannot be understood"
             return built
 
-    def _read_events(self) -> list[events.Event]:
+    def _read_events(self) -> Noted:
         unread: list[int] = []
-        found = stored_events(self._path, unread)
+        noted = read_noted(event_file.read_events(self._path, unread))
         # A kill or a full disk may leave half of the last line.
         if unread and self._manifest.status != "complete" and not self._ends_with_a_whole_line():
             unread.pop()
         if unread:
             self.faults[event_file.FILE_NAME] = f"is damaged at line {unread[0]:,}"
-        return found
+        return noted
 
     def _ends_with_a_whole_line(self) -> bool:
         with (self._path / event_file.FILE_NAME).open("rb") as file:
             file.seek(-1, 2)
             return file.read() == b"\n"
 
-    def _build(self, noted: list[events.Event], tables: Tables, past_damage: bool) -> Manifest:
-        started = {each["stream"] for each in noted if each["event"] == "start"}
-        arrived = {each["stream"]: each["rows"] for each in noted if each["event"] == "arrivals"}
+    def _build(self, noted: Noted, tables: Tables, past_damage: bool) -> Manifest:
+        started = {each["stream"] for each in noted.events if each["event"] == "start"}
+        arrived = {each["stream"]: each["rows"] for each in noted.events if each["event"] == "arrivals"}
         stored = raw.stream_paths(self._path)
         numbers = sorted({0, *started, *stored})
 
@@ -96,7 +90,7 @@ class Sources:
                 self.faults[self._name(number)] = stream.fault
 
         streams = {number: chunks(number) for number in numbers}
-        columns = next((event["columns"] for event in noted if event["event"] == "columns"), None)
+        columns = next((event["columns"] for event in noted.events if event["event"] == "columns"), None)
         reader = registry.reader_for(self._manifest.source, columns)
         built = build(reader, streams, noted, self._manifest, tables)
         if not self._imported and not self._manifest.checksums:

@@ -4,11 +4,9 @@ Within a segment, time is the sum of measured elapsed times. Each segment is anc
 times of its samples (for an imported log, see `stamp_times`). Zero is the start of the first sample.
 """
 
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,28 +75,13 @@ class TimeAxis:
     #: Where each recorder's last sample ends.
     reached_s: Mapping[int, float] = field(default_factory=dict)
 
-    def place(self, stream: int, uptime_ns: Iterable[int]) -> Floats:
-        return self.clocks[stream].seconds(np.fromiter(uptime_ns, np.int64)) + self.shifts[stream]
+    def place(self, stream: int, uptime_ns: Sequence[int] | NDArray[np.int64]) -> Floats:
+        return self.clocks[stream].seconds(np.asarray(uptime_ns, np.int64)) + self.shifts[stream]
 
-    def segment_at(self, seconds: float) -> int:
+    def segments_at(self, seconds: Floats) -> NDArray[np.int32]:
         if not len(self.segment):
-            return 0
-        return int(self.segment[max(int(np.searchsorted(self.start_s, seconds, side="right")) - 1, 0)])
-
-
-def with_arrivals_packed(events: Iterable[Event]) -> list[Event]:
-    """The events, with each stream's arrivals as one array. A day's are too many for Python lists."""
-    others: list[Event] = []
-    packed: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
-    for event in events:
-        if event["event"] == "arrivals":
-            packed[event["stream"]].extend(chain.from_iterable(event["rows"]))
-        else:
-            others.append(event)
-    return others + [
-        {"event": "arrivals", "stream": stream, "rows": np.asarray(rows).reshape(-1, 4)}
-        for stream, rows in packed.items()
-    ]
+            return np.zeros(len(seconds), np.int32)
+        return self.segment[np.maximum(np.searchsorted(self.start_s, seconds, side="right") - 1, 0)]
 
 
 def read_clocks(events: Iterable[Event]) -> dict[int, StreamClock]:

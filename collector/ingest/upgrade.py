@@ -3,7 +3,6 @@
 What needs neither of those is in `store/upgrade.py`.
 """
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corewatt.collector.ingest.run_tables import event_warnings, with_paused_runs
-from corewatt.collector.ingest.stored_sources import Sources, stored_events
+from corewatt.collector.ingest.noted import read_noted
+from corewatt.collector.ingest.run_tables import event_warnings, interrupt_paused_runs
+from corewatt.collector.ingest.stored_sources import Sources
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.manifest import Manifest
 from corewatt.collector.model.plausibility import TEMPERATURE_COLUMNS, without_dead_sensors
@@ -21,6 +21,7 @@ from corewatt.collector.model.stream import Columns
 from corewatt.collector.sources import registry
 from corewatt.collector.sources.powermetrics.reader import MACOS_12
 from corewatt.collector.store.checksums import table_faults
+from corewatt.collector.store.event_file import read_events
 from corewatt.collector.store.tables import FolderTables, MemoryTables, ParquetTables, Tables
 
 #: The releases that misread are those that did not write this column.
@@ -50,14 +51,15 @@ def with_sleep_noted(folder: Path, manifest: Manifest, tables: ParquetTables) ->
         if not file.num_row_groups:
             return manifest, tables
         stored = file.read()
-    events = with_paused_runs(stored_events(folder))
-    notices = [each for each in event_warnings(events) if each.code == "paused-runs"]
-    runs = [run for event in events if event["event"] == "trial" for run in event["runs"]]
+    noted = read_noted(read_events(folder))
+    interrupt_paused_runs(noted)
+    notices = [each for each in event_warnings(noted.events) if each.code == "paused-runs"]
+    runs = list(noted.runs)
     if not notices or len(runs) != len(stored):
         return manifest, tables
     corrected = {
-        "interrupted": [run["interrupted"] for run in runs],
-        "details": [json.dumps(run["details"]) if run["details"] else None for run in runs],
+        "interrupted": [run.interrupted for run in runs],
+        "details": [run.details_json for run in runs],
     }
     for name, values in corrected.items():
         field = stored.field(name)

@@ -4,13 +4,11 @@ Each is an object with an `event` key. docs/format.md lists the kinds. Every `_n
 machine's uptime clock.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from corewatt.collector.model.errors import Notice
-from corewatt.collector.model.marks import with_written_marks
 
 #: The key of a run's `details` that holds the counters of its first process, where that ran others.
 WITHOUT_CHILDREN = "without_children"
@@ -19,6 +17,9 @@ WITHOUT_CHILDREN = "without_children"
 TierCounters = dict[str, float | None]
 
 Event = dict[str, Any]
+
+_ALWAYS_STORED = {"kernel", "label", "spec", "qos"}
+_UNSET: tuple[object, ...] = (None, [])
 
 
 class Instant(NamedTuple):
@@ -106,7 +107,8 @@ def arrivals(stream: int, rows: Sequence[tuple[int, Instant]]) -> Event:
 
 def trial(stream: int, runs: Sequence[RunResult], **labels: object) -> Event:
     """Runs that began together. `labels` are columns of `runs`, or a plan's own notes."""
-    return {"event": "trial", "stream": stream, **labels, "runs": [_run(run) for run in runs]}
+    stored = _mark if labels.get("role") == "mark" else _run
+    return {"event": "trial", "stream": stream, **labels, "runs": [stored(run) for run in runs]}
 
 
 def begin(stream: int, runs: Sequence[RunResult], **labels: object) -> Event:
@@ -118,6 +120,11 @@ def _run(run: RunResult) -> dict[str, Any]:
     # `asdict` would copy every stay of every thread.
     nested = {name: [vars(each) for each in getattr(run, name)] for name in ("files", "warnings")}
     return vars(run) | nested | {"threads": [_thread(each) for each in run.threads]}
+
+
+def _mark(run: RunResult) -> dict[str, Any]:
+    """Without the many fields that only a load fills, since there may be a million marks."""
+    return {name: value for name, value in _run(run).items() if name in _ALWAYS_STORED or value not in _UNSET}
 
 
 def _thread(thread: ThreadResult) -> dict[str, Any]:
@@ -149,63 +156,3 @@ def declared(**columns: object) -> Event:
 
 def warning(notice: Notice) -> Event:
     return {"event": "warning", **asdict(notice)}
-
-
-def _with_late_counts(events: Sequence[Event]) -> Sequence[Event]:
-    late: dict[tuple[int, int | None], dict[str, float]] = {}
-    for event in events:
-        if event["event"] == "counts":
-            late.setdefault((event["stream"], event["serial"]), {}).update(event["counts"])
-
-    def counted(event: Event) -> Event:
-        if event["event"] != "trial" or not (found := late.get((event["stream"], event.get("serial")))):
-            return event
-        [run] = event["runs"]
-        details = run["details"] | {"counts": run["details"].get("counts", {}) | found}
-        return event | {"runs": [run | {"details": details}]}
-
-    return list(map(counted, events)) if late else events
-
-
-def _amended(events: Sequence[Event]) -> Sequence[Event]:
-    late: dict[tuple[int, int | None], list[Event]] = {}
-    for event in events:
-        for serial in event["serials"] if event["event"] == "amend" else ():
-            late.setdefault((event["stream"], serial), []).append(event)
-
-    def amended(trial: Event) -> Event:
-        for change in late.get((trial["stream"], trial.get("serial")), ()):
-            runs = [run | {"details": run["details"] | change["details"]} for run in trial["runs"]]
-            trial = trial | {"runs": runs, "role": change["role"] or trial["role"]}
-        return trial
-
-    return [amended(event) if event["event"] == "trial" else event for event in events] if late else events
-
-
-def with_cut_trials(events: Sequence[Event]) -> list[Event]:
-    """The events, with each trial in its final form: with its marks and counts, or cut short by a kill.
-
-    One that only began is `interrupted`, and ends with the last sample. A plan's trial whose last sample
-    never arrived has no energy, so it counts as cut too, and `--resume` runs it again.
-    """
-    ended = {(each["stream"], each.get("serial")) for each in events if each["event"] == "trial"}
-    arrived = (each for each in events if each["event"] == "arrivals" and len(each["rows"]))
-    last_ns = {each["stream"]: int(each["rows"][-1][1]) for each in arrived}
-
-    def judged(event: Event) -> Event:
-        if event["event"] == "begin" and (event["stream"], event["serial"]) not in ended:
-            end_ns = last_ns.get(event["stream"], 0)
-            cut = [run | {"end_ns": max(end_ns, run["start_ns"])} for run in event["runs"]]
-        elif (
-            event["event"] == "trial"
-            and "plan_trial" in event
-            and any(run["end_ns"] > last_ns.get(event["stream"], math.inf) for run in event["runs"])
-        ):
-            cut = event["runs"]
-        else:
-            return event
-        return event | {"event": "trial", "runs": [run | {"interrupted": True} for run in cut]}
-
-    events = _amended(_with_late_counts(with_written_marks(events, last_ns)))
-    # A trial with no runs says that what began could not be started.
-    return [each for each in map(judged, events) if each["event"] != "begin" and each.get("runs", True)]

@@ -4,12 +4,15 @@ The lines of a command lie between its `begin` and its `trial` event. Nothing is
 """
 
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from corewatt.collector.model.errors import Notice
+from corewatt.collector.model.events import Event
 from corewatt.collector.model.factors import NAME, add_counts, read_count, read_factor
+from corewatt.collector.model.noted_runs import NotedRun, as_json
 from corewatt.collector.model.wording import counted
 
 MAX_MARKS = 1_000_000
@@ -18,8 +21,6 @@ MAX_LINE_BYTES = 4096
 _NAME = re.compile(NAME)
 #: A word, in which quotes may hold spaces: at its start, or after `=`.
 _WORD = re.compile(r"""(?:[^\s=]+=)?(?:"[^"]*"|'[^']*')(?!\S)|\S+""")
-
-Event = dict[str, Any]
 
 # Their messages are filled in with the number of cases, and the first.
 _DROPPED = Notice(
@@ -85,15 +86,15 @@ def _unquoted(text: str) -> str:
 
 
 @dataclass(slots=True)
-class _Mark:
+class _OpenMark:
     label: str
-    start_ns: int
+    #: It is `interrupted` until it ends.
+    run: NotedRun
     details: dict[str, Any]
-    end_ns: int | None = None
 
 
 @dataclass
-class _Tally:
+class Tally:
     """Over the whole recording. For each warning: how often it applied, and its first case."""
 
     marks: int = 0
@@ -116,16 +117,17 @@ class _Tally:
         ]
 
 
-class _Lines:
-    """Those of one run of a command."""
+class CommandLines:
+    """The lines of one run of a command, whose trial has the event `begin`."""
 
-    def __init__(self, tally: _Tally) -> None:
-        self._tally = tally
-        self.marks: list[_Mark] = []
-        self.details: dict[str, Any] = {}
+    def __init__(self, begin: Event, tally: Tally) -> None:
+        self.serial, self._tally = begin["serial"], tally
+        self._fields = {key: begin.get(key) for key in ("stream", "repeat", "power_mode")} | {"role": "mark"}
+        self._marks: list[NotedRun] = []
+        self._details: dict[str, Any] = {}
         #: Both in order of beginning. The first may still hold marks that have ended.
-        self._open: list[_Mark] = []
-        self._open_by_label: dict[str, list[_Mark]] = {}
+        self._open: list[_OpenMark] = []
+        self._open_by_label: dict[str, list[_OpenMark]] = {}
 
     def read(self, event: Event) -> None:
         if event["text"] is None:
@@ -140,7 +142,7 @@ class _Lines:
     def _obey(self, line: str, at_ns: int) -> str | None:
         """Returns what was wrong with it, if anything."""
         verb, label, pairs = split_line(line)
-        while self._open and self._open[-1].end_ns is not None:
+        while self._open and not self._open[-1].run.interrupted:
             self._open.pop()
         if verb == "begin" and label:
             self._begin(label, pairs, at_ns)
@@ -148,18 +150,19 @@ class _Lines:
         if verb == "end":
             return self._end(label or (self._open[-1].label if self._open else ""), pairs, at_ns)
         if verb == "count" and pairs and not label:
-            return _count(self._open[-1].details if self._open else self.details, pairs)
+            return _count(self._open[-1].details if self._open else self._details, pairs)
         return "which has none of the three forms"
 
     def _begin(self, label: str, pairs: Sequence[tuple[str, str]], at_ns: int) -> None:
         factors = {name: read_factor(value) for name, value in pairs if value}
-        mark = _Mark(label, at_ns, {"factors": factors} if factors else {})
+        run = NotedRun(at_ns, at_ns, sys.intern(label), True, None, self._fields)
+        mark = _OpenMark(label, run, {"factors": factors} if factors else {})
         # One past the limit is opened too, so that its end and its counts go to no other.
         self._open.append(mark)
         self._open_by_label.setdefault(label, []).append(mark)
         if self._tally.marks < MAX_MARKS:
             self._tally.marks += 1
-            self.marks.append(mark)
+            self._marks.append(run)
         else:
             self._tally.note(_DROPPED, f"a recording holds at most {MAX_MARKS:,} marks")
 
@@ -169,13 +172,51 @@ class _Lines:
         mark = alike.pop()
         if not alike:
             del self._open_by_label[label]
-        mark.end_ns = at_ns
+        mark.run.end_ns, mark.run.interrupted = at_ns, False
         # A script may end a mark with the very words that began it.
         factors = mark.details.get("factors", {})
         counts = [
             (name, text) for name, text in pairs if read_count(text) is not None or factors.get(name) != text
         ]
-        return _count(mark.details, counts)
+        fault = _count(mark.details, counts)
+        mark.run.details_json = as_json(mark.details)
+        # Where marks overlap, the one that has ended may stay among the open for long.
+        mark.details = {}
+        return fault
+
+    def counted(self, trial: Event) -> Event:
+        """The trial, with the counts that were written outside any mark."""
+        command = _commands(trial)[-1]
+        with_counts = command | {"details": command["details"] | self._details}
+        return trial | {"runs": [with_counts if run is command else run for run in trial["runs"]]}
+
+    def ended(self, trial: Event, cut_ns: int | None) -> list[NotedRun]:
+        """The marks, once their command has ended or, at `cut_ns`, been cut short by a kill."""
+        command = _commands(trial)[-1]
+        for mark in self._open:
+            if mark.run.interrupted:
+                mark.run.details_json = as_json(mark.details)
+        is_untimed = all(run.start_ns == run.end_ns and not run.interrupted for run in self._marks)
+        if self._marks and is_untimed:
+            self._tally.note(_UNTIMED, command["label"])
+        last_ns = max(run["end_ns"] for run in _commands(trial))
+        for run in self._marks:
+            if run.interrupted:
+                run.end_ns = last_ns if cut_ns is None else max(cut_ns, run.start_ns)
+                if not command["interrupted"]:
+                    self._tally.note(_UNENDED, repr((run.label or "")[:60]))
+            if cut_ns is None:
+                # The last lines are read a moment after the command has ended.
+                run.start_ns, run.end_ns = min(run.start_ns, last_ns), min(run.end_ns, last_ns)
+            # Only `measure` names its commands.
+            if "command" in command["details"]:
+                factors = {"command": command["label"], **run.details.get("factors", {})}
+                run.add_details({"factors": factors, "parameters": command["details"]["parameters"]})
+        return self._marks
+
+
+def _commands(trial: Event) -> list[dict[str, Any]]:
+    return [run for run in trial["runs"] if run["kernel"] == "command"]
 
 
 def _count(details: dict[str, Any], pairs: Sequence[tuple[str, str]]) -> str | None:
@@ -186,68 +227,3 @@ def _count(details: dict[str, Any], pairs: Sequence[tuple[str, str]]) -> str | N
         else:
             add_counts(details, {name: count})
     return fault
-
-
-def with_written_marks(events: Sequence[Event], last_sample_ns: Mapping[int, int]) -> Sequence[Event]:
-    """The events, with a `trial` for each mark after that of its command, in place of those of `marks`."""
-    if not any(each["event"] == "marks" for each in events):
-        return events
-    tally, found = _Tally(), list[Event]()
-    #: For each stream, where in `found` the command under way began, and its lines.
-    under_way: dict[int, tuple[int, _Lines]] = {}
-    for event in events:
-        kind, stream = event["event"], event.get("stream", -1)
-        if kind == "marks":
-            if stream in under_way:
-                under_way[stream][1].read(event)
-            continue
-        found.append(event)
-        if kind == "begin" and any(run["kernel"] == "command" for run in event["runs"]):
-            under_way[stream] = len(found) - 1, _Lines(tally)
-        elif kind == "trial" and stream in under_way:
-            place, lines = under_way[stream]
-            if event.get("serial") == found[place]["serial"]:
-                del under_way[stream]
-                found[-1:] = _with_marks(event, lines, tally) if event["runs"] else [event]
-    for stream, (place, lines) in reversed(under_way.items()):
-        found[place : place + 1] = _with_marks(found[place], lines, tally, last_sample_ns.get(stream, 0))
-    return found + tally.warnings()
-
-
-def _with_marks(trial: Event, lines: _Lines, tally: _Tally, cut_ns: int | None = None) -> list[Event]:
-    """The trial with its command's counts, then its marks. `cut_ns` is where a kill cut it short."""
-    commands = [run for run in trial["runs"] if run["kernel"] == "command"]
-    command, details = commands[-1], commands[-1]["details"]
-    runs = [run | {"details": details | lines.details} if run is command else run for run in trial["runs"]]
-    # The last lines are read a moment after the command has ended.
-    last_ns = max(run["end_ns"] for run in commands) if cut_ns is None else None
-    labels = {key: trial[key] for key in ("stream", "repeat", "power_mode")}
-    labels |= {"event": "trial", "role": "mark"}
-    found = [trial | {"runs": runs}]
-    for mark in lines.marks:
-        if mark.end_ns is None and cut_ns is None and not command["interrupted"]:
-            tally.note(_UNENDED, repr(mark.label[:60]))
-        # Only `measure` names its commands.
-        if "command" in details:
-            mark.details["factors"] = {"command": command["label"], **mark.details.get("factors", {})}
-            mark.details["parameters"] = details["parameters"]
-        found.append(labels | {"runs": [_run(mark, last_ns, cut_ns or 0)]})
-    if lines.marks and all(mark.start_ns == mark.end_ns for mark in lines.marks):
-        tally.note(_UNTIMED, command["label"])
-    return found
-
-
-def _run(mark: _Mark, last_ns: int | None, cut_ns: int) -> dict[str, Any]:
-    """Without the fields of a `RunResult` that no mark has, since there may be a million."""
-    if last_ns is None:
-        start_ns, end_ns = mark.start_ns, mark.end_ns or max(cut_ns, mark.start_ns)
-    else:
-        start_ns, end_ns = min(mark.start_ns, last_ns), min(mark.end_ns or last_ns, last_ns)
-    return {
-        "start_ns": start_ns,
-        "end_ns": end_ns,
-        "label": mark.label,
-        "spec": None,
-        "interrupted": mark.end_ns is None,
-        "details": mark.details,
-    }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from corewatt.collector.model.events import Event, Instant
 
@@ -18,6 +19,9 @@ _KEYS = {
     "warning": {"code", "message"},
 }
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+_BYTES_PARSED_TOGETHER = 1 << 15
+
 
 class EventWriter:
     def __init__(self, folder: Path) -> None:
@@ -27,7 +31,7 @@ class EventWriter:
             self._file.write(b"\n")
 
     def write(self, event: Event) -> None:
-        line = json.dumps(event, separators=(",", ":"), ensure_ascii=False)
+        line = _ENCODER.encode(event)
         # A command or a label may hold bytes that are not UTF-8, and a table cannot.
         self._file.write(line.encode(errors="replace") + b"\n")
         self._file.flush()
@@ -47,20 +51,31 @@ def read_events(folder: Path, unread: list[int] | None = None) -> Iterator[Event
     if not path.exists():
         return
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if event := _parsed(line):
-                if event["event"] == "start" and unread[-1:] in ([number - 1], [number - 2]):
+        for number, (line, value) in enumerate(_parsed_lines(file), 1):
+            if _is_event(value):
+                if value["event"] == "start" and unread[-1:] in ([number - 1], [number - 2]):
                     unread.pop()
-                yield event
+                yield value
             elif line.strip():
                 unread.append(number)
 
 
-def _parsed(line: bytes) -> Event | None:
+def _parsed_lines(file: BinaryIO) -> Iterator[tuple[bytes, Any]]:
+    """Each line and its JSON, or None. Short lines are parsed twice as fast when they are joined."""
+    while lines := file.readlines(_BYTES_PARSED_TOGETHER):
+        values = _parsed(b"[%b]" % b",".join(lines))
+        is_sound = values is not None and len(values) == len(lines)
+        yield from zip(lines, values if is_sound else map(_parsed, lines), strict=True)
+
+
+def _parsed(text: bytes) -> Any:
     try:
-        event = json.loads(line)
+        return json.loads(text)
     except ValueError:
         return None
-    if not isinstance(event, dict) or "event" not in event:
-        return None
-    return event if _KEYS.get(str(event["event"]), set()) <= event.keys() else None
+
+
+def _is_event(value: object) -> bool:
+    return (
+        isinstance(value, dict) and "event" in value and value.keys() >= _KEYS.get(str(value["event"]), set())
+    )

@@ -333,7 +333,7 @@ class Recording:
             "Status": self.status,
             "Samples": f"{self.count('samples'):,} over {self.duration_s:,.1f} s",
             "Clusters": layout or "none reported",
-            "Runs": f"{len(self.runs):,}",
+            "Runs": f"{self.count('runs'):,}",
             **({"Selected": "; ".join(self.selection)} if self.selection else {}),
         }
 
@@ -365,8 +365,9 @@ class Recording:
     def _labels(self) -> pd.DataFrame:
         """By sample: its time, and the labels of the run that covers its middle."""
         samples = self.read("samples", ["sample", "segment", "start_s", "elapsed_s", "time"])
-        covering = _covering_run(samples.start_s + samples.elapsed_s.fillna(0) / 2, self.runs)
-        labels = self.runs[_RUN_LABELS].astype(dict.fromkeys(["run", "threads", "qos"], "Int32"))
+        runs = self.read("runs", [*_RUN_LABELS, "start_s", "end_s"])
+        covering = _covering_run(samples.start_s + samples.elapsed_s.fillna(0) / 2, runs)
+        labels = runs[_RUN_LABELS].astype(dict.fromkeys(["run", "threads", "qos"], "Int32"))
         return samples.join(labels.reindex(covering).reset_index(drop=True)).set_index("sample")
 
     def _selection(self, table: str) -> tuple[str, NDArray[np.int32] | None]:
@@ -379,9 +380,10 @@ def _covering_run(moments: "pd.Series[float]", runs: pd.DataFrame) -> NDArray[np
     order = np.argsort(moments.to_numpy(), kind="stable")
     ordered = moments.to_numpy()[order]
     covering = np.full(len(moments), -1)
-    runs = runs.sort_values("start_s", kind="stable")
+    runs = runs[["start_s", "end_s"]].sort_values("start_s", kind="stable")
     firsts, lasts = np.searchsorted(ordered, runs.start_s), np.searchsorted(ordered, runs.end_s, "right")
-    for index, first, last in zip(runs.index, firsts, lasts, strict=True):
+    covers = firsts < lasts
+    for index, first, last in zip(runs.index[covers], firsts[covers], lasts[covers], strict=True):
         covering[order[first:last]] = index
     return covering
 

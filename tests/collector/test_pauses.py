@@ -143,7 +143,7 @@ assert signal.getsignal(signal.SIGCONT) is own
 def test_measure_leaves_out_the_run_in_which_the_machine_slept(tmp_path, monkeypatch, stored_unnoticed):
     with monkeypatch.context() as patch:
         if stored_unnoticed:
-            patch.setattr(build, "with_paused_runs", list, raising=False)
+            patch.setattr(build, "interrupt_paused_runs", lambda noted: None)
         record_measurement([ONE_SECOND], tmp_path / "rec", sleepy_machine(patch, 1), runs=3, warmup=0)
     (group,) = corewatt.analyze.measure(tmp_path / "rec").results
     assert group.estimates["seconds"].value == pytest.approx(1, abs=0.02)

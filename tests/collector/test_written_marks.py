@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from corewatt.collector.ingest.noted import read_noted
 from corewatt.collector.model import events
 from corewatt.collector.model import marks as mark_lines
 from corewatt.collector.model.events import RunResult
@@ -15,16 +16,14 @@ def read(*lines):
     command = [RunResult(0, 100, kernel="command", label="work")]
     labels = {"serial": 0, "role": "command", "repeat": 0, "power_mode": None}
     written = [{"event": "marks", "stream": 0, "at_ns": at, "text": line} for at, line in enumerate(lines, 1)]
-    found = events.with_cut_trials(
-        [events.begin(0, command, **labels), *written, events.trial(0, command, **labels)]
-    )
-    own, *marks = [each["runs"][0] for each in found if each["event"] == "trial"]
-    warnings = {each["code"]: each["message"] for each in found if each["event"] == "warning"}
-    return own["details"].get("counts"), marks, warnings
+    noted = read_noted([events.begin(0, command, **labels), *written, events.trial(0, command, **labels)])
+    work, *marks = noted.runs
+    warnings = {event["code"]: event["message"] for event in noted.events}
+    return work.details.get("counts"), marks, warnings
 
 
 def spans(marks):
-    return [(each["label"], each["start_ns"], each["end_ns"]) for each in marks]
+    return [(mark.label, mark.start_ns, mark.end_ns) for mark in marks]
 
 
 def test_marks_nest_and_overlap():
@@ -45,20 +44,20 @@ def test_marks_nest_and_overlap():
 )
 def test_a_label_is_whatever_stands_before_the_pairs(typed, label):
     _, [mark], warnings = read(f"\ufeff BEGIN\t{typed} size=7\r", "", f"end {typed} tokens=1,024 \r")
-    assert (mark["label"], warnings) == (label, {})
-    assert mark["details"] == {"factors": {"size": 7}, "counts": {"tokens": 1024}}
+    assert (mark.label, warnings) == (label, {})
+    assert mark.details == {"factors": {"size": 7}, "counts": {"tokens": 1024}}
 
 
 def test_factors_are_typed_and_may_be_repeated_at_the_end():
     _, [mark], warnings = read('begin a model="big one" python=3.10 heat=0.5', "end a model='big one'")
-    assert mark["details"] == {"factors": {"model": "big one", "python": "3.10", "heat": 0.5}}
+    assert mark.details == {"factors": {"model": "big one", "python": "3.10", "heat": 0.5}}
     assert not warnings
 
 
 def test_a_count_adds_to_the_latest_open_mark_or_else_to_the_command():
     lines = ["count n=1", "begin a", "count n=2", "begin b", "count n=4 m=.5", "end b n=8", "count n=16"]
     counts, (a, b), _ = read(*lines, "end a", "count n=32")
-    assert (counts, a["details"]["counts"], b["details"]["counts"]) == (
+    assert (counts, a.details["counts"], b.details["counts"]) == (
         {"n": 33},
         {"n": 18},
         {"n": 12, "m": 0.5},
@@ -70,7 +69,7 @@ def test_a_count_adds_to_the_latest_open_mark_or_else_to_the_command():
 )
 def test_junk_is_quoted_once_and_spoils_nothing(junk):
     counts, marks, warnings = read("begin a", junk, junk, "end a")
-    assert (counts, spans(marks), marks[0]["details"]) == (None, [("a", 1, 4)], {})
+    assert (counts, spans(marks), marks[0].details) == (None, [("a", 1, 4)], {})
     assert list(warnings) == ["marks-unread"]
     assert "2 lines" in warnings["marks-unread"]
     assert repr(junk) in warnings["marks-unread"]
@@ -78,12 +77,12 @@ def test_junk_is_quoted_once_and_spoils_nothing(junk):
 
 def test_a_bad_count_still_ends_its_mark():
     _, [mark], warnings = read("begin a", "end a n=nan m=2")
-    assert (mark["end_ns"], mark["details"], list(warnings)) == (2, {"counts": {"m": 2}}, ["marks-unread"])
+    assert (mark.end_ns, mark.details, list(warnings)) == (2, {"counts": {"m": 2}}, ["marks-unread"])
 
 
 def test_a_mark_never_ended_is_interrupted_and_ends_with_the_command():
     _, [mark], warnings = read("begin a")
-    assert (mark["end_ns"], mark["interrupted"], list(warnings)) == (100, True, ["marks-unended"])
+    assert (mark.end_ns, mark.interrupted, list(warnings)) == (100, True, ["marks-unended"])
 
 
 def test_lines_that_were_buffered_are_pointed_out():
@@ -100,7 +99,7 @@ def test_marks_past_the_limit_take_their_counts_with_them(monkeypatch):
     monkeypatch.setattr(mark_lines, "MAX_MARKS", 1)
     counts, marks, warnings = read("begin a", "begin a", "count n=1", "end a n=2", "end a n=4")
     assert (counts, spans(marks), list(warnings)) == (None, [("a", 1, 5)], ["marks-unread"])
-    assert marks[0]["details"] == {"counts": {"n": 4}}
+    assert marks[0].details == {"counts": {"n": 4}}
 
 
 def test_the_reader_joins_pieces_and_bounds_what_it_stores(tmp_path, monkeypatch):

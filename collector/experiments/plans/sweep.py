@@ -13,8 +13,9 @@ from corewatt.collector.experiments import OnProgress, Progress
 from corewatt.collector.experiments.plans.plan import Plan, with_builtin_texts
 from corewatt.collector.experiments.plans.trials import Step, Trial, plan_trials, steps
 from corewatt.collector.experiments.settling import Rest, Settler
-from corewatt.collector.ingest.run_tables import with_paused_runs
-from corewatt.collector.ingest.stored_sources import read_manifest, stored_events
+from corewatt.collector.ingest.noted import read_noted
+from corewatt.collector.ingest.run_tables import interrupt_paused_runs
+from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.loads.spec import input_files
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.events import Event
@@ -68,17 +69,16 @@ def read_begun(path: Path, plan: Plan, machine: Machine) -> Begun:
         raise CorewattError(f"{path} is not a recording, so there is nothing to resume. Leave out --resume.")
     if folder.is_locked(path):
         raise CorewattError(f"{path} is still being recorded. Let that sweep finish, or stop it first.")
-    stored, finished, sources = None, set(), set()
-    for event in with_paused_runs(stored_events(path)):
-        if event["event"] == "plan":
-            stored = event
-        elif "plan_trial" in event and not any(run["interrupted"] for run in event["runs"]):
-            finished.add(event["plan_trial"])
+    noted = read_noted(read_events(path))
+    interrupt_paused_runs(noted)
+    finished, sources = set(), set()
+    for trial in noted.trials:
+        if "plan_trial" in trial[0].fields and not any(run.interrupted for run in trial):
+            finished.add(trial[0].fields["plan_trial"])
             sources |= {
-                _version(run["kernel"], run["details"])
-                for run in event["runs"]
-                if "source_sha256" in run["details"]
+                _version(run.fields["kernel"], run.details) for run in trial if "source_sha256" in run.details
             }
+    stored = next((event for event in reversed(noted.events) if event["event"] == "plan"), None)
     if stored is None:
         raise CorewattError(
             f"{path} holds no sweep to resume. Choose another name, or replace it with --force."
