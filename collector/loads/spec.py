@@ -22,8 +22,8 @@ from corewatt.collector.model.errors import UsageError
 from corewatt.collector.model.factors import NAME, read_count, read_factor
 from corewatt.collector.model.masking import Masker, masked, secret_values
 from corewatt.collector.model.paths import expanded
+from corewatt.collector.model.wording import did_you_mean, unescaped
 from corewatt.collector.model.wording import spell as spell
-from corewatt.collector.model.wording import unescaped
 
 MAX_THREADS = 1024
 MAX_LOOPS = 10**15
@@ -323,11 +323,7 @@ def _spelt(kernel: str, values: Mapping[str, object]) -> str:
 
 
 def _unknown(what: str, name: str, known: Sequence[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name[:100], known, n=1)
-    guess = f" Did you mean {close[0]}?" if close else ""
-    return f"there is no {what} {name!r}.{guess} Choose from {', '.join(known)}."
+    return f"there is no {what} {name!r}.{did_you_mean(name, known)} Choose from {', '.join(known)}."
 
 
 def _read_pairs(kernel: str, pairs: Iterable[tuple[str, str]], allowed: Sequence[str]) -> dict[str, Any]:

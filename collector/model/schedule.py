@@ -9,9 +9,9 @@ from corewatt.collector.model.errors import UsageError
 #: Why a measurement stopped.
 SETTLED, MOST_RUNS, OUT_OF_TIME, INTERRUPTED = "settled", "max-runs", "max-time", "interrupted"
 
-_FEWEST_ROUNDS, _MOST_ROUNDS, _PRECISION = 5, 30, 0.05
+FEWEST_ROUNDS, MOST_ROUNDS, PRECISION = 5, 30, 0.05
 #: Unless a time is given, this many rounds are made however long they take, and more only within that time.
-_UNHURRIED_ROUNDS, _MAX_TIME_S = 10, 180.0
+UNHURRIED_ROUNDS, MAX_TIME_S = 10, 180.0
 #: From one look to the next, the rounds grow by about this factor. Each look has a price, so they are few.
 _GROWTH = 1.45
 
@@ -21,10 +21,10 @@ class Schedule:
     #: The numbers of rounds after which it may stop. With only one, it makes exactly that many.
     looks: tuple[int, ...]
     #: A difference of at most this share is too small to go on for.
-    precision: float = _PRECISION
-    max_time_s: float = _MAX_TIME_S
+    precision: float = PRECISION
+    max_time_s: float = MAX_TIME_S
     #: The time limit applies only after this many rounds.
-    unhurried_rounds: int = _UNHURRIED_ROUNDS
+    unhurried_rounds: int = UNHURRIED_ROUNDS
 
     @classmethod
     def of(
@@ -45,16 +45,16 @@ class Schedule:
             if runs < 1:
                 raise UsageError(f"--runs goes from 1 up, not {runs}.")
             return cls((runs,))
-        most = max(_MOST_ROUNDS, min_runs or 0) if max_runs is None else max_runs
-        fewest = min(_FEWEST_ROUNDS, most) if min_runs is None else min_runs
+        most = max(MOST_ROUNDS, min_runs or 0) if max_runs is None else max_runs
+        fewest = min(FEWEST_ROUNDS, most) if min_runs is None else min_runs
         if not 2 <= fewest <= most < 2**31:
             raise UsageError("--min-runs and --max-runs go from 2 up, and the first cannot be the greater.")
         steps = math.ceil(math.log(most / fewest, _GROWTH))
         between = {round(fewest * (most / fewest) ** (step / steps)) for step in range(steps)}
         looks = tuple(sorted({*between, most}))
-        share = _PRECISION if precision is None else _share(precision)
+        share = PRECISION if precision is None else _share(precision)
         if max_time is None:
-            return cls(looks, share, _MAX_TIME_S, max(fewest, _UNHURRIED_ROUNDS))
+            return cls(looks, share, MAX_TIME_S, max(fewest, UNHURRIED_ROUNDS))
         return cls(looks, share, seconds_of("--max-time", max_time), fewest)
 
     @property

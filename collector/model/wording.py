@@ -1,6 +1,7 @@
 """Wording that several messages share, and how a SPEC writes a value."""
 
 import re
+from collections.abc import Iterable
 
 CREDIT = "Howard Oakley, The Eclectic Light Company"
 
@@ -15,6 +16,18 @@ def plain(text: object) -> str:
 def counted(count: float, noun: str) -> str:
     """`1 thread`, `1,024 threads`."""
     return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 's')) else 's'}"
+
+
+def closest(typed: str, known: Iterable[str]) -> str | None:
+    """The name that was most likely meant, if any is close."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(typed[:100].lower(), list(known), n=1)), None)
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence to follow another, with its leading space. Empty if no name is close."""
+    return f" Did you mean {meant}?" if (meant := closest(typed, known)) else ""
 
 
 def spell(value: object) -> str:

@@ -16,6 +16,7 @@ from corewatt.collector.ingest.stored_sources import read_manifest
 from corewatt.collector.loads.reports import outline
 from corewatt.collector.loads.spec import LoadSpec
 from corewatt.collector.model import events
+from corewatt.collector.model.durations import INTERVAL_LIMITS, LONGEST_INTERVAL_S, SHORTEST_INTERVAL_S
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.events import Instant, RunResult
 from corewatt.collector.model.manifest import Manifest
@@ -61,8 +62,8 @@ class Recorder:
         `temporary` says that the caller will delete `path`, so that no message sends the user there.
         `marks` gives the commands that `run` runs a `$COREWATT_MARKS`.
         """
-        if not 0.01 <= interval_s <= 3600:
-            raise UsageError(f"The interval, {interval_s:g} s, is outside the limits, 0.01 s to 3,600 s.")
+        if not SHORTEST_INTERVAL_S <= interval_s <= LONGEST_INTERVAL_S:
+            raise UsageError(f"The interval, {interval_s:g} s, is outside the limits, {INTERVAL_LIMITS}.")
         self.path, self.machine, self.interval_s = path, machine, interval_s
         self._force, self._resume = force, resume
         #: Whether a message may send the user to `path`.

@@ -36,6 +36,8 @@ class Source:
     recognises: Callable[[bytes], bool] = lambda head: False
     #: What must follow a colon, in capitals.
     argument: str = ""
+    #: The values that Tab offers for it.
+    argument_choices: Callable[[], list[str]] = list
     #: Stands in brackets after the name, in `--help`.
     hint: str = ""
     #: Whether a cluster's frequency may be the one asked for. A steady one then proves nothing.

@@ -1,5 +1,10 @@
 """Plans: experiments written as TOML, the trials they expand to, and the sweep that records them."""
 
-from corewatt.collector.experiments.plans.plan import Plan, builtin_names, load_plan
+from pathlib import Path
 
-__all__ = ["Plan", "builtin_names", "load_plan"]
+BUILTIN_FOLDER = Path(__file__).parent / "builtin"
+
+
+def builtin_names() -> list[str]:
+    """The built-in plans. They are listed here, so that Tab does not wait for pydantic."""
+    return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.toml"))

@@ -17,10 +17,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from corewatt.collector.experiments.plans import BUILTIN_FOLDER
+from corewatt.collector.experiments.plans import builtin_names as builtin_names
 from corewatt.collector.loads.catalogue import is_own_kernel
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.masking import masked_document, secret_values
 from corewatt.collector.model.paths import expanded
+from corewatt.collector.model.wording import did_you_mean
 from corewatt.collector.store.event_file import read_events
 
 _DAY_S = 86_400
@@ -34,7 +37,6 @@ Load = dict[str, object]
 
 MAX_PLAN_BYTES = 16 << 20
 
-_BUILTIN = Path(__file__).parent / "builtin"
 _OF_A_KERNEL = """description = {description}
 repeats = 3
 warmup = 1
@@ -175,10 +177,6 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def builtin_names() -> list[str]:
-    return sorted(path.stem for path in _BUILTIN.glob("*.toml"))
-
-
 def load_plan(name_or_path: str | os.PathLike[str]) -> Plan:
     """Read a plan and those it includes. A built-in name wins over a file: `./quick` is the file.
 
@@ -224,7 +222,7 @@ def key_path(*steps: str | int) -> str:
 
 def _sections(name: str | os.PathLike[str], folder: Path, seen: set[Path]) -> Iterator[Section]:
     if is_builtin := name in builtin_names():
-        path, origin = _BUILTIN / f"{name}.toml", f"Plan {name}"
+        path, origin = BUILTIN_FOLDER / f"{name}.toml", f"Plan {name}"
     else:
         path = folder / expanded(name)
         origin = str(path)
@@ -244,8 +242,8 @@ def _read(path: Path) -> str:
             data = file.read(MAX_PLAN_BYTES + 1)
     except (FileNotFoundError, IsADirectoryError):
         raise UsageError(
-            f"{path} is neither a plan file nor a built-in plan. The built-in plans are "
-            f"{', '.join(builtin_names())}."
+            f"{path} is neither a plan file nor a built-in plan.{did_you_mean(path.name, builtin_names())} "
+            f"The built-in plans are {', '.join(builtin_names())}."
         ) from None
     except OSError as error:
         raise CorewattError(f"The plan {path} cannot be read: {error.strerror}.") from error

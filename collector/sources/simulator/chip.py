@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.sources.simulator import CHIPS_FOLDER, chip_names
 
 _FOLDER = Path(__file__).parent
 
@@ -131,15 +132,11 @@ class Chip:
         return dict(_dotted({**vars(self), "kernels": kernels}))
 
 
-def chip_names() -> list[str]:
-    return sorted(path.stem for path in (_FOLDER / "chips").glob("*.toml"))
-
-
 def load_chip(name: str) -> Chip:
     key = name.strip().lower().replace(" ", "-")
     if key not in chip_names():
         raise UsageError(f"The simulator has no chip {name!r}. It has {', '.join(chip_names())}.")
-    own = _read(_FOLDER / "chips" / f"{key}.toml")
+    own = _read(CHIPS_FOLDER / f"{key}.toml")
     figures = _merged(_merged(_read(_FOLDER / "assumed.toml"), own["assumed"]), own["published"])
     for by_count in ("staircase_mhz", "background_mhz"):
         figures[by_count] = {int(count): mhz for count, mhz in figures[by_count].items()}
