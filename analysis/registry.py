@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, wraps
 from importlib import import_module
@@ -71,7 +71,7 @@ class Analysis:
     needs: Sequence[Need]
     #: The command that records what it needs.
     record_with: str
-    #: One paragraph for reports. docs/analyses.md has the formulas.
+    #: One paragraph, for reports and for `--help`.
     method: str
     #: False where inputs are kept apart, so that they may come from unlike machines.
     pools: bool
@@ -79,6 +79,8 @@ class Analysis:
     takes_timings: bool
     #: Whether it applies `where` and `by` itself, to the columns of its own rows.
     chooses_rows: bool
+    #: What each of its charts shows, by name. A result has those that its data supports.
+    charts: Mapping[str, str]
 
     @property
     def options(self) -> list[inspect.Parameter]:
@@ -94,7 +96,7 @@ def find(name: str) -> Analysis:
     """By its name in Python or on the command line."""
     package = import_module("corewatt.analysis.analyses")
     if (name := name.replace("_", "-")) not in package.names():
-        raise UsageError(f"There is no analysis {name!r}. The analyses are {', '.join(package.names())}.")
+        raise UsageError(package.no_such(name))
     import_module(f"{package.__name__}.{name.replace('-', '_')}")
     return _DECLARED[name]
 
@@ -105,6 +107,7 @@ def analysis(
     needs: Sequence[Need] = (),
     record_with: str,
     method: str,
+    charts: Mapping[str, str] | None = None,
     pools: bool = True,
     apart_with: str = "by",
     takes_timings: bool = False,
@@ -114,6 +117,7 @@ def analysis(
 
     The function is given one input: the dataset of those that were chosen and have what it `needs`.
     With `by`, it is called for each value, unless it has that keyword itself.
+    `charts` says what each chart shows, for `--help` and for Tab.
     `apart_with` names an option with which the function itself keeps unlike machines apart.
     """
 
@@ -159,7 +163,7 @@ def analysis(
         vars(run)["__signature__"] = _with_shared(signature)
         public = checked(run, "corewatt.analyze", work.__name__)
         _DECLARED[name] = Analysis(
-            name, title, public, needs, record_with, method, pools, takes_timings, chooses_rows
+            name, title, public, needs, record_with, method, pools, takes_timings, chooses_rows, charts or {}
         )
         return cast(Function, public)
 

@@ -15,8 +15,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> object:
-    from corewatt.analysis.registry import find
-
     if name not in __all__:
         raise AttributeError(f"There is no analysis {name!r}. The analyses are {', '.join(__all__)}.")
+    from corewatt.analysis.registry import find
+
     return find(name).function

@@ -4,13 +4,14 @@ Its click command is named `command`. Only these modules print.
 """
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem
 
+from corewatt.cli.groups import LazyGroup
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError, with_notes
 
 COMMANDS = {
@@ -33,7 +34,7 @@ COMMANDS = {
 }
 
 
-class _Commands(click.Group):
+class _Commands(LazyGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -44,15 +45,25 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"corewatt.cli.{module}").command
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+    def summary(self, name: str) -> str:
+        return COMMANDS[name]
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        names = [
-            CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)
-        ]
-        return names + click.Command.shell_complete(self, ctx, incomplete)
+    def unknown(self, typed: str) -> str:
+        from corewatt.analysis import analyses
+        from corewatt.collector.model.wording import closest
+
+        meanings = {name: f"analyze {name}" for name in analyses.names()} | {name: name for name in COMMANDS}
+        meant = closest(typed, meanings)
+        return f"No such command {typed!r}." + (
+            f" Did you mean `corewatt {meanings[meant]}`?" if meant else ""
+        )
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if "_COREWATT_COMPLETE" in os.environ:
+            from corewatt.cli import shells
+
+            shells.register()
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         from corewatt.cli import console
@@ -91,4 +102,7 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="corewatt", message="corewatt %(version)s")
 def main() -> None:
-    """What a Mac's cores do under load, and what that costs."""
+    """What a Mac's cores do under load, and what that costs.
+
+    The exit status is 0 for success, 1 for a failure, 2 for a wrong call, and 3 for a broken --fail-if limit.
+    """

@@ -9,21 +9,44 @@ import click
 
 from corewatt.analysis import analyses
 from corewatt.analysis.option_help import BY_VALUE
-from corewatt.cli import console, exports, figure_options, options
+from corewatt.cli import completion, console, figure_options, options
+from corewatt.cli.groups import LazyGroup
 from corewatt.collector.model.errors import UsageError
 
 if TYPE_CHECKING:
     from corewatt.analysis.registry import Analysis
 
+#: Keywords that several analyses have, and of which an annotation does not say enough.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "against": {"metavar": "NAME"},
+    "baseline": {"metavar": "REC|JSON", "type": options.PATH},
+    "by": {"metavar": "KEY[,KEY]"},
+    "energy": {"metavar": "COLUMN"},
+    "fail_if": {"metavar": "LIMIT", "type": str, "multiple": True, "default": ()},
+    "idle": {"metavar": "LOG|PATTERN|POWER", "shell_complete": completion.files},
+    "match": {"metavar": "KEY[,KEY]"},
+    "per": {"metavar": "NAME"},
+    "rail": {"metavar": "NAME", "shell_complete": completion.rails},
+    "workload": {"metavar": "NAME", "shell_complete": completion.kernel_names},
+}
 
-class _Analyses(click.Group):
+
+class _Analyses(LazyGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return analyses.names()
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name.replace("_", "-") not in analyses.names():
+            return None
         from corewatt.analysis.registry import find
 
         return _subcommand(find(cmd_name))
+
+    def summary(self, name: str) -> str:
+        return analyses.title(name)
+
+    def unknown(self, typed: str) -> str:
+        return analyses.no_such(typed)
 
 
 @click.group(
@@ -39,17 +62,16 @@ class _Analyses(click.Group):
     ),
 )
 def command() -> None:
-    """Run one analysis on recordings, raw logs, folders of either, run sheets or patterns."""
+    """Run one analysis on recordings, raw logs, folders of either, run sheets or patterns.
+
+    `corewatt analyze NAME --help` gives an analysis's method, options and charts.
+    """
 
 
 def _flag(parameter: inspect.Parameter) -> click.Option:
     """A keyword of an analysis's function as an option, by its annotation."""
     annotation, meaning = get_args(parameter.annotation)
     names = ["--" + parameter.name.replace("_", "-")]
-    if parameter.name == "fail_if":
-        return click.Option(names, metavar="LIMIT", multiple=True, help=meaning)
-    if parameter.name == "baseline":
-        return click.Option(names, type=options.PATH, metavar="REC|JSON", help=meaning)
     if annotation is bool:
         return click.Option(names, is_flag=True, help=meaning)
     first, *_ = get_args(annotation) or [annotation]
@@ -65,43 +87,46 @@ def _flag(parameter: inspect.Parameter) -> click.Option:
             show_default=True,
             help=meaning,
         )
-    return click.Option(names, type=kind, default=parameter.default, show_default=True, help=meaning)
+    settings: dict[str, Any] = {
+        "type": kind,
+        "default": parameter.default,
+        "show_default": True,
+        "help": meaning,
+    }
+    return click.Option(names, **settings | _SETTINGS.get(parameter.name, {}))
+
+
+def _epilog(analysis: "Analysis") -> str:
+    examples = options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC")
+    if not analysis.charts:
+        return examples
+    width = max(map(len, analysis.charts))
+    charts = "".join(f"  {name:<{width}}  {shows}\n" for name, shows in analysis.charts.items())
+    return f"\b\nCharts, where the data supports them:\n{charts}\n{examples}"
 
 
 def _subcommand(analysis: "Analysis") -> click.Command:
     flags = list(map(_flag, analysis.options))
     if not any(option.name == "by" for option in analysis.options):
         flags.append(click.Option(["--by"], metavar="KEY[,KEY]", help=BY_VALUE))
-    meaning = "Write the table and the findings as Markdown. - prints it."
-    flags.append(click.Option(["--export-markdown", "page"], type=options.PATH, metavar="FILE", help=meaning))
 
     @click.command(
         analysis.name,
-        params=list(flags),
+        params=flags,
         short_help=analysis.title,
         help=f"{analysis.title}.\n\n{analysis.method}",
-        epilog=options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC"),
+        epilog=_epilog(analysis),
     )
     @options.inputs
     @options.reading
     @options.selection
-    @click.option("--pool", is_flag=True, hidden=not analysis.pools, help="Pool inputs from unlike machines.")
+    @click.option(
+        "--pool",
+        is_flag=True,
+        help="Pool inputs from unlike machines, where they would otherwise be refused.",
+    )
     @options.as_json
     @options.show_all
-    @click.option(
-        "--plot",
-        type=options.PATH,
-        metavar="FILE",
-        help="Write the figure: .svg, .pdf or .png. - prints SVG.",
-    )
-    @click.option("--chart", metavar="NAME", help="Which figure --plot writes, where there are several.")
-    @figure_options.declared
-    @click.option(
-        "--size",
-        type=click.Choice(["blog", "column"], case_sensitive=False),
-        default="blog",
-        help="Size of the figure.",
-    )
     @click.option(
         "--csv",
         "table",
@@ -109,6 +134,33 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         metavar="FILE",
         help="Write the result's table as CSV. - prints it.",
     )
+    @click.option(
+        "--export-markdown",
+        "page",
+        type=options.PATH,
+        metavar="FILE",
+        help="Write the table and the findings as Markdown. - prints it.",
+    )
+    @click.option(
+        "--plot",
+        type=options.PATH,
+        metavar="FILE",
+        help="Write a figure as .svg, .pdf or .png, by the file's ending. - prints SVG.",
+    )
+    @click.option(
+        "--chart",
+        metavar="NAME",
+        shell_complete=lambda _context, _option, typed: completion.starting_with(typed, analysis.charts),
+        help="Which chart --plot writes. Default: the main one.",
+    )
+    @click.option(
+        "--size",
+        type=click.Choice(["blog", "column"], case_sensitive=False),
+        default="blog",
+        show_default=True,
+        help="A figure 7 inches wide, or 3.5 for a paper's column.",
+    )
+    @figure_options.declared
     @options.force
     def run(
         inputs: tuple[Path, ...],
@@ -119,7 +171,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         size: str,
         table: Path | None,
         force: bool,
-        page: Path | None = None,
+        page: Path | None,
         **chosen: Any,
     ) -> None:
         from corewatt.analysis.gate.baseline import is_json, open_baseline
@@ -127,6 +179,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         from corewatt.analysis.inputs.opening import files_read, open_inputs
         from corewatt.analysis.plot.chart import format_of
         from corewatt.analysis.tables import write_csv
+        from corewatt.cli import exports
         from corewatt.cli.results import print_caveats, print_result
         from corewatt.collector.store import output_kinds
         from corewatt.collector.store.outputs import (

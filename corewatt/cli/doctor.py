@@ -20,14 +20,22 @@ _SELF_TEST_FILE = Path("corewatt-self-test.json")
     "doctor",
     epilog=options.examples("corewatt doctor", "corewatt doctor --sudoers", "corewatt doctor --self-test"),
 )
-@click.option("--sudoers", is_flag=True, help="Print a rule that lets you record without a password.")
-@click.option("--self-test", is_flag=True, help="Test the sources, and write a file for a bug report.")
+@click.option(
+    "--sudoers",
+    is_flag=True,
+    help="Print a sudoers rule that lets you record without a password, at the interval -i.",
+)
+@click.option(
+    "--self-test",
+    is_flag=True,
+    help="On a Mac, test powermetrics against IOReport, and write a file for a bug report.",
+)
 @click.option(
     "-o",
     "--output",
     type=options.PATH,
     metavar="FILE",
-    help=f"For --self-test.  [default: {_SELF_TEST_FILE}]",
+    help=f"The file that --self-test writes.  [default: {_SELF_TEST_FILE}]",
 )
 @options.interval
 @options.machine

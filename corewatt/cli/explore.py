@@ -31,7 +31,8 @@ from corewatt.collector.model.errors import UsageError
 def command(source: Path, output: Path, force: bool, **given: Any) -> None:
     """Write a recording or log as a timeline that zooms, in one page that works offline.
 
-    Point at it for values, jump to a run, or drag across a stretch to see its energy.
+    Point at it for values, jump to a run, or drag across a stretch to see its energy. --where and
+    --label keep the time from the first such run to the last.
     """
     from corewatt.analysis.inputs.opening import files_read, open_inputs
     from corewatt.collector.ingest.inputs import left_out_of

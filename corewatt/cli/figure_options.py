@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from corewatt.analysis.plot.chart import Chart
 
 _OPTIONS = {
-    "title": ("TEXT", "The figure's title."),
-    "caption": ("TEXT", "The figure's caption. The label on simulated data stays."),
-    "show": ("NAME", "Draw only this panel, series, row or cluster. Repeatable."),
-    "hide": ("NAME", "Leave one out, such as 'Left out' in a fit. Repeatable."),
-    "rename": ("OLD=NEW", "Rename a series, row or panel in the figure. Repeatable."),
-    "xlim": ("[PANEL=]LOW,HIGH", "The ends of the x axis, in its units. Either may be left out."),
-    "ylim": ("[PANEL=]LOW,HIGH", "The same for the y axis. Repeatable, for several panels."),
-    "xlabel": ("TEXT", "The x axis's title."),
-    "ylabel": ("TEXT", "The y axis's title."),
+    "title": ("TEXT", "Replace the figure's title, which by default states what the data shows."),
+    "caption": ("TEXT", "Replace the caption; '' leaves it out. The label on simulated data stays."),
+    "show": ("NAME", "Draw only this panel, series, row, cluster or kind of core. May be repeated."),
+    "hide": ("NAME", "Leave out this panel, series or row, such as 'Left out' in a fit. May be repeated."),
+    "rename": ("OLD=NEW", "Rename a series, row or panel in the figure. May be repeated."),
+    "xlim": (
+        "[PANEL=]LOW,HIGH",
+        "The ends of the x axis, in the unit that it shows. Either may be left out.",
+    ),
+    "ylim": ("[PANEL=]LOW,HIGH", "The ends of the y axis, as in ',5' or frequency=3,4.6. May be repeated."),
+    "xlabel": ("TEXT", "Replace the x axis's title."),
+    "ylabel": ("TEXT", "Replace the y axis's title."),
 }
 _REPEATABLE = ("show", "hide", "rename", "xlim", "ylim")
 

@@ -6,15 +6,43 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.cli import console, options
+from corewatt.cli import completion, console, options
+from corewatt.collector.loads import spec
+from corewatt.collector.loads.values import QOS_CLASSES
 from corewatt.collector.model.errors import CorewattError, UsageError
 
 if TYPE_CHECKING:
     from corewatt.collector.model.events import RunResult, ThreadResult
 
+_QOS_NAMES = ", ".join(f"{name} ({number})" for name, number in QOS_CLASSES.items())
+_HELP = f"""Run loads together and time them, with no telemetry and no root.
+
+A SPEC is KERNEL[:key=value,...]. A value that holds a comma goes in double quotes. KERNEL is a name from
+--list, or the path of your own in C, assembly or Swift.
+
+\b
+  threads=N            1 (the default) to {spec.MAX_THREADS:,}
+  qos=CLASS            {_QOS_NAMES};
+                       {spec.LoadSpec.qos} by default
+  loops=N, seconds=S   how long each thread works; given neither, a kernel has {spec.DEFAULT_SECONDS:g} s
+  start=S              a delay from the common start
+  duty=0.5             the share of the time spent working
+  dispatch=gcd         queue the work on Grand Central Dispatch
+  demote=S, restore=S  move the load to the background, and back, so long after its start
+  label=TEXT           its name in results
+  file=PATH, size=1GB  the input of compress or hash: your own, or a generated one ({spec.DEFAULT_SIZE})
+  dir=PATH, tool=aa    where compress writes; compress with Apple Archive, not zstd
+  access=chase         with memory, latency in place of bandwidth; size= is each thread's buffer
+  matrix=N             the side of gpu's matrices
+  settings=WORDS       what your own kernel's kernel_configure takes
+  run=COMMAND          what command runs; output=show lets it use the terminal
+  shell=yes|no         whether /bin/sh runs it; by default only if it needs a shell
+"""
+
 
 @click.command(
     "load",
+    help=_HELP,
     epilog=options.examples(
         "corewatt load float:threads=4,seconds=2",
         "corewatt load neon:qos=background,loops=1e9 float:threads=11,start=0.5 --json",
@@ -24,41 +52,21 @@ if TYPE_CHECKING:
         "corewatt load --list",
     ),
 )
-@click.argument("specs", metavar="SPEC...", nargs=-1)
+@click.argument("specs", metavar="SPEC...", nargs=-1, shell_complete=completion.kernels)
 @click.option("--list", "list_loads", is_flag=True, help="List the loads, and say which can run here.")
-@click.option("--per-thread", is_flag=True, help="Also print a row for each thread.")
+@click.option(
+    "--per-thread", is_flag=True, help="Also print a row for each thread, with the cores that it ran on."
+)
 @options.as_json
 def command(specs: tuple[str, ...], list_loads: bool, per_thread: bool, as_json: bool) -> None:
-    """Run loads together and time them, with no telemetry and no root.
-
-    A SPEC is KERNEL[:key=value,...]. A value that holds a comma goes in double quotes. KERNEL is a name from
-    --list, or the path of your own in C, assembly or Swift.
-
-    \b
-      threads=N            1 to 1,024
-      qos=CLASS            background (9), utility (17), user-initiated (25), user-interactive (33)
-      loops=N, seconds=S   how long each thread works; 2 s for a kernel that is given neither
-      start=S              a delay
-      duty=0.5             the share of the time spent working
-      dispatch=gcd         queue the work on Grand Central Dispatch
-      demote=S, restore=S  move the load to the background, and back
-      label=TEXT           its name in results
-      file=PATH, size=1GB  the input of compress or hash: your own, or a generated one
-      dir=PATH, tool=aa    where compress writes; compress with Apple Archive
-      access=chase         with memory, latency in place of bandwidth; size= is each thread's buffer
-      matrix=N             the side of gpu's matrices
-      settings=WORDS       what your own kernel's kernel_configure takes
-      run=COMMAND          what command runs; output=show lets it use the terminal
-    """
     from corewatt.collector.loads.runner import LoadsInterrupted, run_loads
-    from corewatt.collector.loads.spec import parse_spec
 
     if list_loads == bool(specs):
         raise UsageError("Give either SPECs, such as float:threads=4,seconds=2, or --list to see the loads.")
     if list_loads:
         _print_list(as_json)
         return
-    loads = [parse_spec(text) for text in specs]
+    loads = [spec.parse_spec(text) for text in specs]
     try:
         runs, interrupted = run_loads(loads), False
     except LoadsInterrupted as interruption:

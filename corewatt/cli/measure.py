@@ -9,10 +9,17 @@ import click
 
 from corewatt.analysis.option_help import GATE_OPTIONS
 from corewatt.analysis.text import listed
-from corewatt.cli import console, exports, options, progress
+from corewatt.cli import completion, console, options, progress
 from corewatt.collector.experiments import measure_commands
 from corewatt.collector.model.errors import CorewattError, UsageError
-from corewatt.collector.store.outputs import STDOUT
+from corewatt.collector.model.schedule import (
+    FEWEST_ROUNDS,
+    MAX_TIME_S,
+    MOST_ROUNDS,
+    PRECISION,
+    UNHURRIED_ROUNDS,
+    Schedule,
+)
 
 if TYPE_CHECKING:
     from corewatt.analysis.gate.outcome import GatedResult
@@ -29,25 +36,49 @@ if TYPE_CHECKING:
         "corewatt measure --source simulate:m4-pro float:loops=5e8 float:loops=5e8,qos=background",
     ),
 )
-@click.argument("commands", metavar="'CMD'...", nargs=-1, required=True)
+@click.argument("commands", metavar="'CMD'...", nargs=-1, required=True, shell_complete=completion.commands)
 @click.option(
     "-r",
     "--runs",
     type=click.IntRange(min=1),
-    help="Exactly this many runs of each. Default: until it is settled.",
+    metavar="N",
+    help=f"Exactly this many runs of each command, and at most {measure_commands.MAX_RUNS:,} in all. "
+    "Default: until the answer is clear.",
 )
-@click.option("-m", "--min-runs", type=int, metavar="N", help="The fewest runs of each.  [default: 5]")
-@click.option("-M", "--max-runs", type=int, metavar="N", help="The most runs of each.  [default: 30]")
+@click.option(
+    "-m",
+    "--min-runs",
+    type=int,
+    metavar="N",
+    help=f"The fewest runs of each command.  [default: {FEWEST_ROUNDS}]",
+)
+@click.option(
+    "-M",
+    "--max-runs",
+    type=int,
+    metavar="N",
+    help=f"The most runs of each command.  [default: {MOST_ROUNDS}]",
+)
 @click.option(
     "--max-time",
     metavar="TIME",
-    help="Begin no round that would end after this.  [default: 3min, once ten are made]",
+    help="After the fewest runs, begin no round that would end later than this.  [default: "
+    f"{MAX_TIME_S / 60:g}min, but only after {UNHURRIED_ROUNDS} rounds]",
 )
 @click.option(
-    "--precision", metavar="PERCENT", help="A difference, or a margin, too small to go on for.  [default: 5%]"
+    "--precision",
+    metavar="PERCENT",
+    help="Stop once a difference, or a lone command's margin, is known to be within this.  [default: "
+    f"{PRECISION:.0%}]",
 )
 @click.option(
-    "-w", "--warmup", type=click.IntRange(min=0), default=1, show_default=True, help="Uncounted runs before."
+    "-w",
+    "--warmup",
+    type=click.IntRange(min=0),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Runs of each command that come first, and are not counted.",
 )
 @click.option(
     "-s",
@@ -56,10 +87,23 @@ if TYPE_CHECKING:
     help="Run this once, first. A server that it starts with & lives until the end.",
 )
 @click.option("--teardown", metavar="CMD", help="Run this once, last, however measuring ends.")
-@click.option("-p", "--prepare", metavar="CMD", multiple=True, help="Run this before every run, unmeasured.")
-@click.option("-c", "--cleanup", metavar="CMD", multiple=True, help="Run this after every run, unmeasured.")
 @click.option(
-    "-n", "--command-name", "names", metavar="NAME", multiple=True, help="Name each command, in order."
+    "-p",
+    "--prepare",
+    metavar="CMD",
+    multiple=True,
+    help="Run this before every run and warm-up, unmeasured. If it fails, measuring stops.",
+)
+@click.option(
+    "-c", "--cleanup", metavar="CMD", multiple=True, help="Run this after every run and warm-up, unmeasured."
+)
+@click.option(
+    "-n",
+    "--command-name",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="Name each command, in order. Default: its text, with secrets masked.",
 )
 @click.option(
     "-P",
@@ -68,9 +112,11 @@ if TYPE_CHECKING:
     nargs=3,
     metavar="NAME MIN MAX",
     multiple=True,
-    help="Replace {NAME} by each number from MIN to MAX.",
+    help="Make a command for each number from MIN to MAX, which replaces {NAME}.",
 )
-@click.option("-D", "--parameter-step-size", "step", metavar="STEP", help="Step of a scan.  [default: 1]")
+@click.option(
+    "-D", "--parameter-step-size", "step", metavar="STEP", help="The step of --parameter-scan.  [default: 1]"
+)
 @click.option(
     "-L",
     "--parameter-list",
@@ -78,20 +124,45 @@ if TYPE_CHECKING:
     nargs=2,
     metavar="NAME A,B,...",
     multiple=True,
-    help="Replace {NAME} by each value.",
+    help="Make a command for each value, which replaces {NAME}. \\, is a comma within a value.",
 )
-@click.option("-N", "--no-shell", is_flag=True, help="Start each command without a shell.")
-@click.option("--input", "inputs", metavar="FILE", multiple=True, help="Every run's standard input.")
-@click.option("--timeout", metavar="TIME", help="Stop a run that takes longer, and count it as failed.")
-@click.option("--ignore-failure", is_flag=True, help="Count runs whose exit status is not 0.")
-@click.option("--against", metavar="NAME", help="The command to compare the others with. Default: the first.")
-@click.option("--show-output", is_flag=True, help="Let the commands print.")
+@click.option(
+    "-N",
+    "--no-shell",
+    is_flag=True,
+    help="Never use a shell. Otherwise a command with shell syntax runs in /bin/sh, whose start-up is "
+    "counted.",
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="FILE",
+    multiple=True,
+    shell_complete=completion.files,
+    help="Give every run this file as its standard input.",
+)
+@click.option(
+    "--timeout", metavar="TIME", help="Stop a run that takes longer, such as 90 or 5min. It counts as failed."
+)
+@click.option(
+    "--ignore-failure",
+    is_flag=True,
+    help="Count runs whose exit status is not 0. One that timed out is still left out.",
+)
+@click.option(
+    "--against",
+    metavar="NAME",
+    help="The command to compare the others with: its name, its text, or its only parameter's value. "
+    "Default: the first.",
+)
+@click.option("--show-output", is_flag=True, help="Let the commands print. Otherwise their output is hidden.")
 @click.option(
     "--count",
     "counts",
     metavar="NAME=REGEX",
     multiple=True,
-    help="Count a run's work from its output: 'tokens=(\\d+) tokens'. May be repeated.",
+    help="Count a run's work from its output: 'tokens=(\\d+) tokens'. The last match counts. May be "
+    "repeated.",
 )
 @click.option(
     "--per",
@@ -100,12 +171,27 @@ if TYPE_CHECKING:
 )
 @click.option("--baseline", type=options.PATH, metavar="REC|JSON", help=GATE_OPTIONS["baseline"])
 @click.option("--fail-if", metavar="LIMIT", multiple=True, help=GATE_OPTIONS["fail_if"])
-@click.option("-o", "--output", type=options.PATH, metavar="REC", help="Keep the recording.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="REC",
+    help="Keep the recording, from which `analyze measure` gives the result again, and figures.",
+)
 @options.as_json
 @options.show_all
-@click.option("--export-json", type=options.PATH, metavar="FILE", help="Write JSON. - is standard output.")
-@click.option("--export-csv", type=options.PATH, metavar="FILE", help="Write CSV, a row for each command.")
-@click.option("--export-markdown", type=options.PATH, metavar="FILE", help="Write a Markdown table.")
+@click.option(
+    "--export-json",
+    type=options.PATH,
+    metavar="FILE",
+    help="Write the result as JSON, which --baseline takes. - prints it.",
+)
+@click.option(
+    "--export-csv", type=options.PATH, metavar="FILE", help="Write CSV, a row for each command. - prints it."
+)
+@click.option(
+    "--export-markdown", type=options.PATH, metavar="FILE", help="Write a Markdown table. - prints it."
+)
 @options.interval
 @options.machine
 @options.force
@@ -140,10 +226,11 @@ def command(
     Energy is the whole machine's, so quit other programs. Give --prepare, --cleanup or --input once for all
     the commands, or once for each.
     """
+    from corewatt.cli import exports
     from corewatt.collector.experiments.measure import record_measurement
     from corewatt.collector.experiments.measure_counts import count_patterns
-    from corewatt.collector.model.schedule import Schedule
     from corewatt.collector.sources.choose import choose_machine
+    from corewatt.collector.store.outputs import STDOUT
 
     if step is not None and not scans:
         raise UsageError("--parameter-step-size needs a --parameter-scan.")
@@ -218,6 +305,7 @@ def _publish(
     result: "GatedResult", files: list[tuple[str, Path]], prints_data: bool, show_all: bool, force: bool
 ) -> None:
     from corewatt.analysis.analyses.measure import output
+    from corewatt.cli import exports
     from corewatt.cli.results import print_caveats, print_result
 
     if prints_data:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.cli import console, options
+from corewatt.cli import completion, console, options
 from corewatt.collector.model.wording import CREDIT
+from corewatt.collector.sources.simulator import chip_names
 
 if TYPE_CHECKING:
     from corewatt.collector.sources.simulator.prediction import Prediction
@@ -21,19 +22,29 @@ SCHEMA_VERSION = 1
         "corewatt predict --chip m4-pro neon:qos=background,loops=1e9 float:threads=11,loops=3e9",
     ),
 )
-@click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
-@click.option("--chip", "chip_name", metavar="CHIP", default="m4-pro", show_default=True, help="Which chip.")
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True, shell_complete=completion.kernels)
+@click.option(
+    "--chip",
+    "chip_name",
+    metavar="CHIP",
+    default="m4-pro",
+    show_default=True,
+    shell_complete=completion.chips,
+    help=f"The chip to model: {', '.join(chip_names())}.",
+)
 @click.option(
     "--power-mode",
     type=click.Choice(["low", "automatic", "high"], case_sensitive=False),
     default="automatic",
     show_default=True,
+    help="The Mac's power mode, as in System Settings.",
 )
 @options.as_json
 def command(specs: tuple[str, ...], chip_name: str, power_mode: str, as_json: bool) -> None:
     """Model where loads that start together would run, how fast, and at what cost.
 
     Nothing runs and nothing is measured. Each figure behind the answer is listed as published or assumed.
+    `corewatt load --help` explains a SPEC.
     """
     from corewatt.collector.loads.spec import parse_spec
     from corewatt.collector.sources.simulator.chip import load_chip

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from corewatt.cli import console, options, progress
+from corewatt.cli import completion, console, options, progress
 from corewatt.collector.experiments.storage import settings as storage
 from corewatt.collector.experiments.storage.settings import Settings, size_text
 from corewatt.collector.loads.values import parse_size
@@ -42,7 +42,9 @@ def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
         "corewatt storage ~ --band-sweep -o bands.cw",
     ),
 )
-@click.argument("given", metavar="DIR...", nargs=-1, required=True, type=options.PATH)
+@click.argument(
+    "given", metavar="DIR...", nargs=-1, required=True, type=options.PATH, shell_complete=completion.folders
+)
 @click.option("-o", "--output", type=options.PATH, metavar="REC", help="Keep every timing in this recording.")
 @click.option(
     "--test",
@@ -53,12 +55,35 @@ def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     "With several band sizes, task alone.",
 )
 @click.option(
-    "--files", type=click.IntRange(1, storage.MAX_FILES), help="Files in the speed test. Default: 24."
+    "--files",
+    type=click.IntRange(1, storage.MAX_FILES),
+    metavar="N",
+    help=f"How many files the speed test writes. Default: {_FILES}.",
 )
-@click.option("--smallest", metavar="SIZE", callback=_size, help="Its smallest file. Default: 2MB.")
-@click.option("--largest", metavar="SIZE", callback=_size, help="Its largest file. Default: 100MB.")
-@click.option("--sustained-size", metavar="SIZE", callback=_size, help="The sustained write. Default: 2GB.")
-@click.option("--task-size", metavar="SIZE", callback=_size, help="What the task compresses. Default: 500MB.")
+@click.option(
+    "--smallest",
+    metavar="SIZE",
+    callback=_size,
+    help=f"The speed test's smallest file. Default: {size_text(_SMALLEST)}.",
+)
+@click.option(
+    "--largest",
+    metavar="SIZE",
+    callback=_size,
+    help=f"The speed test's largest file. Default: {size_text(_LARGEST)}.",
+)
+@click.option(
+    "--sustained-size",
+    metavar="SIZE",
+    callback=_size,
+    help=f"How much the sustained test writes. Default: {size_text(_SUSTAINED)}.",
+)
+@click.option(
+    "--task-size",
+    metavar="SIZE",
+    callback=_size,
+    help=f"How much the task test compresses. Default: {size_text(_TASK)}.",
+)
 @click.option(
     "--image",
     "image_kinds",
@@ -72,17 +97,33 @@ def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     multiple=True,
     metavar="SIZE",
     callback=_sizes,
-    help="Test within a sparse bundle with bands of this size, 1MiB to 8GiB; repeat it to compare sizes.",
+    help=f"Test within a sparse bundle with bands of this size, {storage.SMALLEST_BAND_BYTES >> 20}MiB to "
+    f"{storage.LARGEST_BAND_BYTES >> 30}GiB; repeat it to compare sizes.",
 )
-@click.option("--band-sweep", is_flag=True, help="Compare 12 band sizes, from 2 MB to 1.02 GB.")
+@click.option(
+    "--band-sweep",
+    is_flag=True,
+    help=f"Compare {len(storage.SWEEP_BAND_BYTES)} band sizes, from "
+    f"{size_text(min(storage.SWEEP_BAND_BYTES))} to {size_text(max(storage.SWEEP_BAND_BYTES))}.",
+)
 @click.option(
     "--fill-size",
     metavar="SIZE",
     callback=_size,
-    help="What the space test puts in an image. Default: 500MB.",
+    help=f"How much the space test puts in an image. Default: {size_text(_FILL)}.",
 )
-@click.option("--study", is_flag=True, help="The study's sizes: speed 53 GB, sustained 100 GB, task 15.5 GB.")
-@click.option("--policy", type=click.Choice(storage.POLICIES, case_sensitive=False), help="I/O policy.")
+@click.option(
+    "--study",
+    is_flag=True,
+    help=f"Use the sizes of Howard Oakley's study: speed {size_text(sum(storage.study_sizes()))}, sustained "
+    f"{size_text(storage.STUDY_SUSTAINED_BYTES)}, task {size_text(storage.STUDY_TASK_BYTES)}.",
+)
+@click.option(
+    "--policy",
+    type=click.Choice(storage.POLICIES, case_sensitive=False),
+    metavar="NAME",
+    help=f"The I/O policy of every test but task: {', '.join(storage.POLICIES)}. Default: left as it is.",
+)
 @click.option(
     "--flush",
     type=click.Choice(["drive", "system"], case_sensitive=False),
@@ -92,7 +133,8 @@ def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
 @click.option(
     "--repeats",
     type=click.IntRange(1, 1000),
-    help="How often to run the tests. Default: 1, or 3 with several band sizes.",
+    metavar="N",
+    help=f"How often to run the tests. Default: 1, or {_SWEEP_REPEATS} with several band sizes.",
 )
 @click.option(
     "--rest",
@@ -100,17 +142,35 @@ def _sizes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     type=click.IntRange(0, 86_400),
     default=0,
     metavar="S",
-    help="Seconds of rest between repeats, and before a sustained write that follows another test.",
+    show_default=True,
+    help="Seconds of rest between repeats, and before a sustained write that follows another test. A write "
+    f"cache may need {storage.CACHE_REST_S}.",
 )
-@click.option("--together", is_flag=True, help="Test the folders at once, not in turn.")
+@click.option(
+    "--together",
+    is_flag=True,
+    help="Test the folders at once. The task and space tests still take them in turn.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
 @options.as_json
 @options.show_all
 @options.interval
-@click.option("--source", help="Also record telemetry: powermetrics or linux. Default: none.")
+@click.option(
+    "--source",
+    metavar="SOURCE",
+    shell_complete=completion.real_sources,
+    help="Also record telemetry, which needs -o: any source of `corewatt record` but the simulator. "
+    "Default: none.",
+)
 @click.option("--powermetrics", type=options.PATH, help="Record with this executable as powermetrics.")
 @click.option("--sudo", is_flag=True, help="Run the --powermetrics executable through sudo.")
-@click.option("--seed", type=click.IntRange(min=0), help="Seed for the files' sizes and order.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Seed for the files' sizes, and the order of files and images. Default: a new one, which is "
+    "printed.",
+)
 @options.force
 def command(
     given: tuple[Path, ...],
@@ -144,7 +204,14 @@ def command(
     """Time writes and reads on the volume that holds each DIR. It needs no root.
 
     It works in a new folder inside each DIR and removes that afterwards, also after Ctrl-C. Disk images
-    are made in that folder, and are detached and removed with it.
+    are made in that folder, and are detached and removed with it. A SIZE is written like 200MB or 8MiB.
+
+    \b
+      probe      writes a large file and many small ones, as Time Machine's check does
+      speed      writes files of random sizes in random order, then reads them in another
+      task       compresses on every core, with input and output on the volume
+      sustained  writes without a pause, to find the write cache's size and the rate after it
+      space      fills, empties and compacts a disk image, noting the space that it takes
     """
     from corewatt.collector.experiments.storage import session
     from corewatt.collector.sources.choose import choose_machine

@@ -54,18 +54,31 @@ class _Outlets:
     ),
 )
 @click.argument("replay", metavar="[INPUT]", required=False, type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, metavar="REC", help="Also record what is shown.")
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="REC", help="Also record what is shown, in this folder."
+)
 @options.interval
-@click.option("--duration", type=float, metavar="S", help="Stop after this many seconds of samples.")
-@click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
-@click.option("--speed", type=float, help="Play a replay or a simulation this many times as fast.")
+@click.option(
+    "--duration",
+    type=float,
+    metavar="S",
+    help="Stop after this many seconds of samples. Default: at q or Ctrl-C.",
+)
+@options.loads
+@click.option(
+    "--speed",
+    type=float,
+    metavar="X",
+    help="Play a replay or a simulation this many times as fast. Default: real time.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each sample.")
 @click.option(
     "--prometheus",
     "address",
     metavar="[HOST:]PORT",
     callback=parse_address,
-    help="Serve metrics for Prometheus. Without a HOST, only this computer can read them.",
+    help="Serve metrics for Prometheus; port 0 is any free one. Without a HOST only this computer can read "
+    "them, and there is never a password.",
 )
 @options.machine
 @options.force
