@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.cli import console, options
+from corewatt.cli import completion, console, options, recorded
 from corewatt.collector.model.wording import counted
 
 if TYPE_CHECKING:
@@ -27,15 +27,21 @@ if TYPE_CHECKING:
     ),
 )
 @click.argument("log", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="REC", help="Recording to make.")
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, metavar="REC", help="The recording to make, a folder."
+)
 @click.option(
     "--run",
     metavar="LABELS",
+    shell_complete=completion.kernel_names,
     help="What was running, such as float:threads=4, or your own factors and counts: model=q4,tokens=512.",
 )
 @options.columns
+@recorded.as_json
 @options.force
-def command(log: Path, output: Path, run: str | None, columns: str | None, force: bool) -> None:
+def command(
+    log: Path, output: Path, run: str | None, columns: str | None, as_json: bool, force: bool
+) -> None:
     """Turn a powermetrics or macmon log, or a table of power, into a recording.
 
     LOG is text or plist, plain, gzip or zstd; `-` is standard input.
@@ -49,10 +55,12 @@ def command(log: Path, output: Path, run: str | None, columns: str | None, force
     from corewatt.collector.store.tables import FolderTables, row_count
 
     declared = None if run is None else declared_run(run)
-    with _progress_bar() as progress:
+    with recorded.described(output, as_json), _progress_bar() as progress:
         manifest = import_log(log, output, run=declared, columns=columns, force=force, progress=progress)
     count = row_count(FolderTables(output), "samples")
-    console.say(f"{output}: {counted(count, 'sample')} from {manifest.machine}")
+    (console.note if as_json else console.say)(
+        f"{output}: {counted(count, 'sample')} from {manifest.machine}"
+    )
     if manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(manifest.warnings)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from corewatt.cli import console, options
+from corewatt.cli import completion, console, options, recorded
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.wording import counted
 
@@ -29,16 +29,33 @@ if TYPE_CHECKING:
         "corewatt record -o build.cw --name build -- make -j8",
     ),
 )
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="REC", help="Folder to make.")
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, metavar="REC", help="The recording to make, a folder."
+)
 @options.interval
-@click.option("--duration", type=float, metavar="S", help="Stop after this many seconds.")
-@click.option("--samples", type=click.IntRange(min=1), metavar="N", help="Stop after this many samples.")
-@click.option("--load", "loads", multiple=True, metavar="SPEC", help="Run a load. Several start together.")
+@click.option(
+    "--duration",
+    type=float,
+    metavar="S",
+    help="Stop after this many seconds, and end any real load or command that is still running.",
+)
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Stop after this many samples, in place of --duration.",
+)
+@options.loads
 @click.option("-n", "--name", metavar="NAME", help="Name the command's run. Default: its command line.")
-@click.option("--tasks", is_flag=True, help="Also sample each process, for `analyze processes`.")
+@click.option(
+    "--tasks", is_flag=True, help="Also sample each process, for `analyze processes`. Only powermetrics can."
+)
 @options.machine
+@recorded.as_json
 @options.force
-@click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
+@click.argument(
+    "words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED, shell_complete=completion.files
+)
 def command(
     output: Path,
     interval_s: float,
@@ -46,6 +63,7 @@ def command(
     samples: int | None,
     loads: tuple[str, ...],
     name: str | None,
+    as_json: bool,
     force: bool,
     words: tuple[str, ...],
     **source: Any,
@@ -53,7 +71,8 @@ def command(
     """Record telemetry, alone or around loads or a command.
 
     Recording ends with --duration or --samples, else when the loads and the command have ended, else
-    at Ctrl-C. The exit status is the command's.
+    at Ctrl-C. The exit status is the command's, or 128 plus the signal that ended it. The command keeps
+    standard input, output and error, except that --json sends its output to standard error.
 
     The command may mark its phases by writing `begin LABEL` and `end LABEL tokens=512` to the path in
     $COREWATT_MARKS.
@@ -93,12 +112,15 @@ def command(
         output, machine, interval_s=interval_s, force=force, sample_limit=samples, marks=marks
     )
     recorder.check_trials([specs] if specs else [])
-    with recorder:
+    with recorded.described(output, as_json) as added, recorder:
+        added["exit_code"] = None
         if open_ended:
             _until_interrupted(recorder)
         else:
             console.note(f"Recording to {output}.")
             results = _until_done(recorder, specs, duration, samples)
+            if words:
+                added["exit_code"] = results[-1].exit_code
     from corewatt.collector.store.tables import FolderTables, row_count
 
     if recorder.manifest.simulated:
@@ -107,8 +129,8 @@ def command(
     runs = f" and {counted(len(results), 'run')}" if results else ""
     if marks and (marked := row_count(FolderTables(output), "runs") - len(results)) > 0:
         runs += f" with {counted(marked, 'mark')}"
-    # A recorded command owns standard output.
-    (console.note if words else console.say)(
+    # A recorded command, or the JSON, owns standard output.
+    (console.note if words or as_json else console.say)(
         f"Recorded {counted(recorder.samples_seen, 'sample')}{runs} in {output}. "
         f"Next: corewatt report {shlex.quote(str(output))} -o report"
     )

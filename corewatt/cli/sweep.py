@@ -1,12 +1,13 @@
 """`corewatt sweep`: record a plan, or list, print or preview one."""
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from corewatt.cli import console, options, progress
+from corewatt.cli import completion, console, options, progress, recorded
 from corewatt.collector.model.errors import CorewattError, UsageError
 
 if TYPE_CHECKING:
@@ -23,15 +24,29 @@ if TYPE_CHECKING:
         "corewatt sweep mine.toml -o mine.cw --resume",
     ),
 )
-@click.argument("plan_name", metavar="PLAN", required=False)
-@click.option("-o", "--output", type=options.PATH, metavar="REC", help="The recording to write.")
+@click.argument("plan_name", metavar="PLAN", required=False, shell_complete=completion.plans)
+@click.option("-o", "--output", type=options.PATH, metavar="REC", help="The recording to make, a folder.")
 @click.option("--list", "list_plans", is_flag=True, help="List the built-in plans.")
 @click.option("--print", "print_plan", is_flag=True, help="Print the plan's TOML, to copy and edit.")
 @click.option("--dry-run", is_flag=True, help="List the runs and the time they take, and run nothing.")
-@click.option("--resume", is_flag=True, help="Continue the interrupted sweep in REC.")
-@click.option("--change-power-mode", is_flag=True, help="Also run included plans that switch the power mode.")
+@click.option(
+    "--resume", is_flag=True, help="Continue the interrupted sweep in REC, with its seed and interval."
+)
+@click.option(
+    "--change-power-mode",
+    is_flag=True,
+    help="Also run included plans that switch the Mac's power mode, as `full` has. It is restored "
+    "afterwards.",
+)
 @options.interval
 @options.machine
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print the recording's path, status, counts of rows and warnings as JSON, or else what --list, "
+    "--print or --dry-run gives. All else goes to standard error.",
+)
 @options.force
 def command(
     plan_name: str | None,
@@ -46,19 +61,27 @@ def command(
     powermetrics: Path | None,
     sudo: bool,
     seed: int | None,
+    as_json: bool,
     force: bool,
 ) -> None:
-    """Record a whole experiment. PLAN is a built-in name, a TOML file, or a kernel's file."""
+    """Record a whole experiment. PLAN is a built-in name, a TOML file, or a kernel's file.
+
+    A kernel's file is run on each number of threads. --seed overrides the plan's own seed. After Ctrl-C the
+    finished trials are kept, and --resume goes on from there.
+    """
     from corewatt.collector.experiments.plans.plan import builtin_names, load_plan
 
     if list_plans:
-        console.print_table(["plan", "records"], [(n, load_plan(n).description) for n in builtin_names()])
+        _list_plans({name: load_plan(name).description for name in builtin_names()}, as_json)
         return
     if plan_name is None:
         raise UsageError(f"Name a PLAN: a TOML file, or one of {', '.join(builtin_names())}.")
     plan = load_plan(plan_name)
     if print_plan:
-        console.say("\n".join(plan.main.text.splitlines()))
+        if as_json:
+            _print_json(plan=plan.name, toml=plan.main.text)
+        else:
+            console.say("\n".join(plan.main.text.splitlines()))
         return
     if output is None and (resume or not dry_run):
         raise UsageError(f"Name the recording with -o, as in: corewatt sweep {plan_name} -o {plan.name}.cw")
@@ -81,10 +104,23 @@ def command(
             f"{output} was begun with another version of the plan {plan.name}, and goes on with that one. "
             "To run the present version, record under another name."
         )
-    if dry_run or output is None:
-        _list_steps(sweep)
+    if output is not None and not dry_run:
+        _record(sweep, output, force, as_json)
+    elif as_json:
+        _steps_as_json(sweep)
     else:
-        _record(sweep, output, force)
+        _list_steps(sweep)
+
+
+def _print_json(**keys: object) -> None:
+    console.print_json({"schema_version": recorded.SCHEMA_VERSION, **keys})
+
+
+def _list_plans(descriptions: dict[str, str], as_json: bool) -> None:
+    if as_json:
+        _print_json(plans=[{"name": name, "description": text} for name, text in descriptions.items()])
+    else:
+        console.print_table(["plan", "records"], descriptions.items())
 
 
 def _summary(sweep: "Sweep") -> str:
@@ -120,7 +156,33 @@ def _list_steps(sweep: "Sweep") -> None:
     console.warn_once(sweep.notices)
 
 
-def _record(sweep: "Sweep", output: Path, force: bool) -> None:
+def _steps_as_json(sweep: "Sweep") -> None:
+    steps = [
+        {
+            "experiment": step.trial.experiment,
+            "repeat": step.trial.repeat,
+            "role": step.role,
+            "seconds": step.seconds,
+            "what": step.description,
+            "power_mode": step.trial.power_mode,
+        }
+        for step in sweep.steps
+    ]
+    _print_json(
+        plan=sweep.plan.name,
+        seed=sweep.seed,
+        source=sweep.machine.source,
+        simulated=sweep.machine.simulated,
+        finished_trials=sweep.finished or 0,
+        expected_s=sweep.expected_s,
+        steps=steps,
+        warnings=list(map(asdict, sweep.notices)),
+    )
+    console.note(_summary(sweep))
+    console.warn_once(sweep.notices)
+
+
+def _record(sweep: "Sweep", output: Path, force: bool, as_json: bool) -> None:
     from corewatt.collector.experiments.plans.sweep import holds_sweep
     from corewatt.collector.store import outputs
 
@@ -133,7 +195,8 @@ def _record(sweep: "Sweep", output: Path, force: bool) -> None:
         outputs.check_recording(output, force)
     console.note(_summary(sweep) if sweep.steps else "Every trial was already finished.")
     console.warn_once(sweep.notices)
-    with progress.shown() as show:
+    with recorded.described(output, as_json) as added, progress.shown() as show:
+        added.update(plan=sweep.plan.name, seed=sweep.seed)
         try:
             manifest = sweep.run(output, force=force, progress=show)
         except (KeyboardInterrupt, CorewattError) as error:
@@ -145,7 +208,9 @@ def _record(sweep: "Sweep", output: Path, force: bool) -> None:
                 f"{' in place of --force' if force else ''}."
             ) from None
     console.warn_once(notice for notice in manifest.warnings if notice not in sweep.notices)
-    console.say(f"Recorded {output}. Next: corewatt report {shlex.quote(str(output))} -o report")
+    (console.note if as_json else console.say)(
+        f"Recorded {output}. Next: corewatt report {shlex.quote(str(output))} -o report"
+    )
     if any(spec.kernel == "command" for step in sweep.steps for spec in step.trial.specs):
         _require_a_success(output)
 
