@@ -13,7 +13,7 @@ WORKERS := --numprocesses auto --dist loadfile
 ours = grep -qsx 'prompt = corewatt' $(1)/pyvenv.cfg
 LINKED := test "$$(readlink .venv)" = venv
 
-.PHONY: demo test test-lowest test-newest newest-environment lint lab install environment clean
+.PHONY: demo test test-lowest test-newest newest-environment lint docs lab install environment clean
 
 demo: install
 	$(BIN)/corewatt demo -o corewatt-demo --force
@@ -49,6 +49,12 @@ lint: environment
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Any warning, such as a dead link, fails the build. Pages are read afresh, since the code fills them in.
+docs: environment
+	$(SYNC) --group docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/index.html"
 
 lab: environment
 	$(SYNC) --extra lab

@@ -79,6 +79,8 @@ class Analysis:
     takes_timings: bool
     #: Whether it applies `where` and `by` itself, to the columns of its own rows.
     chooses_rows: bool
+    #: What its estimates mean. A key lists names, in which a word in capitals stands for any name.
+    estimates: Mapping[str, str]
     #: What each of its charts shows, by name. A result has those that its data supports.
     charts: Mapping[str, str]
 
@@ -107,6 +109,7 @@ def analysis(
     needs: Sequence[Need] = (),
     record_with: str,
     method: str,
+    estimates: Mapping[str, str],
     charts: Mapping[str, str] | None = None,
     pools: bool = True,
     apart_with: str = "by",
@@ -117,7 +120,7 @@ def analysis(
 
     The function is given one input: the dataset of those that were chosen and have what it `needs`.
     With `by`, it is called for each value, unless it has that keyword itself.
-    `charts` says what each chart shows, for `--help` and for Tab.
+    `estimates` and `charts` say what each of those is, for `--help`, Tab and the manual.
     `apart_with` names an option with which the function itself keeps unlike machines apart.
     """
 
@@ -163,7 +166,17 @@ def analysis(
         vars(run)["__signature__"] = _with_shared(signature)
         public = checked(run, "corewatt.analyze", work.__name__)
         _DECLARED[name] = Analysis(
-            name, title, public, needs, record_with, method, pools, takes_timings, chooses_rows, charts or {}
+            name,
+            title,
+            public,
+            needs,
+            record_with,
+            method,
+            pools,
+            takes_timings,
+            chooses_rows,
+            estimates,
+            charts or {},
         )
         return cast(Function, public)
 

@@ -1,6 +1,6 @@
 """Run the examples of the README and the guide, and bring their output and figures up to date.
 
-    .venv/bin/python -m docs.refresh
+    venv/bin/python -m docs.refresh
 
 It needs the real studies, in the folder `studies` beside `$COREWATT_CAPTURES`.
 """

@@ -42,6 +42,13 @@ _CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.top
         "multiplies each core's residency by its frequency over its top frequency, so 100% is one core at "
         "full speed. Both are means over time; intervals treat a few long blocks of samples as independent."
     ),
+    estimates={
+        "cpu_pct": "Summed active residency, as Activity Monitor shows it",
+        "weighted_pct": "The same, weighted by frequency: 100% is one core at top speed",
+        "speed_pct": "The second as a share of the first",
+        "capacity_used_pct": "The second over the number of cores",
+        "lowest_speed_pct": "The least that 100% CPU can mean",
+    },
 )
 def capacity(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """%CPU and frequency-weighted use for each kind of core, and for each load in the table."""

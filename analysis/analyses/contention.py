@@ -48,6 +48,14 @@ RECORD_WITH = "corewatt sweep contention -o REC"
         "the times for the same work, with Fieller's interval over repeats. For a background load beside "
         "threads that spill to its cores (the e-core-boost plan), the inverse is the boost."
     ),
+    estimates={
+        "seconds_alone, seconds_together": "Time for the same work, alone and beside its rivals",
+        "slowdown": "The second over the first",
+        "boost": "Its inverse, for a background load whose rival spills to its cores",
+        "slow_freq_alone, slow_freq_together": "The slowest cores' frequency, for a background load",
+        "on_slowest_pct": "Its share of time on those cores",
+        "seconds_on_fastest": "Its time when it ran at a higher QoS",
+    },
 )
 def contention(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Slow-down for each pair of loads and QoS, and the E-core boost."""

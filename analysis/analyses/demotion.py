@@ -38,6 +38,11 @@ _MOSTLY_PCT = 50
         "whole machine's residency), CPU power, and how long the threads took to move. Intervals are over "
         "runs."
     ),
+    estimates={
+        "PHASE_slow_pct": "Share of time on the slowest cores: before, demoted or restored",
+        "PHASE_power": "CPU power in that phase",
+        "PHASE_delay": "The time until the median thread had moved",
+    },
 )
 def demotion(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """The move to the slowest cores and back, when running threads are demoted and restored."""

@@ -55,6 +55,10 @@ _LEAST_CPU_SHARE = 0.9
         "in random order, where each read gives the place of the next; it includes translating the address. "
         "Intervals are over repeats."
     ),
+    estimates={
+        "bandwidth_gb_per_s": "The bytes that all threads read in order, over the run's time",
+        "latency_ns": "A thread's time for each read of a chase",
+    },
 )
 def memory(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Read bandwidth in GB/s and latency in ns, at each size of working set."""

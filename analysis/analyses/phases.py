@@ -53,6 +53,11 @@ _MOST_POINTS = 1500
         "0.1 s to settle. In a log without runs, change points in power and residency divide the phases. "
         "Intervals of the means come from repeats, else from blocks of neighbouring samples."
     ),
+    estimates={
+        "power_mw": "Steady power of all the rails, or of --rail",
+        "RAIL_power_mw": "That of each rail",
+        "total_active_pct": "Residency, summed over the cores",
+    },
 )
 def phases(
     *inputs: Inputs,

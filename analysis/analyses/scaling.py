@@ -79,6 +79,14 @@ class _Series:
         "time by Amdahl's law. Each run is one observation. Runs that did unequal work are scaled to equal "
         "work."
     ),
+    estimates={
+        "power_law_scale, power_law_exponent": "Of time = scale / threads^exponent",
+        "rate_intercept, rate_slope": "Of rate = intercept + slope × threads",
+        "amdahl_one_thread, amdahl_serial_pct": (
+            "The time on one thread, and the serial share, by Amdahl's law"
+        ),
+        "predicted_seconds, predicted_rate, predicted_amdahl_seconds": "Each model's figure for --predict",
+    },
     pools=False,
     takes_timings=True,
 )

@@ -1,4 +1,4 @@
-"""Every table's columns. The column reference in docs/format.md is checked against this."""
+"""Every table's columns, with their meanings."""
 
 from typing import NamedTuple
 
@@ -244,6 +244,30 @@ COLUMNS: dict[str, list[Column]] = {
         *_large(bytes="Size of the file, or of one stretch of a sustained write"),
         *_SPAN,
     ],
+}
+
+#: What one row of each table is.
+ROWS = {
+    "samples": "One row for each sample. Disk and network figures are for the whole machine.",
+    "clusters": "One row for each sample and cluster. Intel Macs have none.",
+    "cores": (
+        "One row for each sample and CPU. An Intel CPU that is awake need not be working: `busy_cores` in "
+        "`samples` counts those that are."
+    ),
+    "dvfs": (
+        "One row for each sample, unit and frequency step. powermetrics scales its histograms differently "
+        "from chip to chip, so each is normalised. Eight hours give over 50 million rows."
+    ),
+    "tasks": (
+        "One row for each sample and process, with the `tasks` sampler. `ALL_TASKS` and coalitions are not "
+        "rows here, so a sum counts nothing twice."
+    ),
+    "coalitions": "One row for each sample and coalition, with `--show-process-coalition`.",
+    "runs": "One row for each load, command or mark. Its `details` hold your `factors` and `counts`.",
+    "threads": "One row for each thread of a run.",
+    "counters": "One row for each thread of a run on each kind of core, where macOS counts them.",
+    "placements": "One row for each stay of a thread on one CPU. Stays under a millisecond are missed.",
+    "files": "One row for each timed write or read of a storage test.",
 }
 
 RECORDING_ID = Column("recording_id", pa.string(), "The `id` in `recording.json`")

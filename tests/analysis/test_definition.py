@@ -17,7 +17,9 @@ from tests.support import planted
 from tests.support.sound_results import codes
 
 
-@analysis("Count", needs=[needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.")
+@analysis(
+    "Count", needs=[needs.CPU_POWER], record_with="corewatt sweep quick", method="Counts.", estimates={}
+)
 def count(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     total = sum(recording.count("samples") for recording in Dataset.of(inputs))
     estimates = {"windows": Estimate(total, se=float("nan"))}

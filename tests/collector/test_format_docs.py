@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from corewatt.collector.model.manifest import Manifest
-from corewatt.collector.model.schema import COLUMNS
+from corewatt.collector.model.schema import COLUMNS, ROWS
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "format.md").read_text(encoding="utf-8")
@@ -22,12 +22,8 @@ def source(*patterns):
     return "".join(path.read_text(encoding="utf-8") for path in paths)
 
 
-def test_every_table_and_column_is_documented_as_the_schema_has_it():
-    documented = {table: rows_under(f"### `{table}`") for table in re.findall(r"^### `(\w+)`", PAGE, re.M)}
-    assert documented == {
-        table: [(each.name, str(each.type).split("[")[0], each.meaning) for each in columns]
-        for table, columns in COLUMNS.items()
-    }
+def test_every_table_says_what_its_rows_are():
+    assert ROWS.keys() == COLUMNS.keys()
 
 
 def test_every_key_of_the_manifest_is_documented():

@@ -147,7 +147,7 @@ def test_reading_a_spec_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_the_manual_covers_every_load_and_key():
+def test_the_manual_covers_every_key():
     manual = (ROOT / "docs/loads.md").read_text(encoding="utf-8")
-    names = {*KERNELS, *(key for kernel in KERNELS for key in keys_of(kernel))}
+    names = {key for kernel in KERNELS for key in keys_of(kernel)}
     assert {name for name in names if f"`{name}`" not in manual} == set()

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from corewatt.collector.experiments.plans.plan import NESTED, PlanFile, builtin_names, load_plan
+from corewatt.collector.experiments.plans.plan import load_plan
 from corewatt.collector.experiments.plans.sweep import prepare_sweep
 from corewatt.collector.experiments.plans.trials import core_counts, thread_counts
 from corewatt.collector.model.errors import UsageError
@@ -98,14 +98,8 @@ def test_anything_else_is_not_a_thread_count(value):
         thread_counts(value, core_counts([10, 4]))
 
 
-def test_the_manual_names_every_key_and_built_in_plan():
-    keys = [key for table in (PlanFile, *NESTED.values()) for key in table.model_fields]
-    named = set(re.findall(r"`\[*([\w-]+)\]*`", MANUAL))
-    assert {*keys, *builtin_names()} - named == set()
-
-
 def test_the_manual_s_example_has_the_trials_that_it_claims(tmp_path):
-    example = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
+    example = re.search(r"```toml file=mine.toml\n(.*?)```", MANUAL, re.DOTALL)[1]
     sweep = prepare_sweep(load_plan(written(tmp_path, example)), simulated_machine("m4-pro"))
     sizes = [len(step.trial.specs) for step in sweep.steps if step.role == "load"]
     assert (sizes.count(2), sizes.count(1)) == (4 * 5, 5 * 5)

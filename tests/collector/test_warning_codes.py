@@ -1,12 +1,11 @@
-"""The code, the catalogue of warnings and docs/warnings.md agree."""
+"""The code and the catalogue of warnings agree."""
 
 import ast
-import re
 from pathlib import Path
 
 import pytest
 
-from corewatt.collector.model.warning_codes import MEANINGS
+from corewatt.collector.model.warning_codes import BY_SUBJECT, MEANINGS
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ["collector/**/*.py", "analysis/**/*.py", "corewatt/*.py", "corewatt/cli/**/*.py"]
@@ -45,6 +44,5 @@ def test_a_code_cannot_hide_from_that_check():
         codes_in('Notice(f"{step}-failed", m)')
 
 
-def test_the_page_has_one_row_for_each_code_with_its_meaning():
-    page = (ROOT / "docs" / "warnings.md").read_text(encoding="utf-8")
-    assert sorted(re.findall(r"^\| `(.+?)` \| (.+?) \|", page, re.M)) == sorted(MEANINGS.items())
+def test_no_code_stands_under_two_subjects():
+    assert sum(map(len, BY_SUBJECT.values())) == len(MEANINGS)

@@ -1,30 +1,35 @@
 """The README, the docs and --help say what is so."""
 
-import contextlib
 import os
 import re
 import subprocess
 import sys
+import tomllib
 
 import click.testing
 import pytest
-from matplotlib import pyplot
 
+import corewatt
 from corewatt.analysis import analyses
 from corewatt.cli import COMMANDS, main
 from tests.conftest import STUDIES
 from tests.support.cases import thorough
-from tests.support.manual import GUIDE, README, ROOT, Reader, commands, images
+from tests.support.manual import GUIDE, PAGES, README, ROOT, Reader, command_lines, images
 
-PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+PYTHON = ROOT / "docs" / "python.md"
 
 
 def page_name(page):
     return str(page.relative_to(ROOT))
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def commands(text):
+    """The arguments of each corewatt command."""
+    return [words[1:] for words in command_lines(text) if words[0] == "corewatt"]
+
+
+def shell_examples(page):
+    return "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S))
 
 
 def parse(words):
@@ -37,22 +42,35 @@ def parse(words):
 
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        # More processes would each load matplotlib again.
-        patch.setenv("COREWATT_JOBS", "1")
-        yield Reader(tmp_path_factory.mktemp("reader"), STUDIES)
-    pyplot.close("all")
+    return Reader(tmp_path_factory.mktemp("reader"), STUDIES)
 
 
-@pytest.mark.parametrize("page", [README, *map(thorough, GUIDE)], ids=page_name)
-def test_the_examples_run_and_print_what_is_shown(reader, page):
+@pytest.mark.parametrize(
+    "page", [page if page in (README, PYTHON) else thorough(page) for page in PAGES], ids=page_name
+)
+def test_the_examples_run_print_what_is_shown_and_draw_their_data(reader, page):
     shown = page.read_text(encoding="utf-8")
     assert reader.follow(page) == shown, "To take the new output, run `python -m docs.refresh`."
     if not reader.can_run(shown):
         pytest.skip("the examples from real studies were left out")
-    for words in commands("".join(blocks(page, "sh"))):
+    for words in commands(shell_examples(page)):
         if "--plot" in words:
             assert (reader.folder / words[words.index("--plot") + 1]).stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("example", "fault"),
+    [
+        (PYTHON.read_text(encoding="utf-8").replace("bottom=3", "3800, 4600"), "within the limits"),
+        ("```sh\nxz big.tar\n```\n", "Nothing runs xz"),
+        ("```ruby\nputs 1\n```\n", "Nothing runs a block of ruby"),
+    ],
+    ids=["limits in MHz", "another program", "another language"],
+)
+def test_an_example_that_draws_nothing_or_is_not_run_is_found(tmp_path, example, fault):
+    (page := tmp_path / "page.md").write_text(example, encoding="utf-8")
+    with pytest.raises(AssertionError, match=fault):
+        Reader(tmp_path, STUDIES).follow(page)
 
 
 def test_the_readme_leads_to_a_report_that_holds_its_figures_of_frequency(reader):
@@ -60,38 +78,28 @@ def test_the_readme_leads_to_a_report_that_holds_its_figures_of_frequency(reader
     report = (reader.folder / "report" / "index.html").read_text(encoding="utf-8")
     quoted = re.findall(r"[\d.]+ GHz", README.read_text(encoding="utf-8"))
     assert quoted
-    assert [each for each in quoted if each not in report] == []
+    assert [figure for figure in quoted if figure not in report] == []
 
 
 def test_every_output_follows_an_example_and_every_image_has_its_command():
-    drawn = re.findall(r"--plot (\S+)", "".join(code for page in GUIDE for code in blocks(page, "sh")))
-    for page in [README, *GUIDE]:
+    drawn = re.findall(r"--plot (\S+)", "".join(map(shell_examples, GUIDE)))
+    for page in PAGES:
         assert not re.search(r"(?<!```)\n\n```text", page.read_text(encoding="utf-8"))
-        assert [each for each in images(page) if each.name not in drawn or not each.exists()] == []
-
-
-def test_the_example_of_the_python_api_runs(tmp_path):
-    with contextlib.chdir(tmp_path):
-        exec("".join(blocks(ROOT / "docs" / "python.md", "python")), {})
-    assert pyplot.get_fignums()
-    pyplot.close("all")
+        assert [image for image in images(page) if image.name not in drawn or not image.exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
-def test_every_command_and_link_of_a_page_exists(page):
-    for words in commands("".join(blocks(page, "sh"))):
+def test_every_command_of_a_page_parses(page):
+    for words in commands(shell_examples(page)):
         parse(words)
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        linked = page.parent / (target or page.name)
-        assert linked.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def test_every_analysis_has_its_section():
-    headings = re.findall(r"^## (.*)", (ROOT / "docs" / "analyses.md").read_text(encoding="utf-8"), re.M)
-    assert set(analyses.names()) <= set(headings)
+def test_the_package_its_citation_and_the_changelog_name_one_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    cited = dict(re.findall(r"^([\w-]+): (.+)", (ROOT / "CITATION.cff").read_text(encoding="utf-8"), re.M))
+    assert corewatt.__version__ == cited["version"] == version
+    releases = re.findall(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)
+    assert releases[0] == f"{version} ({cited['date-released']})"
 
 
 @pytest.mark.parametrize("name", [*COMMANDS, *(f"analyze {name}" for name in analyses.names())])

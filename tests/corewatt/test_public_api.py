@@ -26,11 +26,8 @@ corewatt.measure("true", runs="many")
 """
 
 
-def test_every_exported_name_exists_and_is_in_the_manual():
-    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    for name in corewatt.__all__:
-        assert getattr(corewatt, name)
-        assert f"`{name}" in manual or name == "load_ipython_extension"
+def test_every_exported_name_exists_and_has_a_docstring_for_the_manual():
+    assert [name for name in corewatt.__all__ if not getattr(corewatt, name).__doc__] == []
 
 
 def test_the_analyses_do_not_take_the_place_of_the_packages_own_names():

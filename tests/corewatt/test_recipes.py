@@ -15,7 +15,7 @@ from corewatt.collector.model.installation import native_file
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
-ANALYSIS, SOURCE, READER = re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S)
+ANALYSIS, SOURCE, READER = re.findall(r"^```python file=\S+\n(.*?)^```", PAGE, re.M | re.S)
 
 KERNEL = """
 #include "../kernel.h"
@@ -62,12 +62,11 @@ CHECKS = {
     "analysis/test_definition.py": "busiest",
     "analysis/test_one_finding.py": "busiest",
     "collector/test_load_spec.py": "manual",
-    "collector/test_plan_reader.py": "manual",
     "collector/test_plan_trials.py": "lone or full_includes or only_when_asked",
     "collector/test_simulator_machine.py": "m9",
     "collector/test_simulator_model.py": "m9",
     "collector/test_warning_codes.py": "catalogue",
-    "corewatt/test_manual.py": "busiest or has_its_section or loads_no",
+    "corewatt/test_manual.py": "busiest or loads_no",
     "corewatt/test_public_api.py": "every_analysis",
     "kernels/test_checksums.py": "twice or has_a_file",
 }
@@ -116,7 +115,6 @@ def add_an_analysis(tree):
     stub = tree.path / "corewatt" / "analyze.pyi"
     lines = sorted([line, *stub.read_text(encoding="utf-8").splitlines()])
     stub.write_text("\n".join(lines), encoding="utf-8")
-    tree.write("docs/analyses.md", "\n## busiest\n")
 
 
 def add_a_kernel(tree):
@@ -130,7 +128,6 @@ def add_a_kernel(tree):
     figures = "twice = { p_cycles = 1, e_cycles = 1, p_mw = 900, e_mw = 80 }\n"
     tree.insert("collector/sources/simulator/assumed.toml", "[kernels]\n", figures)
     tree.insert("tests/support/checksums.py", "CHECKSUMS = {\n", '    "twice": lambda loops: 2.0 * loops,\n')
-    tree.write("docs/loads.md", "| `twice` | Counts in twos |\n")
 
 
 def add_a_chip(tree):
@@ -141,7 +138,6 @@ def add_a_chip(tree):
 def add_a_plan(tree):
     tree.write("collector/experiments/plans/builtin/lone.toml", PLAN)
     tree.insert("collector/experiments/plans/builtin/full.toml", "include = [\n", '    "lone",\n')
-    tree.write("docs/plans.md", "| `lone` | One thread |\n")
 
 
 def add_a_source(tree):

@@ -4,6 +4,8 @@ import json
 import pickle
 import re
 
+from corewatt.analysis import registry
+
 
 def values(group):
     return {name: estimate.value for name, estimate in group.estimates.items()}
@@ -11,6 +13,17 @@ def values(group):
 
 def codes(result):
     return [warning.code for warning in result.warnings]
+
+
+def undeclared(result):
+    """The estimates that its analysis does not explain, and that the manual would therefore lack."""
+    names = [name for names in registry.find(result.analysis).estimates for name in names.split(", ")]
+    # NAME stands for another estimate, and any other word in capitals for any text.
+    plain = "|".join(re.sub("[A-Z]+", ".+", name) for name in names if "NAME" not in name)
+    ends = [name.partition("NAME") for name in names if "NAME" in name]
+    before, after = ("|".join(parts[side] for parts in ends) for side in (0, 2))
+    keys = {key for group in result.results for key in group.estimates}
+    return {key for key in keys if not re.fullmatch(f"({before})?({plain})({after})?", key)}
 
 
 def assert_sound(result, draw=True):
@@ -22,6 +35,7 @@ def assert_sound(result, draw=True):
             assert each.low is None or each.low - 1e-9 <= each.value <= each.high + 1e-9, (group.group, name)
     assert not re.search(r"\de-1\d", " ".join(result.findings)), "rounding error passes for a figure"
     assert result.findings or not result.supported
+    assert not undeclared(result)
     pickle.dumps(result)
     for chart in result.charts if draw else []:
         ax = chart.figure().axes[0]

@@ -36,6 +36,10 @@ from corewatt.collector.model.wording import counted
         "is divided as the fit divides it. The interval spans the shares that fit nearly as well, under a "
         "broad prior."
     ),
+    estimates={
+        "energy_j, mean_power_mw": "The CPU energy and power of a kind of core",
+        "share_pct": "Its share of all the CPU's energy",
+    },
 )
 def cluster_power(
     *inputs: Inputs,

@@ -6,6 +6,7 @@ from typing import Annotated, Unpack
 
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.compare import together
 from corewatt.analysis.analyses.compare.charts import charts, together_charts
 from corewatt.analysis.analyses.compare.contrasts import Cell, contrast
@@ -50,6 +51,18 @@ _RECORD_WITH = "corewatt sweep power-modes --change-power-mode -o REC"
         "the ratio. Verdicts need repeats on both sides, and are corrected together. Conditions that share "
         "no workload are compared as wholes. Each is also searched for throttling."
     ),
+    estimates={
+        **estimate_help.COST,
+        **estimate_help.RAILS,
+        **estimate_help.PER_UNIT,
+        "loops_per_j, bytes_per_j": "A load's work over its gross energy",
+        "rate": "Without --by: a workload's work a second",
+        "power_mw, RAIL_power_mw, total_active_pct": "Without --by: means over steady samples",
+        "freq_mhz, gpu_freq_mhz": "The same, for the fastest cores and the GPU",
+        "cpu_speed_ratio, gpu_speed_ratio": "Each one's speed beside the other, against its speed alone",
+        **estimate_help.COMPARED,
+        **estimate_help.THROTTLING,
+    },
     pools=False,
 )
 def compare(

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.energy import balance, findings
 from corewatt.analysis.analyses.energy.background import background_saving
 from corewatt.analysis.analyses.energy.charts import study_charts
@@ -67,6 +68,12 @@ _IDLE_SOURCES = {
         "idle power for the part outside it; net energy also takes off idle power for the run itself. "
         "Nothing is integrated over a gap. Intervals come from the repeats and the idle baseline."
     ),
+    estimates={
+        **estimate_help.COST,
+        **estimate_help.RAILS,
+        **estimate_help.PER_UNIT,
+        "loops_per_j, bytes_per_j": "A load's work over its gross energy",
+    },
 )
 def energy(
     *inputs: Inputs,

@@ -32,6 +32,9 @@ from corewatt.collector.model.wording import counted
         "samples against a run's factors keeps the steady samples. Intervals treat a repeat as the "
         "independent unit, else a run, else a block of neighbouring samples."
     ),
+    estimates={
+        "TERM": "The coefficient of each term, under statsmodels' name for it",
+    },
     pools=False,
     chooses_rows=True,
 )

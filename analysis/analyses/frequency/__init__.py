@@ -64,6 +64,11 @@ class _Group:
         "repeat as the "
         "independent unit, else a trial, else a block of neighbouring samples."
     ),
+    estimates={
+        "intercept, slope, curvature": "Of F = intercept + slope × R + curvature × R², in MHz and %",
+        "busy_N_freq_mhz": "The level with N cores busy, where no curve is stated",
+        "hysteresis": "Frequency as load falls, less that as it climbed, with as many cores busy",
+    },
 )
 def frequency(
     *inputs: Inputs,

@@ -9,6 +9,7 @@ from typing import Annotated, Unpack
 
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.cluster_power.split import TrialSplit, inseparable, trial_split
 from corewatt.analysis.analyses.energy import findings
 from corewatt.analysis.analyses.energy.verdicts import comparison_finding
@@ -62,6 +63,16 @@ _COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.rol
         "consecutive runs, and include the idle baseline's own uncertainty. Each command is compared with "
         "the first, round by round, which cancels drift that falls on both."
     ),
+    estimates={
+        **estimate_help.COST,
+        "cpu_s": "CPU time, with that of the children that the command waited for",
+        "idle_power_mw": "The baseline",
+        "KIND_energy_j, KIND_share_pct": "CPU energy by kind of core, estimated from macOS 13",
+        **estimate_help.PER_UNIT,
+        **estimate_help.COMPARED,
+        "time_ratio, energy_ratio, net_energy_ratio": "The ratios of the means of time and energy",
+        **estimate_help.OWN,
+    },
     pools=False,
 )
 def measure(

@@ -59,6 +59,13 @@ _FOLLOWABLE = needs.Need(
         "Dwell is the mean stay, by Kaplan and Meier, which allows for stays cut short; intervals are by "
         "jackknife over runs. Power is compared between one stay and the next, in another cluster."
     ),
+    estimates={
+        "core_dwell, cluster_dwell": "The mean length of a stay, from residency",
+        "core_moves, cluster_moves": "Moves a second",
+        "thread_PLACE_dwell, thread_PLACE_moves": "The same four, from the threads' own record",
+        "power_CLUSTER": "CPU power while that cluster held the load",
+        "power_CLUSTER_less_OTHER": "The difference between neighbouring stays",
+    },
 )
 def mobility(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Dwell times, moves between cores and clusters, and power by active cluster."""

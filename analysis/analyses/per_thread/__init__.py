@@ -6,6 +6,7 @@ from typing import Unpack, cast
 
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.per_thread.charts import CHART_NAMES, charts
 from corewatt.analysis.analyses.per_thread.sections import (
     QUANTITIES,
@@ -61,6 +62,14 @@ _COMPARED = [
         "both as steady power × mean thread time and integrated over the run. Intervals come from the "
         "repeats, or with fewer than three from the scatter of the runs about the line."
     ),
+    estimates={
+        "power_per_thread": "Slope of steady CPU power against the number of threads",
+        "time_per_thread, slowest_time_per_thread": "That of summed thread time, and of the slowest thread's",
+        "energy_per_thread": "That of steady power × mean thread time, as Howard Oakley has it",
+        "integrated_energy_per_thread": "That of CPU energy over the whole run",
+        "own_energy_per_thread": "That of the load's own energy",
+        **estimate_help.OWN,
+    },
 )
 def per_thread(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """What one more thread costs on each kind of core, and the ratios between kinds.

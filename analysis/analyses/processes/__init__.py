@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.energy.study import By
 from corewatt.analysis.analyses.processes.choice import Choice
 from corewatt.analysis.analyses.processes.groups import in_groups
@@ -33,6 +34,13 @@ _COALITIONS = needs.column(
         "together. A process that a sample does not list used nothing in it. With groups, each run gives one "
         "value, and intervals come from the runs."
     ),
+    estimates={
+        "cpu_s, cpu_pct": "CPU time, and its share of the time sampled; a busy core is 100%",
+        "energy_impact": "Apple's score, which has no unit and cannot be turned into joules",
+        "interrupt_wakeups_per_s, idle_wakeups_per_s": "Wakeups by an interrupt, and from idle",
+        "p_core_pct": "The share of CPU time spent on P cores",
+        **estimate_help.COMPARED,
+    },
 )
 def processes(
     *inputs: Inputs,

@@ -31,6 +31,10 @@ _PROVES_NOTHING = "The simulator was built from the published figures, so agreem
         "record instead of residency. The published figures have no intervals, so that of a difference is "
         "the recording's alone."
     ),
+    estimates={
+        "recorded, published": "The two figures; a published range counts as its middle",
+        "difference, ratio": "The first against the second",
+    },
 )
 def published(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """The recording's figures, the published ones for its chip, and the differences."""

@@ -41,6 +41,12 @@ _STEP_TABLES = needs.Need(
         "cluster's own histogram where that counts only working time, and else its cores', weighted by the "
         "time that it was active. Nothing is fitted, so there are no intervals."
     ),
+    estimates={
+        "steps, lowest_freq, top_freq": "The number of steps, and their range",
+        "summed_top_freq": "Top frequency, added up over the cores",
+        "bow": "How far the steps lie above an even spacing, as a share of their range",
+        "mean_freq, commonest_freq, top_step_pct": "From the active time at each step",
+    },
     pools=False,
 )
 def steps(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:

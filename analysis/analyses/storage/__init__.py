@@ -61,6 +61,19 @@ def _has_tests(recording: Input) -> bool:
         "or more repeats, intervals come from the spread between them. Band sizes are compared with the "
         "quickest by Welch's test and Holm's correction. 1 GB is 10⁹ bytes."
     ),
+    estimates={
+        "trimmed_mean, centile_20, centile_80": "Of the files' rates",
+        "rate, latency": "Of time = latency + size / rate, by least squares",
+        "theil_sen_rate": "That rate by Theil-Sen",
+        "cache_size, cache_rate, rate_after_cache": "The write cache, where a sustained write's rate fell",
+        "sustained_rate": "That write's rate, where it did not",
+        "write_time": "The time to write --gigabytes",
+        "large_file_rate, small_files_rate": "The backup probe's rates",
+        "task_rate, task_time": "Compression on the volume",
+        "write_rate, task_share_pct": "The largest files' write rate, and the task's share of it",
+        "space_STAGE": "The space that an image takes: new, full, emptied, compacted or remounted",
+        "given_back": "What compacting freed",
+    },
 )
 def storage(
     *inputs: Inputs,

@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.throttling import findings
 from corewatt.analysis.analyses.throttling.charts import stretch_chart
 from corewatt.analysis.analyses.throttling.limits import Limits, limits
@@ -43,6 +44,9 @@ _MOST_FALLS = 4
         "by more than the noise, and stays down. Thermal pressure, and unlike loads that stop at one power, "
         "are signs too."
     ),
+    estimates={
+        **estimate_help.THROTTLING,
+    },
     pools=False,
 )
 def throttling(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:

@@ -6,6 +6,7 @@ from typing import Annotated, Unpack
 
 import pandas as pd
 
+from corewatt.analysis import estimate_help
 from corewatt.analysis.analyses.throughput import charts
 from corewatt.analysis.dataset import needs, own_counters
 from corewatt.analysis.dataset.cost import read_costs
@@ -68,6 +69,16 @@ RECORD_WITH = "corewatt sweep throughput -o REC"
         "background at QoS 9. The empty loop's time in the same setting is taken off. Intervals are over "
         "repeats."
     ),
+    estimates={
+        "gross_rate": "Loops a second for one thread",
+        "rate": "The same, without the empty loop's own time",
+        "of_fastest_pct": "Against one thread on the fastest core",
+        "of_reference_pct": "Against the same setting in --reference",
+        "of_reference_core_pct": "Against one thread on its fastest core",
+        "own_energy_per_loop_j": "The load's own energy for one loop",
+        "machine_cpu_energy_j": "The whole machine's CPU energy in one run",
+        **estimate_help.OWN,
+    },
     apart_with="reference",
 )
 def throughput(

@@ -39,6 +39,14 @@ _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c"
         "drawn or summed across a gap. Means are weighted by measured time, and a mean frequency by active "
         "time. They describe this recording alone, so they have no intervals."
     ),
+    estimates={
+        "sampled_s": "The time that the samples cover",
+        "mean_RAIL_power_mw, peak_RAIL_power_mw, RAIL_energy_j": "For each rail that is reported",
+        "mean_total_active_pct, peak_total_active_pct": "A cluster's residency, summed over its cores",
+        "mean_freq_mhz, peak_freq_mhz": "A cluster's frequency while active",
+        "mean_gpu_active_pct, peak_gpu_active_pct": "The GPU's residency",
+        "mean_PART_die_c, peak_PART_die_c": "The temperature of the CPU or the GPU",
+    },
     pools=False,
 )
 def timeline(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:

@@ -56,9 +56,13 @@ class Table(BaseModel):
 class Wait(Table):
     """When a machine counts as quiet and cool."""
 
+    #: The most CPU power that counts as quiet.
     power_mw: float = Field(default=300, gt=0, description="a CPU power above 0, in milliwatts")
+    #: Where the source has no CPU power: the most active residency, averaged over the cores.
     busy_pct: float = Field(default=15, gt=0, le=100, description="a percentage above 0, up to 100")
+    #: Whether thermal pressure must be `Nominal`.
     cool: bool = Field(default=True, description="true or false")
+    #: After this the trial runs anyway, with a warning.
     timeout_s: _Seconds = Field(default=30, description=_SECONDS)
 
 
@@ -69,31 +73,48 @@ class MinCores(Table):
 
 
 class Experiment(Table):
+    #: Stored in the column `experiment` of `runs`. By default it is the file's name.
     name: str | None = Field(default=None, min_length=1, description="text in quotes")
+    #: One or more `[[experiment.load]]` tables, which run together.
     load: Annotated[list[Load], _ONE_OR_MORE] = Field(
         min_length=1, description="one or more [[experiment.load]] tables"
     )
+    #: Whether each load also runs by itself.
     alone: bool = Field(default=False, description="true or false")
+    #: Rounds for this experiment, in place of the plan's.
     repeats: int | None = Field(default=None, ge=1, description="a whole number from 1 up")
+    #: `low`, `automatic` or `high`, or a list of those.
     power_mode: Annotated[list[Literal["low", "automatic", "high"]], _ONE_OR_MORE] = Field(
         default=[], min_length=1, description='"low", "automatic" or "high", or a list of those'
     )
+    #: With fewer cores, such as `{ fast = 3, slow = 1 }` or `{ all = 4 }`, the experiment is left out.
     min_cores: MinCores = Field(default=MinCores(), description="a table, such as { fast = 3, slow = 1 }")
 
 
 class PlanFile(Table):
+    #: The title of its report.
     description: str = Field(default="", description="text in quotes")
+    #: Built-in plans or files to run first. Each keeps its own settings, except `seed`.
     include: Annotated[list[str], _ONE_OR_MORE] = Field(
         default=[], description="a list of built-in plans' names or of plan files"
     )
+    #: Rounds. Each runs every trial once, so drift falls on all alike. Use three or more for intervals.
     repeats: int = Field(default=1, ge=1, description="a whole number from 1 up")
+    #: Within each round: `random` or `listed`.
     order: Literal["random", "listed"] = Field(default="random", description='"random" or "listed"')
+    #: Fixes the random order.
     seed: int = Field(default=0, ge=0, description="a whole number from 0 up")
+    #: Extra runs of the first trial, which analyses ignore.
     warmup: int = Field(default=0, ge=0, description="a whole number of trials from 0 up")
+    #: The idle baseline before each round and power mode, and at the end. 0 takes none.
     baseline_s: _Seconds = Field(default=2, description=_SECONDS)
+    #: The rest after each trial. Energy needs at least three samples of it.
     gap_s: _Seconds = Field(default=1, description=_SECONDS)
+    #: Whether to leave out trials whose kernel or power mode is missing, and not refuse the plan.
     skip_unavailable: bool = Field(default=False, description="true or false")
+    #: With this table, each trial waits until the machine is quiet and cool.
     wait: Wait | None = Field(default=None, description="a [wait] table")
+    #: One or more `[[experiment]]` tables.
     experiment: Annotated[list[Experiment], _ONE_OR_MORE] = Field(
         default=[], description="one or more [[experiment]] tables"
     )

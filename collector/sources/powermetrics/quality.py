@@ -1,4 +1,4 @@
-"""What is wrong with a log, as warnings. docs/warnings.md lists the codes."""
+"""What is wrong with a log, as warnings."""
 
 from collections import Counter
 from collections.abc import Iterator

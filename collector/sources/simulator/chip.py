@@ -43,7 +43,11 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Chip:
-    """docs/simulator.md describes each field."""
+    """A chip's file gives each figure under `[published]` or `[assumed]`. assumed.toml has the rest.
+
+    A busy P cluster draws p_cluster_mw + Σ p_mw × (f / lowest staircase frequency)^p_power_exponent. The E
+    cluster draws Σ e_mw × (f / top step)^e_power_exponent, and the GPU likewise.
+    """
 
     name: str
     title: str
@@ -53,6 +57,7 @@ class Chip:
     e_cores: int
     p_clusters: int
     p_cluster_cores: int
+    #: Whether an unused P cluster is reported as down, or as idle.
     p_powers_down: bool
     e_steps_mhz: tuple[int, ...]
     p_steps_mhz: tuple[int, ...]
@@ -67,35 +72,48 @@ class Chip:
     p_cluster_mw: float
     p_power_exponent: float
     e_power_exponent: float
+    #: How much more P0 draws than P1, as a share.
     cluster_asymmetry: float
+    #: The `gpu` load at the top step.
     gpu_mw: float
     gpu_power_exponent: float
     gpu_loops_per_s: float
 
+    #: Low Power's caps: on P frequency, total power and GPU power.
     low_power_mhz: float
     low_power_mw: float
     low_power_gpu_mw: float
+    #: A cap in every mode.
     power_cap_mw: float
+    #: After this much P work in one trial, frequency is capped and thermal pressure is `Heavy`.
     throttle_after_s: float
     throttle_mhz: float
 
+    #: Mean time between moves: of P cores, clusters, clusters for one thread, and E cores. `inf` stays put.
     core_dwell_s: float
     cluster_dwell_s: float
     lone_cluster_dwell_s: float
     background_dwell_s: float
+    #: Mean time between changes in the number of helper threads.
     burst_s: float
 
+    #: What a sample adds to the interval.
     window_overrun_s: float
     window_jitter_s: float
     energy_step_mj: float
     power_noise: float
     frequency_noise_mhz: float
+    #: Other work on each E core, and how much it and idle power vary.
     background_pct: float
     background_noise: float
+    #: Of a sample's noise with the last sample's. Noise, spikes and drift leave the means unchanged.
     correlation: float
+    #: The share of samples in which CPU power jumps, and the mean jump as a share of that power.
     spike_share: float
     spike_size: float
+    #: The spread from one trial to the next.
     power_drift: float
+    #: With skew, most trials lie near a floor and a few far above. At 0, drift is log-normal.
     power_drift_skew: float
     speed_drift: float
     frequency_drift_mhz: float
