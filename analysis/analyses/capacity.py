@@ -49,6 +49,11 @@ _CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.top
         "capacity_used_pct": "The second over the number of cores",
         "lowest_speed_pct": "The least that 100% CPU can mean",
     },
+    charts={
+        "kinds": "%CPU of each kind of core",
+        "history": "%CPU against time",
+        "loads": "%CPU of each load",
+    },
 )
 def capacity(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """%CPU and frequency-weighted use for each kind of core, and for each load in the table."""

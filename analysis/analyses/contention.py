@@ -56,6 +56,10 @@ RECORD_WITH = "corewatt sweep contention -o REC"
         "on_slowest_pct": "Its share of time on those cores",
         "seconds_on_fastest": "Its time when it ran at a higher QoS",
     },
+    charts={
+        "slowdown": "Time beside other loads, against the time alone",
+        "boost": "A background load's time, with and without a boost",
+    },
 )
 def contention(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Slow-down for each pair of loads and QoS, and the E-core boost."""

@@ -43,6 +43,10 @@ _MOSTLY_PCT = 50
         "PHASE_power": "CPU power in that phase",
         "PHASE_delay": "The time until the median thread had moved",
     },
+    charts={
+        "cores": "Time on the slowest cores, around a demotion",
+        "power": "CPU power around a demotion",
+    },
 )
 def demotion(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """The move to the slowest cores and back, when running threads are demoted and restored."""

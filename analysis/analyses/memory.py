@@ -59,6 +59,10 @@ _LEAST_CPU_SHARE = 0.9
         "bandwidth_gb_per_s": "The bytes that all threads read in order, over the run's time",
         "latency_ns": "A thread's time for each read of a chase",
     },
+    charts={
+        "bandwidth": "Bandwidth by the size of the buffer",
+        "latency": "Latency by the size of the buffer",
+    },
 )
 def memory(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Read bandwidth in GB/s and latency in ns, at each size of working set."""

@@ -58,6 +58,9 @@ _MOST_POINTS = 1500
         "RAIL_power_mw": "That of each rail",
         "total_active_pct": "Residency, summed over the cores",
     },
+    charts={
+        "steady": "The steady samples",
+    },
 )
 def phases(
     *inputs: Inputs,

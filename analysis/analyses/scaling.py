@@ -89,6 +89,10 @@ class _Series:
     },
     pools=False,
     takes_timings=True,
+    charts={
+        "time": "Time against threads",
+        "rate": "Rate against threads",
+    },
 )
 def scaling(
     *inputs: Inputs,

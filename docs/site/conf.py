@@ -1,4 +1,4 @@
-"""Sphinx's settings for `make docs`. The site is built from the top of the checkout, so links work as on GitHub."""
+"""Sphinx's settings for `make docs`. It builds from the top of the checkout, so links work as on GitHub."""
 
 import re
 import shutil

@@ -72,7 +72,8 @@ def _command(*words: str) -> click.Command:
 
 
 def _options(command: click.Command) -> list[tuple[str, str]]:
-    records = (option.get_help_record(click.Context(command)) for option in command.params)
+    context = click.Context(command, **command.context_settings)
+    records = (option.get_help_record(context) for option in command.params)
     return [record for record in records if record]
 
 
@@ -104,9 +105,7 @@ def _with_analyses(page: str) -> str:
     """Each analysis's declaration, then whatever the page says of it, then its tables."""
     opening, *sections = re.split(r"^## (.+)\n", page, flags=re.M)
     written = dict(zip(sections[::2], sections[1::2], strict=True))
-    general = [
-        f"## {heading}\n{text}" for heading, text in written.items() if heading not in analyses.names()
-    ]
+    general = [f"## {title}\n{text}" for title, text in written.items() if title not in analyses.names()]
     shared = _shared_options()
     described = [_analysis(registry.find(name), written.get(name, ""), shared) for name in analyses.names()]
     return _joined(opening, *general, *described)

@@ -96,3 +96,9 @@ def test_bash_is_offered_the_chips_straight_after_the_colon():
 def test_a_failure_offers_nothing_and_says_nothing(monkeypatch):
     monkeypatch.setattr(plans, "builtin_names", lambda: 1 / 0)
     assert offers("sweep ") == []
+
+
+def test_the_charts_are_those_of_the_analysis_that_is_being_typed(cli):
+    assert offers("analyze memory run.cw --chart ") == ["bandwidth", "latency"]
+    assert offers("analyze frequency --chart b") == ["busy-cores"]
+    assert "Frequency by busy cores" in cli("analyze", "frequency", "--help").stdout

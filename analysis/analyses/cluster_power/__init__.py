@@ -40,6 +40,10 @@ from corewatt.collector.model.wording import counted
         "energy_j, mean_power_mw": "The CPU energy and power of a kind of core",
         "share_pct": "Its share of all the CPU's energy",
     },
+    charts={
+        "shares": "Each kind of core's share of CPU energy",
+        "power": "Each kind's power against time",
+    },
 )
 def cluster_power(
     *inputs: Inputs,

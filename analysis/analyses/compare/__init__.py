@@ -64,6 +64,20 @@ _RECORD_WITH = "corewatt sweep power-modes --change-power-mode -o REC"
         **estimate_help.THROTTLING,
     },
     pools=False,
+    charts={
+        "power": "Power, side by side",
+        "speed": "Work rate against the first condition",
+        "seconds": "Time, side by side",
+        "energy": "Energy, side by side",
+        "frequency": "Frequency, side by side",
+        "cpu-gpu": "CPU and GPU power, alone and together",
+        "ratios": "With --by, each group against the reference",
+        "runs": "With --by, each group's runs as points",
+        "curve": "With --by a number, the cost against it",
+        "bars": "With --by two factors, grouped bars",
+        "rails": "With --by, each group's energy, stacked by rail",
+        "energy-time": "With --by, each group's typical energy against its time",
+    },
 )
 def compare(
     *inputs: Inputs,

@@ -37,6 +37,10 @@ from corewatt.collector.model.wording import counted
     },
     pools=False,
     chooses_rows=True,
+    charts={
+        "fit": "The rows, and what was fitted to them",
+        "residuals": "How far the fit misses each row",
+    },
 )
 def fit(
     *inputs: Inputs,

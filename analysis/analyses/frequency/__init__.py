@@ -69,6 +69,12 @@ class _Group:
         "busy_N_freq_mhz": "The level with N cores busy, where no curve is stated",
         "hysteresis": "Frequency as load falls, less that as it climbed, with as many cores busy",
     },
+    charts={
+        "fit": "Frequency against residency; fit-NAME for further kinds of core",
+        "busy-cores": "Frequency by busy cores and workload",
+        "threads": "Frequency by thread count and workload",
+        "hysteresis": "Frequency as threads are added, and taken away",
+    },
 )
 def frequency(
     *inputs: Inputs,

@@ -74,6 +74,14 @@ _COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.rol
         **estimate_help.OWN,
     },
     pools=False,
+    charts={
+        "energy": "Each command's energy",
+        "time": "Each command's time",
+        "per-unit": "Energy for one unit of work",
+        "curve": "Cost against a numeric parameter",
+        "energy-curve": "Energy against it, where curve shows something else",
+        "time-curve": "Time against it, where curve shows something else",
+    },
 )
 def measure(
     *inputs: Inputs,

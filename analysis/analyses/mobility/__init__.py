@@ -66,6 +66,11 @@ _FOLLOWABLE = needs.Need(
         "power_CLUSTER": "CPU power while that cluster held the load",
         "power_CLUSTER_less_OTHER": "The difference between neighbouring stays",
     },
+    charts={
+        "dwell": "How long threads stay",
+        "power": "CPU power in each cluster",
+        "placements": "Which thread ran on which core",
+    },
 )
 def mobility(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Dwell times, moves between cores and clusters, and power by active cluster."""

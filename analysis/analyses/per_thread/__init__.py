@@ -70,6 +70,14 @@ _COMPARED = [
         "own_energy_per_thread": "That of the load's own energy",
         **estimate_help.OWN,
     },
+    charts={
+        "power": "Power by thread count",
+        "energy": "Energy by thread count",
+        "integrated-energy": "The same, integrated over the run",
+        "time": "A thread's mean time",
+        "slowest-thread": "The slowest thread's time",
+        "residuals": "How far the lines miss each run",
+    },
 )
 def per_thread(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """What one more thread costs on each kind of core, and the ratios between kinds.

@@ -41,6 +41,11 @@ _COALITIONS = needs.column(
         "p_core_pct": "The share of CPU time spent on P cores",
         **estimate_help.COMPARED,
     },
+    charts={
+        "processes": "CPU time of the busiest",
+        "impact": "Apple's energy impact score",
+        "wakeups": "Interrupt wakeups",
+    },
 )
 def processes(
     *inputs: Inputs,

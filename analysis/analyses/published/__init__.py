@@ -35,6 +35,9 @@ _PROVES_NOTHING = "The simulator was built from the published figures, so agreem
         "recorded, published": "The two figures; a published range counts as its middle",
         "difference, ratio": "The first against the second",
     },
+    charts={
+        "ratio": "Each recorded figure against the published one",
+    },
 )
 def published(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """The recording's figures, the published ones for its chip, and the differences."""

@@ -48,6 +48,11 @@ _STEP_TABLES = needs.Need(
         "mean_freq, commonest_freq, top_step_pct": "From the active time at each step",
     },
     pools=False,
+    charts={
+        "curves": "How evenly the frequency steps are spaced",
+        "time": "Time at each step",
+        "summed": "Top frequency, summed over each chip's cores",
+    },
 )
 def steps(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Step tables, the normalised curve, time at each step and the summed top frequency. Chips stay apart."""

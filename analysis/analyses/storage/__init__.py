@@ -74,6 +74,17 @@ def _has_tests(recording: Input) -> bool:
         "space_STAGE": "The space that an image takes: new, full, emptied, compacted or remounted",
         "given_back": "What compacting freed",
     },
+    charts={
+        "speed": "Write and read speed",
+        "files": "Each file's rate by its size",
+        "sustained": "Rate during a sustained write",
+        "task": "A task's rate beside write speed",
+        "task-scatter": "The same, with a point for each volume",
+        "probe": "The backup probe's write rates",
+        "bands": "Time to compress, by band size",
+        "bands-rate": "Compression rate, by band size",
+        "space": "Space that a disk image takes, full and emptied",
+    },
 )
 def storage(
     *inputs: Inputs,

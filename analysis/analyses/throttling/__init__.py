@@ -48,6 +48,10 @@ _MOST_FALLS = 4
         **estimate_help.THROTTLING,
     },
     pools=False,
+    charts={
+        "fall": "The largest fall; fall-2 and so on for further ones",
+        "longest": "Without a fall, the longest stretch that was searched",
+    },
 )
 def throttling(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """A lasting fall in frequency or power under a constant load, thermal pressure, and power caps."""

@@ -80,6 +80,14 @@ RECORD_WITH = "corewatt sweep throughput -o REC"
         **estimate_help.OWN,
     },
     apart_with="reference",
+    charts={
+        "relative": "Each kind of core against the fastest",
+        "rates": "Each thread's rate, where there is nothing to compare",
+        "reference": "Against --reference",
+        "chips": "Several chips' fastest cores against --reference",
+        "chips-spilt": "The same for threads that spill to slower cores",
+        "chips-background": "The same in the background",
+    },
 )
 def throughput(
     *inputs: Inputs,

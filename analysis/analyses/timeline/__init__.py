@@ -48,6 +48,17 @@ _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c"
         "mean_PART_die_c, peak_PART_die_c": "The temperature of the CPU or the GPU",
     },
     pools=False,
+    charts={
+        "overview": "Residency, frequency and power; overview-2 for a second input",
+        "power": "Each rail's power",
+        "core-history": "A row for each core",
+        "frequency": "Each cluster's frequency, over its residency",
+        "residency-by-cluster": "Active residency, stacked by cluster",
+        "residency-by-core": "Active residency, stacked by core",
+        "gpu": "The GPU's frequency, over its residency",
+        "temperature": "Die temperatures",
+        "processes": "The processes that used most CPU time",
+    },
 )
 def timeline(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """Residency, frequency, power and temperature against time. `.plot(chart=NAME)` chooses a figure."""
