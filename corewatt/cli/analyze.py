@@ -64,7 +64,7 @@ class _Analyses(LazyGroup):
 def command() -> None:
     """Run one analysis on recordings, raw logs, folders of either, run sheets or patterns.
 
-    `corewatt analyze NAME --help` gives an analysis's method, options and charts.
+    `corewatt analyze NAME --help` gives an analysis's method, options, estimates and charts.
     """
 
 
@@ -96,13 +96,18 @@ def _flag(parameter: inspect.Parameter) -> click.Option:
     return click.Option(names, **settings | _SETTINGS.get(parameter.name, {}))
 
 
-def _epilog(analysis: "Analysis") -> str:
-    examples = options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC")
-    if not analysis.charts:
-        return examples
-    width = max(map(len, analysis.charts))
-    charts = "".join(f"  {name:<{width}}  {shows}\n" for name, shows in analysis.charts.items())
-    return f"\b\nCharts, where the data supports them:\n{charts}\n{examples}"
+class _Subcommand(click.Command):
+    """Its help also lists the analysis's estimates and charts."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from corewatt.analysis.registry import find
+
+        analysis = find(str(self.name))
+        for heading, meanings in {"Estimates": analysis.estimates, "Charts": analysis.charts}.items():
+            if meanings:
+                with formatter.section(f"{heading}, where the data supports them"):
+                    formatter.write_dl(list(meanings.items()))
+        super().format_epilog(ctx, formatter)
 
 
 def _subcommand(analysis: "Analysis") -> click.Command:
@@ -115,7 +120,8 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         params=flags,
         short_help=analysis.title,
         help=f"{analysis.title}.\n\n{analysis.method}",
-        epilog=_epilog(analysis),
+        epilog=options.examples(analysis.record_with, f"corewatt analyze {analysis.name} REC"),
+        cls=_Subcommand,
     )
     @options.inputs
     @options.reading

@@ -3,6 +3,7 @@
 import random
 import tempfile
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from corewatt.cli import completion, console, options, progress
 from corewatt.collector.experiments.storage import settings as storage
 from corewatt.collector.experiments.storage.settings import Settings, size_text
 from corewatt.collector.loads.values import parse_size
-from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.errors import Notice, UsageError
 
 _FILES, _SMALLEST, _LARGEST = 24, 2 * storage.MB, 100 * storage.MB
 _SUSTAINED, _TASK, _FILL = 2 * storage.GB, 500 * storage.MB, 500 * storage.MB
@@ -265,10 +266,12 @@ def command(
     if output:
         check_recording(output, force)
     folders = session.check_folders(given, settings)
-    (console.say if dry_run else console.note)(_announcement(folders, settings))
+    (console.say if dry_run and not as_json else console.note)(_announcement(folders, settings))
     cautions = session.cautions(folders, settings)
     console.warn(cautions)
     if dry_run:
+        if as_json:
+            console.print_json(_intent(folders, settings, cautions))
         return
 
     from corewatt.collector.recorder.recorder import Recorder
@@ -304,6 +307,18 @@ def _announcement(folders: list[Path], settings: Settings) -> str:
             f"at most {size_text(settings.peak_bytes)} at a time. All of it is removed afterwards.",
         ]
     )
+
+
+def _intent(folders: list[Path], settings: Settings, cautions: list[Notice]) -> dict[str, object]:
+    """The announcement, for a program. The sizes are for each folder."""
+    return {
+        "schema_version": 1,
+        "folders": list(map(str, folders)),
+        "tests": list(settings.tests),
+        "written_bytes": settings.written_bytes,
+        "peak_bytes": settings.peak_bytes,
+        "warnings": list(map(asdict, cautions)),
+    }
 
 
 def _images_line(settings: Settings) -> str:

@@ -32,6 +32,8 @@ PUBLIC_MEMBERS = {
     "Chart": "name title table plot save edited names choices panels",
     "CorewattError": "",
 }
+#: A member without a docstring is still listed. Only corewatt makes these objects, so no constructor is.
+_CLASS_OPTIONS = [":undoc-members:", ":exclude-members: __init__, __new__"]
 _MARKER = re.compile(r"^.*<!-- generated: (.+) -->$", re.M)
 
 
@@ -194,11 +196,8 @@ def python() -> str:
     sections += [_autodoc("function", name) for name in names if inspect.isfunction(getattr(corewatt, name))]
     for name in names:
         if inspect.isclass(getattr(corewatt, name)):
-            members = f":members: {', '.join(PUBLIC_MEMBERS[name].split())}" if PUBLIC_MEMBERS[name] else ""
-            sections += [
-                f"## {name}",
-                _autodoc("class", name, ":exclude-members: __init__, __new__", members),
-            ]
+            members = ", ".join(PUBLIC_MEMBERS[name].split())
+            sections += [f"## {name}", _autodoc("class", name, f":members: {members}", *_CLASS_OPTIONS)]
     sections += ["## The analyses", _plain(corewatt.analyze.__doc__.partition("\n")[2])]
     sections += [_autodoc("function", f"analyze.{name}") for name in corewatt.analyze.__all__]
     sections += ["## Style", _autodoc("module", "style", ":members:")]

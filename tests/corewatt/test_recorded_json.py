@@ -75,3 +75,10 @@ def test_plans_are_listed_and_printed_as_json(cli):
     text = json.loads(cli("sweep", "quick", "--print", "--json").stdout)["toml"]
     assert text == cli("sweep", "quick", "--print").stdout
     assert plans["quick"]["description"] in text
+
+
+def test_a_dry_run_of_storage_says_in_json_what_it_would_write(cli, tmp_path):
+    sizes = ["--test", "speed", "--files", 2, "--smallest", "1MiB", "--largest", "1MiB"]
+    printed = json.loads(cli("storage", ".", *sizes, "--dry-run", "--json").stdout)
+    assert (printed["tests"], printed["written_bytes"]) == (["speed"], 2 * 2**20)
+    assert list(tmp_path.iterdir()) == []

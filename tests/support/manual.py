@@ -139,7 +139,7 @@ class Reader:
             if program == "corewatt":
                 printed = self._command(words, int(expected[1]) if expected else 0)
             elif program == "pytest":
-                self._process("-m", "pytest", *words, *self.machine.options["pytest"])
+                self._process("-m", "pytest", *self.machine.adapted(program, words))
             else:
                 assert shlex.join([program, *words]).startswith(_NOT_FOLLOWED), f"Nothing runs {program}."
         return printed

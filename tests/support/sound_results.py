@@ -16,14 +16,20 @@ def codes(result):
 
 
 def undeclared(result):
-    """The estimates that its analysis does not explain, and that the manual would therefore lack."""
-    names = [name for names in registry.find(result.analysis).estimates for name in names.split(", ")]
+    """The estimates and charts that its analysis does not explain, and that its help would therefore lack."""
+    analysis = registry.find(result.analysis)
+    names = [name for names in analysis.estimates for name in names.split(", ")]
     # NAME stands for another estimate, and any other word in capitals for any text.
     plain = "|".join(re.sub("[A-Z]+", ".+", name) for name in names if "NAME" not in name)
     ends = [name.partition("NAME") for name in names if "NAME" in name]
     before, after = ("|".join(parts[side] for parts in ends) for side in (0, 2))
     keys = {key for group in result.results for key in group.estimates}
-    return {key for key in keys if not re.fullmatch(f"({before})?({plain})({after})?", key)}
+    # A number or a kind of core may follow a chart's name.
+    charts = tuple(f"{name}-" for name in analysis.charts)
+    return {
+        *(key for key in keys if not re.fullmatch(f"({before})?({plain})({after})?", key)),
+        *(chart.name for chart in result.charts if not f"{chart.name}-".startswith(charts)),
+    }
 
 
 def assert_sound(result, draw=True):
