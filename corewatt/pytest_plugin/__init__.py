@@ -40,9 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("precision", "The margin that is narrow enough. Default: 5%%.", metavar="PERCENT")
     add("warmup", "Uncounted runs before those. Default: 1.", type=int, default=1, metavar="N")
     add("per", "The count to give the cost of. Default: a test's only count.", metavar="NAME")
-    add(
-        "source", "As for corewatt record: none gives times alone. Default: this machine's.", metavar="SOURCE"
-    )
+    add("source", "As for record. none gives times alone. Default: this machine's.", metavar="SOURCE")
     add("interval", "Sampling interval. Default: 0.1.", type=float, default=0.1, metavar="SECONDS")
     add("powermetrics", "Run this executable as powermetrics.", metavar="PATH")
     add("sudo", "Run that executable through sudo.", action="store_true")

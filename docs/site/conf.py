@@ -18,7 +18,7 @@ exclude_patterns = ["venv", "build", ".*"]
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
-myst_enable_extensions = ["html_image", "deflist"]
+myst_enable_extensions = ["html_image"]
 nb_execution_mode = "off"
 # Docstrings put code in single backticks, as Markdown does.
 default_role = "code"
@@ -30,6 +30,8 @@ smartquotes = False
 
 html_theme = "furo"
 html_title = f"corewatt {release}"
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
 
@@ -52,6 +54,11 @@ def _fill_in(app, name, source):
         source[0] += _menus(source[0])
 
 
+def _examples_as_code(app, kind, name, member, options, lines):
+    """In a docstring, as in Markdown, an indented paragraph is code."""
+    lines[:] = re.sub(r"^(\w.*\n\n)(?=    )", r"\1::\n\n", "\n".join(lines), flags=re.M).split("\n")
+
+
 def _add_index(app, error):
     if not error:
         shutil.copyfile(app.outdir / f"{root_doc}.html", app.outdir / "index.html")
@@ -63,4 +70,5 @@ def setup(app):
     app.add_lexer("csv", TextLexer)
     app.add_lexer("ipython", PythonLexer)
     app.connect("source-read", _fill_in)
+    app.connect("autodoc-process-docstring", _examples_as_code, priority=400)
     app.connect("build-finished", _add_index)

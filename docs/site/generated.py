@@ -5,6 +5,7 @@ A page asks for one with a line that ends in `<!-- generated: NAME -->`. GitHub 
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from unittest import mock
@@ -46,7 +47,7 @@ def filled_in(page: str) -> str:
 def _plain(text: str) -> str:
     """Help is not Markdown, apart from its backticks. An option that it names is shown as code."""
     parts = " ".join(text.split()).split("`")
-    parts[::2] = [re.sub(r"([\\*_<>\[\]{}$])", r"\\\1", part) for part in parts[::2]]
+    parts[::2] = [re.sub(r"([\\*_<>\[\]{}$%])", r"\\\1", part) for part in parts[::2]]
     parts[::2] = [re.sub(r"(?<![\w-])--[a-z][a-z-]*", r"`\g<0>`", part) for part in parts[::2]]
     return "`".join(parts)
 
@@ -86,8 +87,9 @@ def _help(text: str) -> list[str]:
 
 
 def _shared_options() -> list[tuple[str, str]]:
-    first, *others = (_options(_command("analyze", name)) for name in analyses.names())
-    return [option for option in first if all(option in other for other in others)]
+    """Those that most analyses have in the same words. `--by` has other words in a few."""
+    counts = Counter(option for name in analyses.names() for option in _options(_command("analyze", name)))
+    return [option for option, count in counts.items() if count > len(analyses.names()) / 2]
 
 
 def commands() -> str:
