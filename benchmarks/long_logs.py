@@ -60,6 +60,11 @@ def run_python(*arguments: object) -> Usage:
     return Usage(time.perf_counter() - start_s, usage.ru_utime + usage.ru_stime, peak / MB)
 
 
+def import_pandas_s() -> float:
+    """The CPU time against which waits are stated, so that a figure holds on other machines."""
+    return min(run_python("-c", "import pandas").cpu_s for _ in range(3))
+
+
 def run_import(log: Path) -> Usage:
     return run_python("-m", "corewatt", "import", log, "-o", log.with_suffix(".cw"), "--force")
 

@@ -1,7 +1,7 @@
-"""One module for each format. It defines `export`, an `Exporter`, and that is all it takes."""
+"""One module for each format. It defines `export`, an `Exporter`, and may name its files' `ENDINGS`."""
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -11,12 +11,24 @@ from corewatt.collector.model.errors import UsageError
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
 
+#: Called with what is being written, how much of the whole export is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
 
 class Exporter(Protocol):
     def __call__(
-        self, recordings: Sequence["Recording"], path: Path, tables: Sequence[str], force: bool
+        self,
+        recordings: Sequence["Recording"],
+        path: Path,
+        tables: Sequence[str],
+        force: bool,
+        progress: Progress = ...,
     ) -> None:
         """Write the named tables or, where none is named, all that the format can hold."""
+
+
+def unreported(stage: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
 
 
 def formats() -> list[str]:
@@ -26,6 +38,29 @@ def formats() -> list[str]:
 def find(name: str) -> Exporter:
     exporter: Exporter = import_module(f"{__name__}.{name}").export
     return exporter
+
+
+def format_for(path: Path, asked: str | None = None) -> str:
+    """The format that was asked for, else the one that the name implies. They must not contradict."""
+    endings = {
+        ending: name
+        for name in formats()
+        for ending in getattr(import_module(f"{__name__}.{name}"), "ENDINGS", ())
+    }
+    implied = next((name for ending, name in endings.items() if path.name.lower().endswith(ending)), None)
+    if asked and implied and asked != implied:
+        raise UsageError(
+            f"{path} is named like a {implied} file, but --format says {asked}. "
+            "Change the name, or leave out --format."
+        )
+    if chosen := asked or implied:
+        return chosen
+    if path.suffix and not path.is_dir():
+        raise UsageError(
+            f"No format is known by the ending {path.suffix} of {path}. End the name with one of "
+            f"{', '.join(endings)}, or with none for a folder of CSV files, or add --format."
+        )
+    return "csv"
 
 
 def check_tables(chosen: Sequence[str], offered: Sequence[str], format_name: str) -> None:

@@ -1,70 +1,132 @@
 """Tidy tables as CSV, and one wide table for a spreadsheet."""
 
-from collections.abc import Iterator, Sequence
+import gzip
+import io
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corewatt.analysis.dataset import wide
-from corewatt.analysis.export import check_tables
+from corewatt.analysis.export import Progress, check_tables, unreported
 from corewatt.analysis.inputs.opening import files_read
-from corewatt.analysis.tables import write_csv
+from corewatt.analysis.tables import csv_header, csv_lines, write_csv
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
-_TABLES = ["wide", "recordings", *SCHEMAS]
-#: Without these a whole number beside a null would be written as `4.0`, and a large one rounded.
-_WHOLE_NUMBERS = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype()}
+ENDINGS = (".csv", ".csv.gz")
+TABLES = ["wide", "recordings", *SCHEMAS]
+
+#: Rows are spelled about this many at a time: enough to repeat their values, and still little memory.
+_PIECE_ROWS = 1 << 16
+_WIDE_BYTES_IN_MEMORY = 32 << 20
 
 
-def export(recordings: Sequence[Recording], path: Path, tables: Sequence[str], force: bool) -> None:
-    """A folder with a file for each table that has rows or, if `path` ends in .csv or is `-`, one table."""
-    check_tables(tables, _TABLES, "csv")
+def export(
+    recordings: Sequence[Recording],
+    path: Path,
+    tables: Sequence[str],
+    force: bool,
+    progress: Progress = unreported,
+) -> None:
+    """A folder with a file for each table that has rows or, if `path` is a CSV file or `-`, one table."""
+    check_tables(tables, TABLES, "csv")
     inputs = files_read([], recordings)
-    if path.suffix.lower() == ".csv" or path == outputs.STDOUT:
+    if path.name.lower().endswith(ENDINGS) or path == outputs.STDOUT:
         if len(tables) > 1:
             raise UsageError(f"{path} can hold one table. For several, give -o a folder's name.")
-        if not tables and not any(each.count("samples") for each in recordings):
+        if not tables and not _row_count(recordings, "wide"):
             raise CorewattError(
                 "There are no samples for a wide table. Choose another, such as --table runs."
             )
         with outputs.new_file(path, force, inputs) as draft:
-            _write(recordings, tables[0] if tables else "wide", draft)
+            _write(recordings, {tables[0] if tables else "wide": draft}, progress)
         return
+    chosen = tables or [table for table in TABLES if _row_count(recordings, table)]
     with outputs.new_folder(path, "export", force, inputs) as draft:
-        for table in tables or _TABLES:
-            rows_of = "samples" if table == "wide" else table
-            if tables or table == "recordings" or any(each.count(rows_of) for each in recordings):
-                _write(recordings, table, draft / f"{table}.csv")
+        _write(recordings, {table: draft / f"{table}.csv" for table in chosen}, progress)
 
 
-def _write(recordings: Sequence[Recording], table: str, path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        for position, piece in enumerate(_pieces(recordings, table)):
-            write_csv(piece, file, header=position == 0)
-
-
-def _pieces(recordings: Sequence[Recording], table: str) -> Iterator[pd.DataFrame]:
+def _row_count(recordings: Sequence[Recording], table: str) -> int:
     if table == "recordings":
-        yield pd.DataFrame(map(_described, recordings))
-    elif table == "wide":
-        # Machines differ in their columns, so all are gathered before the first row is written.
-        yield pd.concat(map(_wide, recordings), ignore_index=True)
-    else:
-        timed = table != "samples" and "sample" in SCHEMAS[table].names
+        return len(recordings)
+    return sum(recording.count("samples" if table == "wide" else table) for recording in recordings)
+
+
+def _write(recordings: Sequence[Recording], paths: dict[str, Path], progress: Progress) -> None:
+    done, total = 0, sum(_row_count(recordings, table) for table in paths)
+    for table, path in paths.items():
+        progress(f"Writing {table}", done, total)
+        # The highest level would take ten times as long as the export.
+        with gzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
+            for row_count, text in _text(recordings, table):
+                file.write(text)
+                done += row_count
+                progress(f"Writing {table}", done, total)
+
+
+def _text(recordings: Sequence[Recording], table: str) -> Iterator[tuple[int, bytes | pa.Buffer]]:
+    """The file in pieces, each with its number of rows."""
+    if table == "recordings":
+        # A factor may be a number in one row and text in another, which Arrow cannot hold.
+        write_csv(pd.DataFrame(map(_described, recordings)), text := io.StringIO())
+        yield len(recordings), text.getvalue().encode(errors="replace")
+        return
+    parts = _wide_parts(recordings) if table == "wide" else _stored_parts(recordings, table)
+    yield 0, csv_header(next(parts).column_names)
+    for piece in _in_pieces(parts):
+        yield len(piece), csv_lines(piece)
+
+
+def _in_pieces(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Long parts are cut, and short ones, such as those of a study's logs, are joined."""
+    waiting, row_count = [], 0
+    for part in parts:
+        for first in range(0, len(part), _PIECE_ROWS):
+            waiting.append(part.slice(first, _PIECE_ROWS))
+            row_count += len(waiting[-1])
+            if row_count >= _PIECE_ROWS:
+                yield pa.concat_tables(waiting)
+                waiting, row_count = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def _stored_parts(recordings: Sequence[Recording], table: str) -> Iterator[pa.Table]:
+    """The first has no rows, and gives the header."""
+    schema = SCHEMAS[table]
+    is_timed = table != "samples" and "sample" in schema.names
+    yield (schema.insert(1, SCHEMAS["samples"].field("start_s")) if is_timed else schema).empty_table()
+    for recording in recordings:
+        samples = recording.arrow("samples", ["sample", "start_s"]) if is_timed else None
+        for batch in recording.batches(table):
+            part = pa.Table.from_batches([batch])
+            if samples is not None:
+                rows = pc.index_in(part["sample"], samples["sample"])
+                part = part.add_column(1, "start_s", samples["start_s"].take(rows))
+            yield part
+
+
+def _wide_parts(recordings: Sequence[Recording]) -> Iterator[pa.Table]:
+    """The first has no rows, and gives the header. The rest wait for it, since machines differ in columns."""
+    with SpooledTemporaryFile(_WIDE_BYTES_IN_MEMORY) as waiting:
+        schemas = []
         for recording in recordings:
-            start_s = recording.read("samples", ["sample", "start_s"]).set_index("sample").start_s
-            # An empty batch comes first, so that a table without rows still has its header.
-            for batch in chain([pa.RecordBatch.from_pylist([], SCHEMAS[table])], recording.batches(table)):
-                piece = batch.to_pandas(types_mapper=_WHOLE_NUMBERS.get)
-                if timed:
-                    piece.insert(1, "start_s", piece["sample"].map(start_s))
-                yield piece
+            part = pa.Table.from_pandas(_wide(recording), preserve_index=False, nthreads=1)
+            schemas.append(part.schema)
+            pickle.dump(part, waiting, pickle.HIGHEST_PROTOCOL)
+        header = pa.unify_schemas(schemas, promote_options="permissive").empty_table()
+        yield header
+        waiting.seek(0)
+        for _ in recordings:
+            yield pa.concat_tables([header, pickle.load(waiting)], promote_options="permissive")
 
 
 def _described(recording: Recording) -> dict[str, object]:

@@ -7,21 +7,24 @@ with numpy, because an hour's recording has millions of packets.
 import heapq
 import struct
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from corewatt.analysis.dataset import wide
-from corewatt.analysis.export import check_tables
+from corewatt.analysis.export import Progress, check_tables, unreported
 from corewatt.analysis.inputs.opening import files_read
+from corewatt.analysis.stats.stretches import Floats
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
-_TABLES = ["samples", "clusters", "cores", "runs", "threads", "placements"]
+ENDINGS = (".pftrace", ".perfetto-trace")
+TABLES = ["samples", "clusters", "cores", "runs", "threads", "placements"]
 _UNITS = {"mw": "mW", "mhz": "MHz", "pct": "%", "c": "°C", "rpm": "rpm"}
 _RUN_FACTS = ["run", "role", "experiment", "spec", "threads", "qos", "repeat", "loops", "bytes", "exit_code"]
 
@@ -35,18 +38,31 @@ _ANNOTATION_INTEGER, _ANNOTATION_TEXT, _ANNOTATION_NAME = 4, 6, 10
 _SLICE_BEGIN, _SLICE_END, _COUNTER = 1, 2, 4
 _ORDER_BY_RANK = 3
 
+#: Protobuf lets a varint be padded, so a packet with the widest number is a mould for any other.
+_WIDEST, _PADDED_BYTES = 2**63 - 1, 9
+_RUNS_AT_A_TIME = 1 << 16
 
-def export(recordings: Sequence[Recording], path: Path, tables: Sequence[str], force: bool) -> None:
-    check_tables(tables, _TABLES, "perfetto")
+
+def export(
+    recordings: Sequence[Recording],
+    path: Path,
+    tables: Sequence[str],
+    force: bool,
+    progress: Progress = unreported,
+) -> None:
+    check_tables(tables, TABLES, "perfetto")
     with outputs.new_file(path, force, files_read([], recordings)) as draft, draft.open("wb") as file:
         trace = _Trace(file)
-        for recording in recordings:
+        for number, recording in enumerate(recordings):
+            runs = recording.read("runs", ["label", "start_s", "end_s", *_RUN_FACTS])
             # Timestamps are unsigned, and a mark can begin before the first sample.
-            trace.zero_s = float(np.nanmin([0.0, *recording.runs.start_s]))
+            trace.zero_s = float(np.nanmin(runs.start_s.to_numpy(), initial=0.0))
             label = "SIMULATED " if recording.simulated else ""
             root = trace.track(f"{label}{recording.name} ({recording.machine})")
-            _add_runs(trace, root, recording, tables or _TABLES)
-            _add_counters(trace, root, recording, tables or _TABLES)
+            progress("Writing runs", 2 * number, 2 * len(recordings))
+            _add_runs(trace, root, recording, runs, tables or TABLES)
+            progress("Writing counters", 2 * number + 1, 2 * len(recordings))
+            _add_counters(trace, root, recording, tables or TABLES)
 
 
 def _add_counters(trace: "_Trace", root: int, recording: Recording, tables: Sequence[str]) -> None:
@@ -94,22 +110,23 @@ def _unit(column: str) -> str | None:
     return _UNITS.get(column.rpartition("_")[2])
 
 
-def _add_runs(trace: "_Trace", root: int, recording: Recording, tables: Sequence[str]) -> None:
-    runs = recording.runs.sort_values("start_s", kind="stable")
-    labels = dict(zip(runs.run, runs.label.fillna(runs.role), strict=True))
-    lanes = dict(zip(runs.run, _lanes(runs), strict=True))
-    if "runs" in tables and len(runs):
-        tracks = [
-            trace.track(f"Runs {lane + 1}" if lane else "Runs", root) for lane in sorted(set(lanes.values()))
-        ]
-        for run in runs.to_dict("records"):
-            track, facts = tracks[lanes[run["run"]]], {key: run[key] for key in _RUN_FACTS}
-            trace.begin(track, run["start_s"], labels[run["run"]], facts)
-            trace.end(track, run["end_s"])
+def _add_runs(
+    trace: "_Trace", root: int, recording: Recording, runs: pd.DataFrame, tables: Sequence[str]
+) -> None:
+    if runs.empty:
+        return
+    runs = runs.sort_values("start_s", kind="stable")
+    runs = runs.assign(label=runs.label.fillna(runs.role), lane=_lanes(runs))
+    if "runs" in tables:
+        names = [f"Runs {lane + 1}" if lane else "Runs" for lane in range(runs.lane.max() + 1)]
+        tracks = np.array([trace.track(name, root) for name in names])
+        for first in range(0, len(runs), _RUNS_AT_A_TIME):
+            piece = runs.iloc[first : first + _RUNS_AT_A_TIME]
+            trace.runs(piece.assign(track=tracks[piece.lane]))
     if "threads" not in tables or recording.threads.empty:
         return
     threads = recording.threads.sort_values("start_s", kind="stable")
-    threads = threads.assign(lane=threads.run.map(lanes))
+    threads = threads.join(runs.set_index("run")[["lane", "label"]], on="run")
     stays = recording.placements if "placements" in tables else recording.placements.iloc[:0]
     positions, moves = (
         stays.groupby(["run", "thread"]).indices,
@@ -123,13 +140,11 @@ def _add_runs(trace: "_Trace", root: int, recording: Recording, tables: Sequence
             trace.begin(
                 track,
                 thread["start_s"],
-                labels[thread["run"]],
+                thread["label"],
                 {key: thread[key] for key in ["run", "loops"]},
             )
-            for cpu, *span in moves[positions.get((thread["run"], number), [])]:
-                start_s, end_s = (min(max(each, thread["start_s"]), thread["end_s"]) for each in span)
-                trace.begin(track, start_s, f"cpu{cpu:.0f}")
-                trace.end(track, end_s)
+            cpus, *span = moves[positions.get((thread["run"], number), [])].T
+            trace.stays(track, cpus, *np.clip(span, thread["start_s"], thread["end_s"]))
             trace.end(track, thread["end_s"])
 
 
@@ -169,42 +184,82 @@ class _Trace:
     def begin(
         self, track: int, moment_s: float, name: str, facts: Mapping[str, str | float] | None = None
     ) -> None:
-        fields = _field(_EVENT_NAME, name)
-        for key, fact in (facts or {}).items():
-            if pd.notna(fact):
-                value = (
-                    _field(_ANNOTATION_TEXT, fact)
-                    if isinstance(fact, str)
-                    else _field(_ANNOTATION_INTEGER, int(fact))
-                )
-                fields += _field(_EVENT_ANNOTATION, _field(_ANNOTATION_NAME, key) + value)
-        self._file.write(_event(round((moment_s - self.zero_s) * 1e9), _SLICE_BEGIN, track, fields))
+        self._file.write(_begin(round((moment_s - self.zero_s) * 1e9), track, name, facts or {}))
 
     def end(self, track: int, moment_s: float) -> None:
         self._file.write(_event(round((moment_s - self.zero_s) * 1e9), _SLICE_END, track, b""))
 
+    def runs(self, runs: pd.DataFrame) -> None:
+        """A slice for each, on its `track`. Runs that differ only in number and time share a mould."""
+        alike = ["track", "label", *(fact for fact in _RUN_FACTS if fact != "run")]
+        groups = runs.groupby(alike, dropna=False, sort=False).ngroup().to_numpy()
+        moulds = [
+            _slice_mould(run["track"], run["label"], {key: run[key] for key in _RUN_FACTS} | {"run": _WIDEST})
+            for run in runs.iloc[np.unique(groups, return_index=True)[1]].to_dict("records")
+        ]
+        numbers = (self._nanoseconds(runs.start_s), runs.run.to_numpy(), self._nanoseconds(runs.end_s))
+        self._fill([moulds[group] for group in groups], numbers)
+
+    def stays(self, track: int, cpus: Floats, start_s: Floats, end_s: Floats) -> None:
+        moulds = [_stay_mould(track, cpu) for cpu in cpus.tolist()]
+        self._fill(moulds, (self._nanoseconds(start_s), self._nanoseconds(end_s)))
+
+    def _fill(self, moulds: Sequence[bytes], numbers: Sequence[NDArray[np.int64]]) -> None:
+        varints = np.hstack([_padded_varints(column) for column in numbers]).view(f"V{_PADDED_BYTES}")
+        self._file.write(b"".join(moulds) % tuple(varints.ravel().tolist()))
+
+    def _nanoseconds(self, moments_s: ArrayLike) -> NDArray[np.int64]:
+        return np.round((np.asarray(moments_s, float) - self.zero_s) * 1e9).astype(np.int64)
+
     def counter(
         self,
         track: int,
-        start_s: NDArray[np.float64],
-        end_s: NDArray[np.float64],
-        values: NDArray[np.float64],
+        start_s: Floats,
+        end_s: Floats,
+        values: Floats,
     ) -> None:
         """Perfetto holds a value until the next, so the counter drops to zero wherever nothing is known."""
         known = np.isfinite(values)
         start_s, end_s, values = start_s[known], end_s[known], values[known]
         last = np.flatnonzero(np.append(start_s[1:], np.inf) - end_s > 1e-6)
         moments_s, values = np.insert(start_s, last + 1, end_s[last]), np.insert(values, last + 1, 0)
-        # Protobuf lets a varint be padded, so one packet with the widest timestamp is a mould for all.
-        widest_ns = 2**63 - 1
-        mould = _event(widest_ns, _COUNTER, track, _field(_EVENT_VALUE, 0.0))
+        mould = _event(_WIDEST, _COUNTER, track, _field(_EVENT_VALUE, 0.0))
         packets = np.tile(np.frombuffer(mould, np.uint8), (len(values), 1))
-        at = mould.index(_varint(widest_ns))
-        moments_ns = np.round((moments_s - self.zero_s) * 1e9).astype(np.int64)
-        for place in range(9):
-            packets[:, at + place] = (moments_ns >> 7 * place) & 0x7F | (0x80 if place < 8 else 0)
+        at = mould.index(_varint(_WIDEST))
+        packets[:, at : at + _PADDED_BYTES] = _padded_varints(self._nanoseconds(moments_s))
         packets[:, -8:] = values.astype("<f8").view(np.uint8).reshape(-1, 8)
         self._file.write(packets.tobytes())
+
+
+def _begin(moment_ns: int, track: int, name: str, facts: Mapping[str, str | float]) -> bytes:
+    fields = _field(_EVENT_NAME, name)
+    for key, fact in facts.items():
+        if pd.notna(fact):
+            value = (
+                _field(_ANNOTATION_TEXT, fact)
+                if isinstance(fact, str)
+                else _field(_ANNOTATION_INTEGER, int(fact))
+            )
+            fields += _field(_EVENT_ANNOTATION, _field(_ANNOTATION_NAME, key) + value)
+    return _event(moment_ns, _SLICE_BEGIN, track, fields)
+
+
+def _slice_mould(track: int, name: str, facts: Mapping[str, str | float]) -> bytes:
+    """Its two packets, with `%b` for its start, for any fact that is `_WIDEST`, and for its end."""
+    packets = _begin(_WIDEST, track, name, facts) + _event(_WIDEST, _SLICE_END, track, b"")
+    return packets.replace(b"%", b"%%").replace(_varint(_WIDEST), b"%b")
+
+
+@lru_cache(maxsize=1024)
+def _stay_mould(track: int, cpu: float) -> bytes:
+    return _slice_mould(track, f"cpu{cpu:.0f}", {})
+
+
+def _padded_varints(numbers: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """A row of bytes for each."""
+    rows = (numbers[:, None] >> 7 * np.arange(_PADDED_BYTES) & 0x7F).astype(np.uint8)
+    rows[:, :-1] |= 0x80
+    return rows
 
 
 def _event(moment_ns: int, kind: int, track: int, fields: bytes) -> bytes:

@@ -8,12 +8,16 @@ import csv
 import os
 import re
 import struct
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 CSV, JSON, MARKDOWN = "CSV table", "JSON result", "Markdown summary"
 FIGURE, TIMELINE, TRACE, SELF_TEST = "figure", "timeline", "Perfetto trace", "self-test"
+PACKED_CSV = "compressed CSV table"
 
 _READ_BYTES = 1 << 20
+_GZIP = b"\x1f\x8b"
 
 #: How a file of each kind begins.
 _OPENINGS = {
@@ -79,6 +83,8 @@ _SUMMARY_OPENING = re.compile(
 def kind_of(file: Path) -> str | None:
     """None for a file that corewatt did not write."""
     head = _head(file)
+    if head.startswith(_GZIP):
+        return PACKED_CSV if _is_table(_unpacked(head).decode(errors="replace")) else None
     for kind, opening in _OPENINGS.items():
         if re.match(opening, head, re.DOTALL):
             return kind
@@ -94,12 +100,23 @@ def are_alike(old: Path, new: Path) -> bool:
     """Whether two files are of one kind. Files of a kind that is not known here must begin alike."""
     if kind := kind_of(new):
         return kind == kind_of(old)
-    return _head(old).partition(b"\n")[0] == _head(new).partition(b"\n")[0]
+    return _first_line(old) == _first_line(new)
+
+
+def _first_line(file: Path) -> bytes:
+    head = _head(file)
+    return (_unpacked(head) if head.startswith(_GZIP) else head).partition(b"\n")[0]
 
 
 def _head(file: Path) -> bytes:
     with file.open("rb") as opened:
         return opened.read(_READ_BYTES)
+
+
+def _unpacked(head: bytes) -> bytes:
+    with suppress(zlib.error):
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, _READ_BYTES)
+    return head
 
 
 def _is_table(text: str) -> bool:

@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -23,7 +24,7 @@ from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.model.wording import plain
 from corewatt.collector.store import outputs
 from corewatt.collector.store.moments import Clock, Moment, clock_span, seconds_on
-from corewatt.collector.store.tables import Tables, fields_of, to_frame
+from corewatt.collector.store.tables import ColumnTables, Tables, fields_of, real_columns, to_frame
 from corewatt.collector.store.upgrade import UNCHECKED, upgraded_batches
 
 _BATCH_ROWS = 1 << 19
@@ -177,6 +178,9 @@ class Recording:
 
     def arrays(self, table: str, columns: Sequence[str]) -> dict[str, NDArray[Any]]:
         """As numpy arrays. A column of numbers has NaN for null."""
+        is_whole = self._kept_samples is None
+        if isinstance(self._tables, ColumnTables) and is_whole and real_columns(table).issuperset(columns):
+            return {name: self._tables.reals(table, name) for name in columns}
         read = self.arrow(table, columns)
         return {name: read[name].to_numpy() for name in columns}
 
@@ -184,7 +188,7 @@ class Recording:
         """The table in pieces of bounded size. One sample's rows may lie in two of them."""
         schema = _schema(table, columns)
         key, kept = self._selection(table)
-        try:
+        with self._reading(table):
             if kept is None:
                 yield from upgraded_batches(self._tables, table, schema, _BATCH_ROWS)
             elif table == "samples":
@@ -193,6 +197,11 @@ class Recording:
                 keyed = _schema(table, list(dict.fromkeys([*schema.names, key])))
                 for batch in upgraded_batches(self._tables, table, keyed, _BATCH_ROWS):
                     yield batch.filter(np.isin(batch[key].to_numpy(), kept)).select(schema.names)
+
+    @contextmanager
+    def _reading(self, table: str) -> Iterator[None]:
+        try:
+            yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise CorewattError(
                 f"{self.path / table}.parquet cannot be read ({error}). Run: {repair_command(self.path)}"
@@ -207,9 +216,16 @@ class Recording:
         ):
             return len(kept)
         if (table, column) not in self._counts:
-            batches = self.batches(table, [column or next(iter(fields_of(table)))])
-            self._counts[table, column] = sum(len(batch) - batch[0].null_count for batch in batches)
+            self._counts[table, column] = self._count(table, column)
         return self._counts[table, column]
+
+    def _count(self, table: str, column: str | None) -> int:
+        _schema(table, None)  # Refuses an unknown table.
+        if column is None and self._selection(table)[1] is None:
+            with self._reading(table):
+                return self._tables.row_count(table)
+        batches = self.batches(table, [column or next(iter(fields_of(table)))])
+        return sum(len(batch) - batch[0].null_count for batch in batches)
 
     def has_values(self, table: str, columns: Sequence[str]) -> bool:
         """Whether any of those columns has one. It reads no further than it must."""

@@ -49,6 +49,11 @@ def fields_of(table: str) -> dict[str, pa.Field]:
 
 
 @cache
+def real_columns(table: str) -> frozenset[str]:
+    return frozenset(field.name for field in SCHEMAS.get(table, ()) if field.type == _REAL)
+
+
+@cache
 def coded_schema(table: str) -> pa.Schema:
     """The schema with text as dictionaries, which Parquet takes without looking at every string."""
     return pa.schema(
@@ -323,6 +328,16 @@ class ColumnTables:
             columns = {name: _unpacked(kept[name]) for name in schema.names if name in kept}
             batch = to_batch(schema, columns, count, self._recording_id)
             yield from (batch.slice(first, most_rows) for first in range(0, count, most_rows))
+
+    def reals(self, table: str, name: str) -> NDArray[np.float64]:
+        """A column of real numbers, with NaN for null. Going through Arrow takes several times as long."""
+        parts = [
+            _unpacked(kept[name]) if name in kept else np.full(count, np.nan)
+            for count, kept in self._batches.get(table, ())
+        ]
+        values: NDArray[np.float64] = np.concatenate([np.empty(0), *parts])
+        values[np.isinf(values)] = np.nan
+        return values
 
     def row_count(self, table: str) -> int:
         return sum(count for count, _ in self._batches.get(table, ()))

@@ -1,9 +1,9 @@
-"""A progress display that does no work while a load runs, because that work would be measured."""
+"""Progress on stderr. That of loads does no work while one runs, because that work would be measured."""
 
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -80,3 +80,18 @@ def shown(bar: bool = True) -> Iterator[Display]:
     finally:
         if drawn.live.is_started:
             drawn.stop()
+
+
+@contextmanager
+def share_done(first_stage: str, wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    """A callback for the stage, the work done and the work in all: a bar on a terminal, else nothing."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda stage, done, total: None
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = ("{task.description}", rich.BarColumn(), rich.TaskProgressColumn())
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(first_stage, total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)

@@ -2,9 +2,10 @@ import csv
 import io
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from corewatt.analysis.tables import write_csv
+from corewatt.analysis.tables import csv_header, csv_lines, write_csv
 
 
 def written(frame):
@@ -29,3 +30,17 @@ def test_negative_numbers_and_ordinary_text_are_left_alone():
 def test_a_file_is_utf_8_with_plain_line_ends(tmp_path):
     write_csv(pd.DataFrame({"label": ["推論"]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_bytes() == "label\n推論\n".encode()
+
+
+def test_a_long_table_is_spelled_as_a_short_one_is():
+    frame = pd.DataFrame(
+        {
+            "=text": ['a,"b"\r\nc', " =1", "\x1b[2J", "", None, "推論"],
+            "real, signed": [15.0, -0.0, 0.1 + 0.2, -3.0, None, float("inf")],
+            "whole": pd.array([2**60 + 1, -1, 0, 0, None, 7], "Int64"),
+            "flag": [True, False, None, True, True, True],
+        }
+    )
+    write_csv(frame, short := io.StringIO(newline=""))
+    rows = pa.Table.from_pandas(frame)
+    assert (csv_header(rows.column_names) + csv_lines(rows).to_pybytes()).decode() == short.getvalue()

@@ -1,5 +1,8 @@
 import csv
+import gzip
+import os
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,9 +10,11 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from corewatt.analysis import export
+from corewatt.analysis.export import csv as csv_export
 from corewatt.collector.model.errors import CorewattError, UsageError
 from tests.support import planted
 from tests.support.histories import AWKWARD, ULTRA, awkward, history, tables
+from tests.support.processes import Job
 from tests.support.simulated import record_trials
 
 to_csv, to_perfetto = export.find("csv"), export.find("perfetto")
@@ -93,7 +98,8 @@ def test_the_wide_table_of_unlike_machines_has_the_columns_of_both(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("exporter", "name"), [(to_csv, "folder"), (to_csv, "a.csv"), (to_perfetto, "trace")]
+    ("exporter", "name"),
+    [(to_csv, "folder"), (to_csv, "a.csv"), (to_csv, "a.csv.gz"), (to_perfetto, "trace")],
 )
 def test_an_export_is_replaced_only_by_force_and_an_unknown_table_is_named(tmp_path, exporter, name):
     exporter([history(1)], tmp_path / name, [], False)
@@ -159,3 +165,83 @@ def test_timings_without_samples_get_a_reason_instead_of_an_empty_wide_table(tmp
         to_csv([timings], tmp_path / "wide.csv", [], False)
     to_csv([timings], tmp_path / "tables", [], False)
     assert {path.name for path in tmp_path.glob("**/*.csv")} == {"recordings.csv", "runs.csv"}
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    return record_trials(tmp_path_factory.mktemp("export") / "a.cw", ["float:seconds=1"], "m1", idle_s=0)
+
+
+def test_every_stored_value_reads_back_exactly_from_a_table_written_in_pieces(
+    tmp_path, recorded, monkeypatch
+):
+    monkeypatch.setattr(csv_export, "_PIECE_ROWS", 100)
+    reports = []
+    to_csv([recorded, recorded], tmp_path, [], False, lambda _, *counts: reports.append(counts))
+    for table in ("samples", "cores", "dvfs", "runs", "placements"):
+        stored = pd.concat([recorded.read(table)] * 2, ignore_index=True).dropna(axis=1, how="all")
+        written = pd.read_csv(tmp_path / f"{table}.csv", engine="pyarrow")
+        if "time" in written:
+            written["time"] = pd.to_datetime(written.time).dt.as_unit("us")
+        pd.testing.assert_frame_equal(written[stored.columns], stored, check_dtype=False, check_exact=True)
+    assert reports == sorted(reports) and reports[-1][0] == reports[-1][1]
+
+
+def test_a_compressed_table_holds_the_same_and_replaces_no_other_archive(tmp_path):
+    for name in ("a.csv", "a.CSV.GZ"):
+        to_csv([history(3)], tmp_path / name, [], False)
+    assert gzip.decompress((tmp_path / "a.CSV.GZ").read_bytes()) == (tmp_path / "a.csv").read_bytes()
+    (tmp_path / "mine.csv.gz").write_bytes(gzip.compress(b"log,model\na.txt,q4\n"))
+    with pytest.raises(CorewattError, match="not even --force"):
+        to_csv([history(3)], tmp_path / "mine.csv.gz", [], True)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "meant"),
+    [
+        *((name, None, "csv") for name in ("tables", "-", "a.csv", "a.CSV", "a.csv.gz", ".")),
+        *((name, None, "perfetto") for name in ("a.pftrace", "a.csv.PFTRACE", "a.perfetto-trace")),
+        ("out.v2", "csv", "csv"),
+        ("trace", "perfetto", "perfetto"),
+        ("-", "perfetto", "perfetto"),
+    ],
+)
+def test_the_format_is_the_one_asked_for_or_else_follows_the_name(name, asked, meant):
+    assert export.format_for(Path(name), asked) == meant
+
+
+def test_a_folder_that_exists_gets_csv_whatever_its_ending(tmp_path):
+    (tmp_path / "out.v2").mkdir()
+    assert export.format_for(tmp_path / "out.v2") == "csv"
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("-o a.json", "ending .json"),
+        ("-o a.pftrace.gz", "add --format"),
+        ("-o a.csv --format perfetto", "named like a csv file"),
+        ("-o a.pftrace --format csv", "named like a perfetto file"),
+    ],
+)
+def test_a_name_that_implies_no_format_or_another_is_refused(cli, tmp_path, recorded, words, said):
+    assert said in cli("export", recorded.path, *words.split(), status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_progress_shows_on_a_terminal_and_nowhere_else(cli, tmp_path, recorded):
+    assert "Writing" not in cli("export", recorded.path, "-o", "piped.csv").stderr
+    environment = os.environ | {"TERM": "xterm"}
+    with Job("export", recorded.path, "-o", "shown.csv", terminal=True, cwd=tmp_path, env=environment) as job:
+        job.expect("Writing wide")
+        assert job.finish() == 0
+    assert (tmp_path / "shown.csv").read_bytes() == (tmp_path / "piped.csv").read_bytes()
+
+
+def test_alike_runs_keep_their_own_numbers_and_times_in_a_trace(tmp_path):
+    spans = [("100%b", 0.0, 1.0), ("100%b", 1.0, 1.0), ("other", 1.0, 2.0), ("100%b", 2.0, 3.0)]
+    runs = planted.runs(*({"label": label, "start_s": start, "end_s": end} for label, start, end in spans))
+    events = traced(tmp_path, history(50, runs=runs), chosen=["runs"])[1]["Runs"]
+    assert slices(events) == [(*span, 0) for span in spans]
+    facts = [fact for _, event in events for fact in event.debug_annotations]
+    assert [fact.int_value for fact in facts if fact.name == "run"] == [0, 1, 2, 3]

@@ -33,7 +33,7 @@ load = [{ kernel = "twice", seconds = 1 }]
 EXPORTER = """
 from corewatt.collector.store import outputs
 
-def export(recordings, path, tables, force):
+def export(recordings, path, tables, force, progress):
     with outputs.new_file(path, force) as draft:
         draft.write_text(" ".join(str(each.count("samples")) for each in recordings))
 """
