@@ -156,7 +156,7 @@ def repair(path: Path) -> list[str]:
         except CorewattError:
             stored, remade = _reconstructed(path), True
         broken = _broken_tables(path, stored)
-        if stored.checksums and not broken and not remade:
+        if stored.checksums and not broken and not remade and not _lacks_columns(path, stored):
             return []
         sources = Sources(path, stored)
         built = sources.rebuild(FolderTables(draft))
@@ -186,6 +186,16 @@ def repair(path: Path) -> list[str]:
                 built = with_source_faults(kept, faults)
             built.write(path)
     return done
+
+
+def _lacks_columns(path: Path, stored: Manifest) -> bool:
+    """As an earlier release's tables do. Most tools cannot read those as one dataset with later ones."""
+    for name in stored_tables(path, stored):
+        if (file := FolderTables(path).open(name)) is not None:
+            with file:
+                if set(SCHEMAS[name].names) - set(file.schema_arrow.names):
+                    return True
+    return False
 
 
 def _broken_tables(path: Path, stored: Manifest) -> list[str]:
