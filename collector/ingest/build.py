@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, TypeVar
@@ -40,6 +40,8 @@ T = TypeVar("T")
 #: These wait for the end of the log, which settles the time axis and the topology.
 _DEFERRED = ("samples", "clusters", "cores")
 _DEFERRED_IN_MEMORY = 4 << 20
+
+_WRONG_NAMES = [wrong.name.lower() for wrong in Wrong]
 
 
 class AddedPower:
@@ -82,11 +84,9 @@ def build(
     timing = _ArrivalTimes(clocks) if clocks else StampTimes()
     with (
         tables.writer(manifest.id) as writer,
-        SpooledTemporaryFile(
-            _DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None
-        ) as deferred,
+        SpooledTemporaryFile(_DEFERRED_IN_MEMORY, dir=str(tables.folder) if tables.folder else None) as spill,
     ):
-        sample_count, added, repeats = 0, AddedPower(), Repeats()
+        sample_count, added, repeats, deferred = 0, AddedPower(), Repeats(), _Deferred(spill)
         for stream, chunks in streams.items():
             with closing(_ahead(reader.read(chunks, sample_count))) as batches:
                 for batch in batches:
@@ -99,7 +99,7 @@ def build(
                     _store(batch, writer, deferred)
         found, axis = reader.findings(), timing.settle()
         verdicts = np.zeros(len(Wrong), int)
-        for batch in _replay(deferred):
+        for batch in deferred:
             if samples := batch.get("samples"):
                 writer.add("samples", samples | timing.times(samples))
             if samples and "clusters" in batch:
@@ -161,7 +161,7 @@ def _checked(clusters: Columns, samples: Columns, topology: Sequence[Cluster]) -
     power_mw = samples.get("cpu_power_mw", np.full(len(samples["sample"]), np.nan))
     own_sample = np.searchsorted(samples["sample"], rows["sample"])
     wrong = what_is_wrong(rows, list(map(by_name.get, names)), power_mw[own_sample])
-    named = Coded(np.where(wrong > 0, wrong, np.nan), [each.name.lower() for each in Wrong])
+    named = Coded(np.where(wrong > 0, wrong, np.nan), _WRONG_NAMES)
     return clusters | {"suspect": wrong > 0, "wrong": named}
 
 
@@ -190,8 +190,28 @@ class _ArrivalTimes:
         return {"segment": axis.segment[rows], "start_s": axis.start_s[rows], "time": axis.unix_s[rows] * 1e6}
 
 
-def _store(batch: Batch, writer: Writer, deferred: IO[bytes]) -> None:
-    pickle.dump({name: batch[name] for name in _DEFERRED if name in batch}, deferred, pickle.HIGHEST_PROTOCOL)
+class _Deferred:
+    """Batches that wait, in a file. The last stays as it is, so a short log's only one is never copied."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._last: Batch = {}
+
+    def add(self, batch: Batch) -> None:
+        if self._last:
+            pickle.dump(self._last, self._file, pickle.HIGHEST_PROTOCOL)
+        self._last = batch
+
+    def __iter__(self) -> Iterator[Batch]:
+        end = self._file.tell()
+        self._file.seek(0)
+        while self._file.tell() < end:
+            yield pickle.load(self._file)
+        yield self._last
+
+
+def _store(batch: Batch, writer: Writer, deferred: _Deferred) -> None:
+    deferred.add({name: batch[name] for name in _DEFERRED if name in batch})
     for table, columns in batch.items():
         if table not in _DEFERRED:
             writer.add(table, columns)
@@ -213,13 +233,6 @@ def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
             yield item
 
 
-def _replay(deferred: IO[bytes]) -> Iterator[Batch]:
-    end = deferred.tell()
-    deferred.seek(0)
-    while deferred.tell() < end:
-        yield pickle.load(deferred)
-
-
 def _gap_warnings(axis: TimeAxis) -> list[Notice]:
     after = np.flatnonzero(np.diff(axis.segment)) + 1
     if not len(after):
@@ -233,11 +246,11 @@ def _gap_warnings(axis: TimeAxis) -> list[Notice]:
 
 
 def _described(manifest: Manifest, found: Findings, warnings: list[Notice]) -> Manifest:
-    known = {name: value for name, value in asdict(manifest.machine).items() if value is not None}
+    known = {name: value for name, value in vars(manifest.machine).items() if value is not None}
     return replace(
         manifest,
         simulated=manifest.simulated or found.simulated,
-        machine=MachineInfo(**{**asdict(found.machine), **known}),
+        machine=replace(found.machine, **known),
         clusters=found.clusters or manifest.clusters,
         warnings=list(dict.fromkeys(warnings)),
         passed_over=found.passed_over,

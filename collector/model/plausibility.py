@@ -86,6 +86,8 @@ def what_is_wrong(
 
 def residency_warnings(counts: NDArray[Any]) -> list[Notice]:
     """`counts` has the number of rows for each `Wrong`."""
+    if counts[Wrong.NOTHING] == counts.sum():
+        return []
 
     def among(wrong: Wrong) -> str:
         return f"In {counts[wrong]:,} of {counts.sum():,} cluster rows"

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+import corewatt
+from corewatt.collector.ingest import run_tables
 from corewatt.collector.ingest.noted import read_noted
 from corewatt.collector.model import events
 from corewatt.collector.model import marks as mark_lines
@@ -112,3 +114,18 @@ def test_the_reader_joins_pieces_and_bounds_what_it_stores(tmp_path, monkeypatch
     assert max(len(text or "") for text in texts) < 5000
     _, marks, warnings = read(*texts)
     assert (spans(marks), texts[2:], list(warnings)) == ([("é", 1, 2)], [None], ["marks-unread"])
+
+
+def test_marks_that_fill_several_pieces_keep_their_numbers_counts_and_factors(tmp_path, monkeypatch):
+    monkeypatch.setattr(run_tables, "_TRIALS_IN_A_PIECE", 2)
+    with corewatt.record(tmp_path / "rec", source="simulate:m1") as session:
+        for size in range(3):
+            with session.mark("step", size=size) as mark:
+                session.run("float:seconds=0.2", "int:seconds=0.2")
+            mark.count(tokens=10 * size)
+    runs = session.recording.runs
+    assert (runs.run.tolist(), runs.trial.tolist()) == (list(range(9)), [0, 0, 1, 2, 2, 3, 4, 4, 5])
+    assert list(map(json.loads, runs.details[runs.role == "mark"])) == [
+        {"factors": {"size": size}, "counts": {"tokens": 10 * size}} for size in range(3)
+    ]
+    assert session.recording.threads.run.tolist() == [0, 1, 3, 4, 6, 7]

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from corewatt.collector.sources.machine import Machine
 
 _SAMPLE_MARKS = (b"<plist", b"*** Sampled system activity")
+_FIRST_BYTES = 1024
 #: What marks the samples of a plist that was made into one array, or into JSON.
 SAMPLE_KEY = b"elapsed_ns"
 
@@ -28,7 +29,8 @@ def _reader(imported: bool = False) -> "StreamReader":
 
 
 def has_a_sample(data: bytes) -> bool:
-    return any(mark in data for mark in _SAMPLE_MARKS)
+    # Nearly every log shows a mark at once, which spares searching all of it for the other.
+    return any(mark in part for part in (data[:_FIRST_BYTES], data) for mark in _SAMPLE_MARKS)
 
 
 RECORDED = Source(

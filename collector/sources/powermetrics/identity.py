@@ -6,6 +6,7 @@ that one damaged sample changes nothing.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,14 +66,11 @@ class Identity:
     def add(self, mentions: Columns, labels: list[str]) -> None:
         for column, counter in (("model", self._models), ("os_build", self._builds)):
             codes = mentions.get(column, np.empty(0))
-            found, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-            for index in np.argsort(firsts):
-                if not np.isnan(found[index]):
-                    label = labels[int(found[index])]
-                    counter[label] += int(counts[index])
-                    if column == "model":
-                        boot_s = mentions["boot_s"][firsts[index]] if "boot_s" in mentions else np.nan
-                        self._boots.setdefault(label, boot_s)
+            for code, count in Counter(codes[~np.isnan(codes)].tolist()).items():
+                counter[labels[int(code)]] += count
+                if column == "model":
+                    boot_s = mentions["boot_s"][np.argmax(codes == code)] if "boot_s" in mentions else np.nan
+                    self._boots.setdefault(labels[int(code)], boot_s)
         self._refuse_a_second_machine()
 
     @property
@@ -116,6 +114,15 @@ class Layout(NamedTuple):
     steps_mhz: tuple[float, ...]
 
 
+@lru_cache(maxsize=256)
+def _unpacked(packed: bytes) -> tuple[int, Layout]:
+    """The position of a cluster's name, and its layout. A study's logs all have the same few."""
+    values = np.frombuffer(packed)
+    cpus, steps = np.split(values[2:], [int(values[1])])
+    layout = Layout(tuple(sorted(map(int, cpus[~np.isnan(cpus)]))), tuple(steps[~np.isnan(steps)].tolist()))
+    return int(values[0]), layout
+
+
 def beside_a_missing_cpu(cpus: Mapping[str, Sequence[int]]) -> list[str]:
     """The clusters that may lack a core in every sample. macOS numbers its CPUs without a break."""
     listed = {-1}.union(*cpus.values())
@@ -134,11 +141,8 @@ class Topology:
         highest = np.zeros(len(layouts))
         np.fmax.at(highest, codes, clusters.get("freq_mhz", 0.0))
         for packed, votes, mhz in zip(layouts, np.bincount(codes), highest, strict=True):
-            values = np.frombuffer(packed)
-            name, (cpus, steps) = labels[int(values[0])], np.split(values[2:], [int(values[1])])
-            layout = Layout(
-                tuple(sorted(map(int, cpus[~np.isnan(cpus)]))), tuple(steps[~np.isnan(steps)].tolist())
-            )
+            label, layout = _unpacked(packed)
+            name = labels[label]
             self._votes[name][layout] += int(votes)
             self._highest_mhz[name] = max(self._highest_mhz[name], mhz)
 

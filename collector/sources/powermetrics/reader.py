@@ -88,6 +88,7 @@ class PowermetricsReader:
         self._passed_over: set[str] = set()
         self._zone: re.Match[bytes] | None = None
         self._imported = imported
+        self._findings: Findings | None = None
 
     def read(self, chunks: Iterable[bytes], first_sample: int) -> Iterator[Batch]:
         head = cut_heading = b""
@@ -113,6 +114,10 @@ class PowermetricsReader:
             yield self._take(scanner)
 
     def findings(self) -> Findings:
+        self._findings = self._findings or self._find()
+        return self._findings
+
+    def _find(self) -> Findings:
         machine = self._identity.machine()
         return Findings(
             machine,
@@ -131,6 +136,7 @@ class PowermetricsReader:
         return -seconds if zone[1] == b"-" else seconds
 
     def _take(self, scanner: Scanner) -> Batch:
+        self._findings = None
         labels, processes = scanner.texts(NameList.LABELS), scanner.texts(NameList.PROCESSES)
         outputs = (Output.SAMPLES, Output.CLUSTERS, Output.CORES, Output.TASKS, Output.COALITIONS)
         batch: Batch = {
