@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -88,7 +88,7 @@ def plain_name(heading: str) -> str:
     return f"_{name}" if name[:1].isdigit() else name or heading.strip()
 
 
-def shown_mark(cells: Sequence[Cell]) -> str | None:
+def shown_mark(cells: Iterable[Cell]) -> str | None:
     """The decimal mark of the first value in which it can be nothing else."""
     for _, text in cells:
         if re.search("[.,]", text) and NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text):

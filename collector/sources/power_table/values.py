@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from corewatt.collector.model.cells import MISSING, Cell, Table, plain_name, why_no_count
+from corewatt.collector.model.cells import MISSING, Cell, Table, plain_name, shown_mark, why_no_count
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.model.stream import Floats
 from corewatt.collector.model.table_files import Rows
@@ -18,6 +18,7 @@ _DAY_S = 86400
 #: From 2010 to 2039. A bare number that is no such time, at any scale, has an unknown unit.
 _UNIX_S = (1.26e9, 2.2e9)
 _AMOUNT = re.compile(r"([-−]?)(.*?\d\.?) ?([^\W\d_]*)")
+_PLAIN_NUMBER = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _CLOCK = re.compile(
     r"(?<![\d:])(?P<h>\d{1,2}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:[.,]\d+)?))?(?![\d:])\s*(?P<half>[ap]m)?"
     r"\s*(?P<zone>z\b|(?:utc|gmt)?[+-]\d\d:?(?:\d\d)?|utc|gmt)?",
@@ -66,6 +67,8 @@ class Times:
 def amounts(cells: Texts, table: Rows) -> tuple[Floats, Floats]:
     """Each number, and the size of its unit in s, W or J. Either is NaN where the table does not give it."""
     units, heading_unit = UNITS[cells.column.role], cells.column.unit
+    if _are_plain(cells.texts):
+        return np.array(cells.texts, float), np.full(len(cells.texts), units.get(heading_unit, np.nan))
     parts = {text: _AMOUNT.fullmatch(text[:80]) for text in dict.fromkeys(cells.texts)}
     digits = [Cell("", part[2]) for part in parts.values() if part]
     alone = Table("", [""], [], table.separator, table.known_mark)
@@ -83,6 +86,13 @@ def amounts(cells: Texts, table: Rows) -> tuple[Floats, Floats]:
             read[text] = -number if part[1] else number, units.get(unit, np.nan)
     numbers, sizes = np.array([read[text] for text in cells.texts]).T
     return numbers, sizes
+
+
+def _are_plain(texts: Sequence[str]) -> bool:
+    """Whether all are bare numbers in which a point can only be the decimal mark, as most meters write."""
+    if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
+        return False
+    return all(map(str.isdigit, texts)) or shown_mark(Cell("", text) for text in texts) == "."
 
 
 def read_times(cells: Texts, dates: Sequence[str] | None, table: Rows) -> Times:
