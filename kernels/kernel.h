@@ -17,6 +17,7 @@ const char *kernel_prepare(void *state);
 
 // Does `loops` more loops (at least one) and returns the checksum of all loops so far, which must not
 // depend on how they were divided between calls.
+// In arm64 assembly, `state` is in x0, `loops` in x1 and the result in d0. macOS reserves x18.
 double kernel_run(void *state, uint64_t loops);
 
 #endif

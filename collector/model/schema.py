@@ -251,8 +251,9 @@ ROWS = {
     "samples": "One row for each sample. Disk and network figures are for the whole machine.",
     "clusters": "One row for each sample and cluster. Intel Macs have none.",
     "cores": (
-        "One row for each sample and CPU. An Intel CPU that is awake need not be working: `busy_cores` in "
-        "`samples` counts those that are."
+        "One row for each sample and CPU. On Apple silicon `freq_mhz` is what the core asked for, which may "
+        "be above what its cluster delivered. An Intel CPU that is awake need not be working: `busy_cores` "
+        "in `samples` counts those that are."
     ),
     "dvfs": (
         "One row for each sample, unit and frequency step. powermetrics scales its histograms differently "

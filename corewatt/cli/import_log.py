@@ -1,19 +1,17 @@
 """`corewatt import`: a powermetrics log as a recording."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from corewatt.cli import completion, console, options, recorded
+from corewatt.cli.progress import share_done
 from corewatt.collector.model.wording import counted
 
 if TYPE_CHECKING:
-    from corewatt.collector.ingest.importer import Progress
+    pass
 
 
 @click.command(
@@ -55,7 +53,7 @@ def command(
     from corewatt.collector.store.tables import FolderTables, row_count
 
     declared = None if run is None else declared_run(run)
-    with recorded.described(output, as_json), _progress_bar() as progress:
+    with recorded.described(output, as_json), share_done("Reading") as progress:
         manifest = import_log(log, output, run=declared, columns=columns, force=force, progress=progress)
     count = row_count(FolderTables(output), "samples")
     (console.note if as_json else console.say)(
@@ -64,17 +62,3 @@ def command(
     if manifest.simulated:
         console.note(console.SIMULATED)
     console.warn(manifest.warnings)
-
-
-@contextmanager
-def _progress_bar() -> Iterator["Progress | None"]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = ("{task.description}", progress.BarColumn(), progress.DownloadColumn())
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading", total=None)
-        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)

@@ -9,7 +9,7 @@ import click
 from corewatt.cli import console, options
 
 if TYPE_CHECKING:
-    from corewatt.collector.store.recording import Recording
+    from corewatt.analysis.dataset.dataset import Input
 
 SCHEMA_VERSION = 1
 
@@ -22,12 +22,15 @@ SCHEMA_VERSION = 1
 @options.as_json
 def command(inputs: tuple[Path, ...], columns: str | None, as_json: bool) -> None:
     """Describe recordings, raw logs or folders of either, and their data quality."""
+    from corewatt.analysis.dataset.dataset import Dataset
     from corewatt.analysis.inputs.opening import open_all
     from corewatt.collector.ingest.inputs import left_out_of
 
     described: list[dict[str, Any]] = []
     recordings = open_all(inputs, columns=columns)
-    for recording in recordings:
+    for opened in recordings:
+        # One at a time, so that its tables can be let go.
+        recording = Dataset([opened])[0]
         facts = _facts(recording)
         if not as_json:
             console.say(("\n" if described else "") + "\n".join(_lines(recording, facts)))
@@ -40,16 +43,17 @@ def command(inputs: tuple[Path, ...], columns: str | None, as_json: bool) -> Non
         )
 
 
-def _facts(recording: "Recording") -> dict[str, Any]:
-    from corewatt.analysis.dataset.dataset import Dataset
+def _facts(recording: "Input") -> dict[str, Any]:
+    """The keys of recording.json, and what the samples add up to. A window is a sample's measured length."""
     from corewatt.analysis.dataset.energy import total
+    from corewatt.analysis.dataset.samples import timed_columns
     from corewatt.collector.model.schema import SCHEMAS
 
     samples = recording.read("samples", ["segment", "elapsed_s", "time"])
     elapsed, times = samples.elapsed_s.dropna(), samples.time.dropna()
-    sound, rails = Dataset([recording])[0], {}
-    for rail, power_mw in sound.power.rails.items():
-        summed = total(power_mw, sound.sound_samples.elapsed_s.to_numpy())
+    lengths_s, rails = timed_columns(recording, [])["elapsed_s"], {}
+    for rail, power_mw in recording.power.rails.items():
+        summed = total(power_mw, lengths_s)
         rails[rail.name] = {"energy_j": summed.energy_j, "mean_mw": summed.mean_mw, "samples": summed.samples}
     return {
         "path": str(recording.path),
@@ -63,8 +67,7 @@ def _facts(recording: "Recording") -> dict[str, Any]:
     }
 
 
-def _lines(recording: "Recording", facts: dict[str, Any]) -> list[str]:
-    from corewatt.analysis.dataset.dataset import Dataset
+def _lines(recording: "Input", facts: dict[str, Any]) -> list[str]:
     from corewatt.analysis.dataset.power import RAILS
 
     summary = recording.summary()
@@ -86,7 +89,7 @@ def _lines(recording: "Recording", facts: dict[str, Any]) -> list[str]:
         + (f" (in {each['samples']:,} of the samples)" if each["samples"] < facts["rows"]["samples"] else "")
         for rail, each in facts["power"].items()
     ]
-    problem = Dataset([recording])[0].power.problem
+    problem = recording.power.problem
     if problem and problem.code == "zero-power":
         rails.append("CPU: withheld as unsound (see the warning zero-power)")
     elif problem and problem.code == "bursty-power":

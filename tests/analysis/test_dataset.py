@@ -1,5 +1,6 @@
 """The queries in docs/export.md, run as printed on a folder of 1,000 recordings."""
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -9,14 +10,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.cases import thorough
 from tests.support.simulated import record_trials
 
 CHIPS = ["m1", "m1-pro", "m3-pro", "m4-pro"]
 MANUAL = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
 
 
-def printed(language):
-    return re.search(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+def names_after(library, folder):
+    """Runs the example that imports that library."""
+    (code,) = [
+        code for code in re.findall("```python\n(.*?)```", MANUAL, re.S) if f"import {library}" in code
+    ]
+    with contextlib.chdir(folder):
+        exec(code, names := {})
+    return names
 
 
 @pytest.fixture(scope="module")
@@ -50,26 +58,22 @@ def thousand(tmp_path_factory, originals):
     return root
 
 
-def test_pyarrow_sums_the_energy_of_each_recording(thousand, originals, monkeypatch):
-    monkeypatch.chdir(thousand)
-    names = {}
-    exec(printed("python"), names)
-    found = names["energy"].to_pandas().sort_values("recording_id").cpu_j_sum
+@pytest.mark.parametrize("library", ["polars", thorough("dask")])
+def test_polars_and_dask_sum_the_energy_of_each_recording(thousand, originals, library):
+    energy = names_after(library, thousand)["energy"]
+    by_id = dict(energy.iter_rows() if library == "polars" else energy.items())
     expected = [(each.samples.cpu_power_mw * each.samples.elapsed_s).sum() / 1000 for each in originals]
-    assert found.tolist() == pytest.approx(expected * 250)
+    assert [by_id[name] for name in sorted(by_id)] == pytest.approx(expected * 250)
 
 
-def test_duckdb_joins_tables_and_machines_across_all_recordings(thousand, originals, monkeypatch):
-    import duckdb
-
-    monkeypatch.chdir(thousand)
+def test_duckdb_joins_tables_and_machines_across_all_recordings(thousand, originals):
     expected = []
     for each in originals:
         busy = each.clusters.query("tier == 0 and active_pct >= 99 and freq_mhz > 0")
         expected.append(
             (each.machine.chip, True, 250, pytest.approx(np.average(busy.freq_mhz, weights=busy.elapsed_s)))
         )
-    assert duckdb.connect().sql(printed("sql")).fetchall() == expected
+    assert names_after("duckdb", thousand)["busy"] == expected
 
 
 def test_every_chip_stores_each_table_with_the_same_columns_and_types(originals):
