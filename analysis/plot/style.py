@@ -138,10 +138,13 @@ def compared_look(index: int) -> tuple[str, str]:
 
 
 def mixed(colour: str, other: str, share: float) -> str:
-    from matplotlib.colors import to_hex, to_rgb
+    """`colour`, as `#RRGGBB`, with a share of `white` or `black`.
 
-    red, green, blue = (1 - share) * np.array(to_rgb(colour)) + share * np.array(to_rgb(other))
-    return to_hex((red, green, blue))
+    Analyses call it, so it must not load matplotlib.
+    """
+    channels = np.array(list(bytes.fromhex(colour.removeprefix("#")))) / 255
+    blend = (1 - share) * channels + share * {"black": 0, "white": 1}[other]
+    return "#" + bytes(round(255 * channel) for channel in blend).hex()
 
 
 def legend(ax: "Axes", notes: dict[str, str] | None = None) -> None:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -233,3 +236,9 @@ def test_a_narrow_figure_takes_more_lines_to_keep_every_name():
         texts = chart.figure(size).axes[0].child_axes[0].texts[:3]
         assert [each.get_text() for each in texts] == names
         assert len({each.get_position()[1] for each in texts}) == lines
+
+
+def test_a_timeline_that_is_not_drawn_does_not_load_matplotlib(tmp_path):
+    recording = record_trials(tmp_path / "run.cw", ["gpu:seconds=1"], "m1", idle_s=0)
+    code = "import sys, corewatt; corewatt.analyze.timeline(sys.argv[1]); print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, recording.path], text=True) == "False\n"
