@@ -19,6 +19,7 @@ from corewatt.analysis.inputs.opening import Inputs, flattened, open_inputs
 from corewatt.analysis.inputs.sidecars import Sidecar
 from corewatt.analysis.plot.chart import formats_among
 from corewatt.analysis.report import PAGE, write_report
+from corewatt.analysis.report.commands import Origin
 from corewatt.collector.experiments.measure import record_measurement
 from corewatt.collector.experiments.measure_commands import MAX_RUNS, candidates
 from corewatt.collector.experiments.measure_counts import count_patterns
@@ -46,11 +47,30 @@ def import_log(
     columns: ColumnChoice = None,
     force: bool = False,
 ) -> Recording:
-    """Store a powermetrics log as a recording at `path`, and open it.
+    """Store a log as a recording, and open it.
 
-    `run` says what was running, as in `"float:threads=4"`, or gives your own factors and counts, as in
-    `"model=q4,tokens=512"`. `columns` is for a table of power against time. `force` replaces an earlier
-    recording.
+    `corewatt.open` reads a log too, but parses it each time. Import a large log once instead.
+
+    Parameters
+    ----------
+    log
+        A log of powermetrics (text or plist) or of macmon, or a table of power against time. It may be
+        compressed with gzip or zstd.
+    path
+        The folder of the recording to make, such as `"run.cw"`.
+    run
+        What was running: a load, as in `"float:threads=4"`, or your own factors and counts of work, as in
+        `"model=q4,tokens=512"`. Analyses can then group by those, and give the cost of each token.
+    columns
+        For a table of power whose header leaves a doubt, its columns and their units:
+        `"time=t:ms,power=Load:W"`, or the same as a dict.
+    force
+        Replace an earlier recording at `path`. Nothing else is ever replaced.
+
+    Returns
+    -------
+    Recording
+        The new recording. Its `warnings` say what was wrong with the log.
     """
     folder = expanded(path)
     declared = None if run is None else declared_run(run)
@@ -70,9 +90,36 @@ def sweep(
     change_power_mode: bool = False,
     askpass: PathLike | None = None,
 ) -> Recording:
-    """Record a built-in plan, or one in a TOML file, and open the result.
+    """Run a plan's loads while recording the machine, and open the recording.
 
-    `askpass` is as for `corewatt.record`, and the rest are as for `corewatt sweep`.
+    Parameters
+    ----------
+    plan
+        The name of a built-in plan, such as `"quick"` or `"full"`, or the path of a TOML plan or of a
+        kernel's source file. `corewatt sweep --list` names the built-in ones.
+    path
+        The folder of the recording to make, such as `"quick.cw"`.
+    source
+        Where the readings come from, such as `"powermetrics"` or `"ioreport"`. `"simulate:m4-pro"` makes
+        simulated data on any machine, and `"none"` records only times. By default it is powermetrics on a
+        Mac, and the kernel's counters on Linux.
+    interval_s
+        Seconds from one sample to the next.
+    seed
+        Fixes the shuffled order of the runs, and the simulator's noise.
+    force
+        Replace an earlier recording at `path`. Nothing else is ever replaced.
+    resume
+        Go on with the interrupted sweep at `path`.
+    change_power_mode
+        Also run the included plans that switch the Mac's power mode. They are otherwise skipped.
+    askpass
+        A program through which sudo asks for your password where there is no terminal, as in a notebook.
+
+    Returns
+    -------
+    Recording
+        The recording, to give to `corewatt.report` or to an analysis.
     """
     folder = expanded(path)
     run_sweep(
@@ -126,10 +173,88 @@ def measure(
         corewatt.measure("make -j{jobs}", parameters={"jobs": [1, 4, 8]}, prepare="make clean")
         corewatt.measure(lambda: sorted(words), lambda: set(words), names=["sort", "set"])
 
-    It runs until the result is settled, unless `runs` gives their number.
-    `counts` reads work from each run's output, as in `{"tokens": "([0-9]+) tokens"}`.
-    `path` keeps the recording. The other options are those of `corewatt measure` and `corewatt.record`.
-    With `baseline` or `fail_if`, the result's `gate` has the outcome: `assert result.gate.ok, result.gate`.
+    They take turns until each is shown to cost more than the first, less, or much the same. Energy is the
+    whole machine's, so quit other programs.
+
+    Parameters
+    ----------
+    *commands
+        Shell commands, functions that take no arguments, or lists of those. A short one is repeated within
+        each run, and the figures are for one call. On the simulator, each is a load such as
+        `"float:loops=5e8"`.
+    runs
+        Make exactly this many runs of each, settled or not. It cannot go with the next four.
+    min_runs
+        The fewest runs of each. By default 5.
+    max_runs
+        The most runs of each. By default 30.
+    max_time
+        After the fewest runs, begin no round that would end later than this: seconds, or text such as
+        `"10min"`. By default 3 minutes, but only once ten rounds are made.
+    precision
+        A difference, or a margin of error, that is too small to go on for: `0.02` or `"2%"`. By default 5%.
+    warmup
+        How many uncounted runs of each come first.
+    names
+        A name for each command, in order. Otherwise it is the command, with any secrets masked.
+    prepare
+        A shell command to run, unmeasured, before every run. A list gives one for each command.
+    cleanup
+        The same, after every run.
+    setup
+        A shell command to run once, first. A server that it starts with `&` lives until the end.
+    teardown
+        A shell command to run once, last, however measuring ends.
+    input
+        A file that is every run's standard input.
+    timeout
+        Stop a run that takes longer, and count it as failed: seconds, or text such as `"2min"`.
+    ignore_failure
+        Count the runs whose exit status is not 0. They are otherwise left out, with a warning.
+    against
+        The name of the command to compare the others with. By default the first.
+    parameters
+        For each name, a list of values or one value: `{"jobs": [1, 4, 8]}`. Each value takes the place of
+        `{jobs}` in the commands, `names`, `prepare`, `cleanup` and `input`. Several names give every
+        combination.
+    shell
+        If false, never use a shell. Otherwise a command with shell syntax runs in `/bin/sh`, whose start-up
+        is counted.
+    show_output
+        Let the commands print.
+    counts
+        Regular expressions that read how much work a run did from what it prints:
+        `{"tokens": "([0-9]+) tokens"}`, or texts of the form `"NAME=REGEX"`.
+    per
+        Also give the cost of one unit of this count or parameter. By default the only count.
+    baseline
+        An earlier result, its JSON file or its recording, to compare with. Commands are matched by name.
+    fail_if
+        A limit, or a list of them, such as `"energy_j>+5%"`. One fails only if the whole interval is past it.
+    path
+        Keep the recording in this folder. Otherwise it is deleted.
+    force
+        Replace an earlier recording at `path`. Nothing else is ever replaced.
+    source
+        Where the readings come from, such as `"powermetrics"` or `"ioreport"`. `"simulate:m4-pro"` makes
+        simulated data on any machine, and `"none"` measures only time. By default it is powermetrics on a
+        Mac, and the kernel's counters on Linux.
+    interval_s
+        Seconds from one sample to the next.
+    seed
+        Fixes the simulator's noise.
+    askpass
+        A program through which sudo asks for your password where there is no terminal, as in a notebook.
+    powermetrics
+        An executable to run in place of the system's powermetrics.
+    sudo
+        Run that executable through sudo.
+
+    Returns
+    -------
+    Result
+        A group for each command, with its time and energy and their 95% intervals. With `baseline` or
+        `fail_if`, its `gate` has the outcome: `assert result.gate.ok, result.gate`.
     """
     works = [
         work
@@ -217,24 +342,75 @@ def report(
     size: Literal["blog", "column"] = "blog",
     title: str | None = None,
     pool: bool = False,
+    all_figures: bool = False,
     force: bool = False,
 ) -> Path:
-    """Write the report of one input, or a list of them, in the folder `path`. Returns its page.
+    """Write a page that answers the questions that the data was recorded for, with a folder of figures.
 
-    The options are those of `corewatt report`.
+    Parameters
+    ----------
+    inputs
+        A recording, or the path of a recording, a log, a folder of either or a run sheet; a pattern such as
+        `"runs/{model}/trial-{repeat}.txt"`; a DataFrame with a row for each run; or a list of those. Several
+        recordings are compared.
+    path
+        The folder to write. It gets `index.html`, `results.json`, `figures/` and a timeline that zooms.
+    by
+        Report on a study, with a group for each value of this factor or list of factors, such as `"model"`.
+    against
+        The group that the others are set against. By default the first.
+    match
+        Compare groups within each value of these factors, or `"none"`. By default all the others that were
+        varied.
+    per
+        Also give the cost of one unit of this count of work, such as `"tokens"`.
+    idle
+        What to take off for net energy: an idle log or recording, a pattern with one for each group
+        (`"{model}/idle.txt"`), or a power with its unit (`"680mW"`).
+    rail
+        What energy covers: `"cpu"`, `"gpu"`, `"ane"`, `"dram"`, `"package"` or `"system"`. By default the
+        CPU, GPU and Neural Engine together.
+    energy
+        In a table of runs with no logs, the column of energy. By default the one in joules.
+    where
+        Use only some runs: `{"kernel": "float", "threads": [1, 2]}`, or `"threads>2"`.
+    sidecar
+        A JSON file beside each log, whose fields are its factors and counts: `"{name}.json"`.
+    columns
+        For a table of power whose header leaves a doubt, its columns and their units:
+        `"time=t:ms,power=Load:W"`, or the same as a dict.
+    formats
+        Those of the figures' files: any of `"svg"`, `"pdf"` and `"png"`. Each figure also gets a CSV.
+    size
+        `"blog"` for figures 7 inches wide, or `"column"` for 3.5 inches.
+    title
+        The page's title, in place of one made from the data.
+    pool
+        Analyse unlike machines together. Otherwise each kind is analysed apart.
+    all_figures
+        Draw every figure, and also run the analyses that average over unlike loads. Otherwise only the
+        figures that answer a question are drawn, and the page's appendix has a command for each other one.
+    force
+        Replace an earlier report at `path`. Your own files in that folder stay.
+
+    Returns
+    -------
+    Path
+        The page, `index.html`.
     """
     folder = expanded(path)
     given = list(flattened([inputs]))
-    recordings = Selection(where).of(open_inputs(given, sidecar=sidecar, columns=columns))
+    opened, selection = open_inputs(given, sidecar=sidecar, columns=columns), Selection(where)
     write_report(
-        recordings,
+        selection.of(opened),
         folder,
         formats=formats_among(formats),
         size=size,
         title=title,
         pool=pool,
+        all_figures=all_figures,
         force=force,
-        read=[expanded(source) for source in given if isinstance(source, str | os.PathLike)],
+        origin=Origin(given, opened, selection, sidecar, columns),
         by=by,
         against=against,
         match=match,

@@ -1,6 +1,7 @@
-"""Every analysis that the data supports, as one HTML page and a folder of figures."""
+"""The answers that the data holds, and the analyses behind them, as one HTML page and a folder of figures."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +12,13 @@ from corewatt.analysis.explore import timeline_page
 from corewatt.analysis.inputs.names import short_names
 from corewatt.analysis.inputs.opening import files_read
 from corewatt.analysis.plot.chart import Chart
+from corewatt.analysis.report.commands import Commands, Origin
 from corewatt.analysis.report.contents import Contents, gather
 from corewatt.analysis.report.drawing import Files, draw_all
 from corewatt.analysis.report.page import render_page
 from corewatt.analysis.tables import write_csv
 from corewatt.collector.model.errors import CorewattError, Notice
+from corewatt.collector.model.paths import expanded
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
@@ -35,24 +38,27 @@ def write_report(
     size: str = "blog",
     title: str | None = None,
     pool: bool = False,
+    all_figures: bool = False,
     force: bool = False,
-    read: Sequence[Path] = (),
+    origin: Origin | None = None,
     progress: Callable[[str], object] = lambda doing: None,
     **asked: object,
 ) -> Contents:
     """Write `index.html`, `results.json`, `explore.html` and `figures/`.
 
-    `read` names other files that were read, such as a run sheet. `progress` is told what is being done.
+    `origin` says how the recordings were come by, if not each from its own file. `progress` is told what is
+    being done.
     `asked` holds the options of a study, such as `by`. If `folder` is `-`, the page alone is printed.
     """
     if not (data := Dataset.of([recordings])):
         raise CorewattError("A report needs at least one recording or log.")
     with_svg = list(dict.fromkeys(["svg", *formats]))
-    idle = asked.get("idle")
-    inputs = files_read([*read, Path(idle)] if isinstance(idle, str | Path) else read, data)
+    origin, idle = origin or Origin(recordings, recordings), asked.get("idle")
+    named = [expanded(given) for given in (*origin.inputs, idle) if isinstance(given, str | os.PathLike)]
+    inputs = files_read(named, origin.opened)
     outputs.protect_inputs(folder, [path for path in inputs if not path.is_dir()])
     with _draft(folder, force, inputs) as draft:
-        contents = gather(data, pool, progress, asked)
+        contents = gather(data, pool, progress, asked, all_figures)
         contents.title = title or contents.title
         explorers = {} if folder == outputs.STDOUT else write_explorers(contents, draft)
         drawn = draw_all(list(contents.figures.values()), with_svg, size, progress)
@@ -62,7 +68,10 @@ def write_report(
             json.dumps(results, indent=2, allow_nan=False) + "\n", encoding="utf-8"
         )
         linked = [] if folder == outputs.STDOUT else [*formats, "csv"]
-        (draft / PAGE).write_text(render_page(contents, pictures, linked, size, explorers), encoding="utf-8")
+        commands = Commands(origin, idle, pool, [*formats, "svg"][0], size)
+        page = render_page(contents, pictures, linked, size, explorers, commands)
+        (draft / PAGE).write_text(page, encoding="utf-8")
+        contents.files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
     return contents
 
 

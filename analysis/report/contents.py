@@ -2,17 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from corewatt.analysis import analyses, registry
-from corewatt.analysis.dataset.dataset import Dataset, Input
-from corewatt.analysis.inputs.machines import hardware
+from corewatt.analysis import registry
+from corewatt.analysis.analyses.timeline.history import TITLES
+from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.inputs.names import short_names
 from corewatt.analysis.inputs.opening import without_duplicates
 from corewatt.analysis.notices import bearing, own_warnings
 from corewatt.analysis.plot.chart import Chart
-from corewatt.analysis.registry import ALWAYS_PASSED_ON, Analysis
+from corewatt.analysis.registry import ALWAYS_PASSED_ON
+from corewatt.analysis.report.jobs import (
+    COMPARISON,
+    MOST_TIMELINES,
+    Job,
+    narrower_jobs,
+    whole_jobs,
+    why_left_out,
+)
 from corewatt.analysis.report.own_plan import own_plan_answers
 from corewatt.analysis.report.questions import (
     OF_A_COMPARISON,
@@ -28,31 +37,24 @@ from corewatt.collector.ingest.inputs import left_out_of
 from corewatt.collector.model.errors import CorewattError, Notice
 from corewatt.collector.model.warning_codes import OF_RESIDENCY
 
-#: The order of reading. An analysis that is not named here follows those that are.
-_ORDER = [
-    "measure",
-    "storage",
-    "timeline",
-    "frequency",
-    "per-thread",
-    "throughput",
-    "contention",
-    "cluster-power",
-]
-_LAST = ["steps", "phases", "published"]
-#: With more recordings than this, each gets only the first of its descriptive figures.
+#: With more recordings than this, each has only the first of its timelines, and that is drawn on request.
 _MOST_DESCRIBED_IN_FULL = 3
-_MOST_DESCRIBED = 24
-_COMPARISON = "Comparison"
 
 
 @dataclass(frozen=True)
 class Section:
-    #: Its anchor, and the start of its figures' file names. Never a user's text.
-    slug: str
+    job: Job
     result: Result
-    #: Which recordings it covers, where the report has several.
+    #: Which recordings and experiments it covers, where that is not all of them.
     scope: str = ""
+    #: Whether the page leaves out its findings and estimates, which are means over unlike loads.
+    figures_only: bool = False
+    #: The charts whose files are named after the answers that show them.
+    answer_names: dict[Chart, str] = field(default_factory=dict)
+
+    @property
+    def slug(self) -> str:
+        return self.job.slug
 
     @property
     def figures(self) -> dict[str, Chart]:
@@ -61,6 +63,7 @@ class Section:
         for chart in self.result.charts:
             own = re.sub("[^a-z0-9]+", "-", chart.name.lower())
             name = f"{self.slug}-{own.removeprefix(self.result.analysis).strip('-')}".rstrip("-")
+            name = self.answer_names.get(chart, name)
             named[f"{name}-{len(named) + 1}" if name in named else name] = chart
         return named
 
@@ -72,6 +75,14 @@ class NotRun:
     record_with: str
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """An analysis that the data supports, and that runs only on request."""
+
+    job: Job
+    reason: str
+
+
 @dataclass(eq=False)
 class Part:
     """The analyses of one kind of machine, or those that set all the recordings side by side."""
@@ -80,6 +91,7 @@ class Part:
     evidence: Evidence
     sections: list[Section] = field(default_factory=list)
     not_run: list[NotRun] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -99,11 +111,15 @@ class Contents:
     data: Dataset
     #: Whether it is a study, with the groups of `--by`.
     grouped: bool = False
+    #: Whether every analysis runs, and every figure is drawn.
+    all_figures: bool = False
     title: str = ""
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     #: About the report itself. Recordings and results have their own.
     warnings: list[Notice] = field(default_factory=list)
+    #: What was written, from the report's folder.
+    files: list[Path] = field(default_factory=list)
 
     @property
     def sections(self) -> list[Section]:
@@ -111,9 +127,14 @@ class Contents:
 
     @property
     def figures(self) -> dict[str, Chart]:
-        """By file name, less the ending."""
-        named = {name: chart for section in self.sections for name, chart in section.figures.items()}
-        return named | {each.figure: each.answer.chart for each in self.entries if each.answer.chart}
+        """Those to draw, by file name less the ending: each answer's, and each recording's first timeline."""
+        named: dict[str, Chart] = {}
+        for section in self.sections:
+            if self.all_figures:
+                named |= section.figures
+            elif section.result.analysis == "timeline" and len(self.data) <= _MOST_DESCRIBED_IN_FULL:
+                named |= list(section.figures.items())[:1]
+        return named | {entry.figure: entry.answer.chart for entry in self.entries if entry.answer.chart}
 
     @property
     def all_warnings(self) -> list[Notice]:
@@ -169,54 +190,32 @@ def gather(
     pool: bool,
     progress: Callable[[str], object],
     asked: Mapping[str, object],
+    all_figures: bool = False,
 ) -> Contents:
     """`asked` holds `by`, `against`, `per`, `idle` and `rail`. Each goes to the analyses that take it."""
     asked = {name: value for name, value in asked.items() if value is not None}
     kept, doubled = without_duplicates(data)
     distinct = data.only(kept)
-    contents = Contents(distinct, "by" in asked, warnings=[*left_out_of(data), *doubled])
-    if len(contents.data) > _MOST_DESCRIBED and not contents.grouped:
+    contents = Contents(distinct, "by" in asked, all_figures, warnings=[*left_out_of(data), *doubled])
+    if len(contents.data) > MOST_TIMELINES and not contents.grouped:
         contents.warnings.append(
             Notice(
                 "timelines-left-out",
-                f"Only the first {_MOST_DESCRIBED} recordings have a timeline. For another, run "
+                f"Only the first {MOST_TIMELINES} recordings have a timeline. For another, run "
                 "`corewatt analyze timeline REC --plot FILE`.",
             )
         )
     parts: dict[str, Part] = {}
-    short = dict(zip(distinct, short_names(distinct), strict=True))
-    for heading, analysis, chosen, suffix in _jobs(contents.data, pool, "by" in asked):
-        progress(f"Analysing: {analysis.title}")
-        part = parts.setdefault(heading, Part(heading, Evidence(chosen, pool=pool, asked=asked)))
-        # Without groups, `compare` sets whole recordings side by side, and their cost is left to `energy`.
-        takes = {option.name for option in analysis.options}
-        if "by" not in asked:
-            takes = {"against", "match"} if analysis.name == "compare" else takes - {"against"}
-        options = {name: value for name, value in asked.items() if name in takes}
-        try:
-            result = analysis.function(chosen, pool=pool, **options)
-        except CorewattError as error:
-            if options and analysis.name in ("compare", "energy"):
-                raise
-            part.not_run.append(NotRun(analysis.title, [str(error)], analysis.record_with))
-            continue
-        except Exception as error:
-            contents.note_fault(f"The {analysis.name} analysis", error)
-            continue
-        if analysis.name != "timeline" or len(distinct) == 1:
-            part.evidence.results[analysis.name] = result
-        if not result.supported:
-            part.not_run.append(NotRun(analysis.title, _reasons(result), analysis.record_with))
-            continue
-        if analysis.name == "timeline" and len(contents.data) > 1:
-            charts = result.charts[: 1 if len(contents.data) > _MOST_DESCRIBED_IN_FULL else None]
-            named = [replace(chart, title=f"{short[chosen[0]]}: {chart.title}") for chart in charts]
-            result = replace(result, charts=named)
-        if analysis.name == "energy" and contents.grouped:
-            drawn = {chart.name for chart in part.evidence.whole("compare").charts}
-            result = replace(result, charts=[chart for chart in result.charts if chart.name not in drawn])
-        scope = _scope(analysis, result) if len(contents.data) > 1 else ""
-        part.sections.append(Section(analysis.name + suffix, result, scope))
+    for heading, whole in whole_jobs(distinct, pool, asked):
+        part = parts.setdefault(heading, Part(heading, Evidence(whole.data, pool=pool, asked=asked)))
+        jobs = [whole]
+        if heading != COMPARISON:
+            jobs = [*narrower_jobs(whole, part.evidence), whole]
+            if not all_figures and (reason := why_left_out(whole, part.evidence)):
+                part.left_out.append(LeftOut(jobs.pop(), reason))
+        for job in jobs:
+            progress(f"Analysing: {job.analysis.title}")
+            _run(job, part, contents)
     contents.parts = list(parts.values())
     progress("Answering")
     _answer(contents)
@@ -225,9 +224,54 @@ def gather(
     return contents
 
 
+def _run(job: Job, part: Part, contents: Contents) -> None:
+    """Give the part a section for the job, or the reason why it has none."""
+    analysis, evidence = job.analysis, part.evidence
+    where = {"experiment": list(job.experiments)} if job.experiments else None
+    try:
+        result = analysis.function(job.data, where=where, pool=evidence.pool, **job.options)
+    except CorewattError as error:
+        if job.options and analysis.name in ("compare", "energy"):
+            raise
+        part.not_run.append(NotRun(_title(job), [str(error)], analysis.record_with))
+        return
+    except Exception as error:
+        contents.note_fault(f"The {analysis.name} analysis", error)
+        return
+    if job.experiments:
+        evidence.narrower[analysis.name, job.experiments] = result
+    elif analysis.name != "timeline" or len(contents.data) == 1:
+        evidence.results[analysis.name] = result
+    if not result.supported:
+        part.not_run.append(NotRun(_title(job), _reasons(result), analysis.record_with))
+        return
+    section = Section(job, result, _scope(job, result, several=len(contents.data) > 1))
+    if analysis.name == "timeline":
+        section = _timeline(section, contents)
+    if analysis.name == "energy" and contents.grouped:
+        drawn = {chart.name for chart in evidence.whole("compare").charts}
+        charts = [chart for chart in result.charts if chart.name not in drawn]
+        section = replace(section, result=replace(result, charts=charts))
+    part.sections.append(section)
+
+
+def _timeline(section: Section, contents: Contents) -> Section:
+    """Without means where unlike loads ran, and with the recording's name where there are several."""
+    data, charts = contents.data, section.result.charts
+    figures_only = not contents.all_figures and Evidence(section.job.data).mixes_loads
+    if figures_only:
+        charts = [replace(chart, title=TITLES.get(chart.name, chart.title)) for chart in charts]
+    if len(data) > 1:
+        name = short_names(data)[data.index(section.job.data[0])]
+        charts = charts[: 1 if len(data) > _MOST_DESCRIBED_IN_FULL else None]
+        charts = [replace(chart, title=f"{name}: {chart.title}") for chart in charts]
+    return replace(section, result=replace(section.result, charts=charts), figures_only=figures_only)
+
+
 def _answer(contents: Contents) -> None:
-    machines = [part for part in contents.parts if part.heading != _COMPARISON]
-    names = {chart: name for name, chart in contents.figures.items()}
+    machines = [part for part in contents.parts if part.heading != COMPARISON]
+    of_all_runs = [section for section in contents.sections if not section.job.experiments]
+    names = {chart: name for section in of_all_runs for name, chart in section.figures.items()}
     for part in contents.parts:
         one_of_several = len(machines) > 1 and part in machines
         questions = OF_A_MACHINE if part in machines else OF_A_COMPARISON
@@ -250,37 +294,22 @@ def _answer(contents: Contents) -> None:
             anchor += f"-{machines.index(part) + 1}" if one_of_several else ""
             # A figure is on the page once.
             name = names.pop(answer.chart, anchor) if answer.chart else ""
+            for section in part.sections:
+                if section.job.experiments and answer.chart and answer.chart in section.result.charts:
+                    section.answer_names[answer.chart] = name
             contents.entries.append(Entry(answer, anchor, name, part.heading if one_of_several else ""))
 
 
-def _jobs(data: Dataset, pool: bool, grouped: bool) -> Iterator[tuple[str, Analysis, Dataset, str]]:
-    """Each part's heading, an analysis, its inputs, and what tells its files from those of its other runs."""
-    rank = {name: place - len(_ORDER) for place, name in enumerate(_ORDER)}
-    rank |= {name: place + 1 for place, name in enumerate(_LAST)}
-    declared = [
-        registry.find(name) for name in sorted(analyses.ready_made(), key=lambda name: rank.get(name, 0))
-    ]
-    several = len(data) > 1
-    machines: dict[str, list[Input]] = {}
-    for recording in data:
-        machines.setdefault("All machines, pooled" if pool else hardware(recording), []).append(recording)
-    of_all = ["compare", "energy", "processes"] if grouped else ["compare", "throttling"] if several else []
-    yield from ((_COMPARISON, registry.find(name), data, "") for name in of_all)
-    for number, (heading, of_machine) in enumerate([] if grouped else machines.items(), 1):
-        alike = data.only(of_machine)
-        for analysis in declared:
-            if several and analysis.name == "timeline":
-                for place, recording in enumerate(list(data)[:_MOST_DESCRIBED], 1):
-                    if recording in alike:
-                        yield heading, analysis, recording.alone, f"-{place}"
-            elif analysis.name not in of_all:
-                yield heading, analysis, alike, f"-{number}" if len(machines) > 1 else ""
+def _title(job: Job) -> str:
+    return f"{job.analysis.title} ({', '.join(job.experiments)})".removesuffix(" ()")
 
 
-def _scope(analysis: Analysis, result: Result) -> str:
-    names = [each.name for each in result.inputs]
+def _scope(job: Job, result: Result, several: bool) -> str:
+    names = [described.name for described in result.inputs] if several else []
     listed = first_few(names, ", ")
-    return f"Pools {listed}" if analysis.pools and len(names) > 1 else listed
+    inputs = f"Pools {listed}" if job.analysis.pools and len(names) > 1 else listed
+    experiments = f"Experiment: {', '.join(job.experiments)}" if job.experiments else ""
+    return "; ".join(filter(None, [inputs, experiments]))
 
 
 def _reasons(result: Result) -> list[str]:

@@ -2,29 +2,32 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from corewatt.analysis.plot.chart import Chart
 from corewatt.collector.model.errors import UsageError
 
 #: A figure's file in each format.
 Files = dict[str, bytes]
-#: Each process takes a second to start, in which this one draws several figures.
-_MOST_PROCESSES, _FIGURES_FOR_A_PROCESS = 4, 12
+#: Each process imports everything again, which costs as much as about six figures.
+_MOST_PROCESSES, _FIGURES_FOR_A_PROCESS = 4, 18
 
 
 def draw_all(
     charts: Sequence[Chart], formats: Sequence[str], size: str, progress: Callable[[str], object]
 ) -> dict[Chart, Files | Exception]:
     """The files of each chart, or the fault that drawing it raised. They are the same whoever draws them."""
-    # joblib's workers are new interpreters that do not run the caller's script again. A fork would be unsafe
-    # once Accelerate, Arrow or a Jupyter kernel has started threads.
-    from joblib import Parallel, delayed
+    draw = partial(_draw, formats=formats, size=size)
+    if (processes := _process_count(len(charts))) == 1:
+        results = map(draw, charts)
+    else:
+        # joblib's workers are new interpreters that do not run the caller's script again. A fork would be
+        # unsafe once Accelerate, Arrow or a Jupyter kernel has started threads.
+        from joblib import Parallel, delayed
 
-    pool = Parallel(_process_count(len(charts)), return_as="generator")
+        results = Parallel(processes, return_as="generator")(map(delayed(draw), charts))
     drawn = {}
-    for chart, files in zip(
-        charts, pool(delayed(_draw)(chart, formats, size) for chart in charts), strict=True
-    ):
+    for chart, files in zip(charts, results, strict=True):
         progress(f"Drawing: {chart.title}")
         drawn[chart] = files
     return drawn

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from corewatt.analysis.notices import by_code
 from corewatt.analysis.plot import lettering
+from corewatt.analysis.report.commands import Commands
 from corewatt.analysis.report.contents import Contents
 from corewatt.analysis.result import ROW_HEADINGS
 from corewatt.analysis.screen import warnings_of
@@ -29,6 +30,7 @@ def render_page(
     formats: Sequence[str],
     size: str,
     explorers: Mapping[str, str],
+    commands: Commands,
 ) -> str:
     """`pictures` holds each figure's SVG, by name. `explorers` names the input of each zoomable page."""
     page = _template().render(
@@ -37,6 +39,7 @@ def render_page(
         formats=formats,
         size=size,
         explorers=explorers,
+        commands=commands,
         most_listed=_INPUTS_LISTED,
         estimate_headings=ROW_HEADINGS,
         version=installation.version(),

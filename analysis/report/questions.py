@@ -33,6 +33,8 @@ class Evidence:
     pool: bool = False
     #: `by`, `per` and the other options of a study that the user gave.
     asked: Mapping[str, object] = field(default_factory=dict)
+    #: The results for only some of a plan's experiments, by analysis and those experiments.
+    narrower: dict[tuple[str, tuple[str, ...]], Result] = field(default_factory=dict)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -48,6 +50,11 @@ class Evidence:
         """Those of the user's plans, in the order in which they first ran."""
         planned = self.runs.experiment[(self.runs.role == "load") & (self.runs.kernel != "storage")]
         return [name for name in planned.dropna().unique() if name not in self.experiments]
+
+    @cached_property
+    def mixes_loads(self) -> bool:
+        """Whether unlike work ran, so that a mean over all the samples would describe none of it."""
+        return not self.is_lone_run() and self.runs["name"].nunique() > 1
 
     def whole(self, analysis: str) -> Result:
         return self.results.get(analysis) or Result([])
@@ -67,6 +74,9 @@ class Evidence:
         return self.is_lone_log() or (
             len(self.data) == 1 and self._commands == (self.runs.role != "mark").sum() == 1
         )
+
+    def is_all_built_in(self) -> bool:
+        return bool(self.runs.experiment.isin(self.experiments).all())
 
     def has_commands(self) -> bool:
         return self._commands > 1
@@ -110,7 +120,13 @@ class Question:
     charts: Sequence[tuple[str, str]] = ()
 
     def answer(self, evidence: Evidence) -> Answer | None:
-        result = self._result(evidence) if self.when(evidence) else Result([])
+        if (scope := self.scope(evidence)) is None:
+            return None
+        result = (
+            evidence.narrower.get((self.analysis, scope), Result([]))
+            if scope
+            else evidence.whole(self.analysis)
+        )
         if not (findings := [finding for finding in result.answers if finding.topic == self.topic]):
             return None
         first, *others = findings[:_MOST_OF_A_TOPIC]
@@ -135,13 +151,15 @@ class Question:
             table,
         )
 
-    def _result(self, evidence: Evidence) -> Result:
-        made_for_it = [name for name in self.experiments if name in evidence.experiments]
+    def scope(self, evidence: Evidence) -> tuple[str, ...] | None:
+        """The experiments that answer it: empty for all the runs, and None where it is not asked."""
+        if not self.when(evidence):
+            return None
+        made_for_it = tuple(name for name in self.experiments if name in evidence.experiments)
         if made_for_it and not evidence.runs.experiment.isin(made_for_it).all():
-            function = registry.find(self.analysis).function
-            return function(evidence.data, where={"experiment": made_for_it}, pool=evidence.pool)
+            return made_for_it
         serves = {"anything": True, "own loads": not evidence.experiments, "nothing": False}[self.otherwise]
-        return evidence.whole(self.analysis) if made_for_it or serves else Result([])
+        return () if made_for_it or serves else None
 
 
 _THROTTLING = Question("throttling", "throttling")

@@ -44,6 +44,7 @@ def command(
     On an Apple silicon Mac this measures the machine, which takes about a minute and asks for sudo.
     Elsewhere it simulates an M4 Pro.
     """
+    report.spare_the_cpu()
     from corewatt.collector.experiments.plans.plan import load_plan
     from corewatt.collector.experiments.plans.sweep import run_sweep
     from corewatt.collector.ingest.inputs import open_recording

@@ -1,15 +1,19 @@
-"""`corewatt report`: every analysis that the data supports, as one page."""
+"""`corewatt report`: the answers that the data holds, as one page."""
 
+import atexit
+import gc
 import os
+import sys
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from corewatt.analysis.option_help import STUDY_OPTIONS
-from corewatt.cli import console, options
-from corewatt.collector.model.errors import CorewattError
+from corewatt.cli import completion, console, options
+from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.wording import counted
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ _LINES_AFTER = 3
     epilog=options.examples(
         "corewatt report run.cw -o report",
         "corewatt report log.txt --from 30 --to 60 --format pdf --size column -o paper",
+        "corewatt report run.cw --all-figures -o everything",
         "corewatt report m1.cw m4.cw -o comparison",
         "corewatt report trials.csv --by model --per tokens -o study",
     ),
@@ -55,43 +60,59 @@ _LINES_AFTER = 3
     show_default=True,
     help="Figures 7 inches wide, or 3.5 for a paper's column.",
 )
+@click.option(
+    "--all-figures",
+    is_flag=True,
+    help="Draw every figure, not only those that answer a question. Also run the analyses that average over "
+    "unlike loads.",
+)
 @click.option("--title", metavar="TEXT", help="The page's title, in place of one made from the data.")
 @click.option("--by", metavar="KEY[,KEY]", help=STUDY_OPTIONS["by"])
 @click.option("--against", metavar="VALUE", help=STUDY_OPTIONS["against"])
 @click.option("--match", metavar="KEY[,KEY]", help=STUDY_OPTIONS["match"])
 @click.option("--per", metavar="NAME", help=STUDY_OPTIONS["per"])
-@click.option("--idle", metavar="LOG|PATTERN|POWER", help=STUDY_OPTIONS["idle"])
-@click.option("--rail", metavar="NAME", help=STUDY_OPTIONS["rail"])
+@click.option(
+    "--idle", metavar="LOG|PATTERN|POWER", shell_complete=completion.files, help=STUDY_OPTIONS["idle"]
+)
+@click.option("--rail", metavar="NAME", shell_complete=completion.rails, help=STUDY_OPTIONS["rail"])
 @click.option("--energy", metavar="COLUMN", help=STUDY_OPTIONS["energy"])
 @options.reading
 @options.selection
 @click.option("--pool", is_flag=True, help="Analyse unlike machines together, not each kind apart.")
+@options.as_json
 @options.show_all
 @options.force
 def command(
     inputs: tuple[Path, ...],
     output: Path,
+    as_json: bool,
     show_all: bool,
     force: bool,
     **chosen: Any,
 ) -> None:
     """Answer the questions that the data was recorded for, in DIR/index.html and DIR/figures/.
 
-    Every analysis that the data supports is in the page's appendix. Several recordings give a comparison.
+    The page's appendix has the analyses behind the answers, and the command that draws each further figure.
+    Several recordings give a comparison.
     """
-    # The fits are small, and OpenBLAS's idle threads would spin on the cores that draw.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from corewatt.analysis.inputs.opening import files_read, open_inputs
+    spare_the_cpu()
+    from corewatt.analysis.inputs.opening import open_inputs
     from corewatt.analysis.plot.chart import formats_among
     from corewatt.analysis.report import check_output
+    from corewatt.analysis.report.commands import Origin
     from corewatt.collector.store.outputs import STDOUT
 
+    if as_json and output == STDOUT:
+        raise UsageError("--json and -o - would both go to standard output. Give -o a folder.")
     chosen["formats"] = formats_among(chosen["formats"])
     check_output(output, force)
-    opened = open_inputs(inputs, **options.reading_in(chosen))
-    recordings = options.selection_in(chosen).of(opened)
-    contents = write(recordings, output, force=force, read=files_read(inputs, opened), **chosen)
-    if output == STDOUT:
+    reading, selection = options.reading_in(chosen), options.selection_in(chosen)
+    opened = open_inputs(inputs, **reading)
+    origin = Origin(inputs, opened, selection, **reading)
+    contents = write(selection.of(opened), output, force=force, origin=origin, **chosen)
+    if as_json:
+        console.print_json(_as_json(contents, output, chosen["formats"][0]))
+    if as_json or output == STDOUT:
         from corewatt.cli.results import print_caveats
 
         print_caveats(_opening(contents, show_all), show_all)
@@ -101,15 +122,57 @@ def command(
         raise CorewattError("The report is written, but lacks the parts that failed.")
 
 
+def spare_the_cpu() -> None:
+    """Switch off work that a report does not need. Call it before numpy is imported."""
+    # The fits are small, and OpenBLAS's idle threads would spin on the cores that draw.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Python would search every library's objects for garbage as it exits: a tenth of a short report's time.
+    atexit.register(gc.freeze)
+
+
 def write(recordings: Sequence["Recording"], output: Path, **chosen: Any) -> "Contents":
-    """Write the report under a spinner."""
+    """Write the report, under a spinner if there is a terminal."""
+    from corewatt.analysis.report import write_report
+
+    if not sys.stderr.isatty():
+        return write_report(recordings, output, **chosen)
     from rich.console import Console
     from rich.text import Text
 
-    from corewatt.analysis.report import write_report
-
     with Console(stderr=True).status("Reading") as status:
         return write_report(recordings, output, progress=lambda doing: status.update(Text(doing)), **chosen)
+
+
+def _as_json(contents: "Contents", output: Path, ending: str) -> dict[str, Any]:
+    """An answer's `figure` is the path of its file with that `ending`, or null."""
+    from corewatt.analysis.report import PAGE
+    from corewatt.analysis.result import SCHEMA_VERSION
+
+    answers = []
+    for entry in contents.entries:
+        finding, figure = entry.answer.finding, Path("figures", f"{entry.figure}.{ending}")
+        answers.append(
+            {
+                "question": finding.question,
+                "headline": finding.headline,
+                "more": list(entry.answer.more),
+                "caveat": finding.caveat or None,
+                "figure": str(output / figure) if figure in contents.files else None,
+                "analysis": entry.answer.result.analysis,
+                "machine": entry.scope or None,
+            }
+        )
+    of_answers = (notice for entry in contents.entries for notice in entry.answer.result.warnings)
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "path": str(output),
+        "page": str(output / PAGE),
+        "title": contents.title,
+        "simulated": contents.simulated,
+        "files": [str(output / file) for file in contents.files],
+        "answers": answers,
+        "warnings": list(map(asdict, dict.fromkeys([*contents.all_warnings, *of_answers]))),
+    }
 
 
 def warn_about(recordings: Sequence["Recording"]) -> None:
@@ -128,8 +191,6 @@ def _opening(contents: "Contents", show_all: bool) -> "Result":
 
 def announce(contents: "Contents", output: Path, show_all: bool, before_path: Sequence[str] = ()) -> None:
     """Print the answer that the report opens with, and where the report is."""
-    from dataclasses import replace
-
     from corewatt.analysis import screen
     from corewatt.analysis.report import PAGE
     from corewatt.cli.results import print_screen, width

@@ -216,7 +216,7 @@ def test_the_report_shows_the_same_headlines_titles_and_numbers(
     if name != "published" and not by:
         # Only to save time. A study's report and `published` need the others.
         monkeypatch.setattr(analyses, "names", lambda: [name])
-    contents = write_report([recorded(data)], tmp_path, formats=["svg"], by=by)
+    contents = write_report([recorded(data)], tmp_path, formats=["svg"], all_figures=True, by=by)
     source = (tmp_path / "index.html").read_text(encoding="utf-8")
     page = spaced(html.unescape(re.sub("</?code>", "", source)))
     assert not contents.warnings

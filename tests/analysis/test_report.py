@@ -54,7 +54,7 @@ def power_only():
 def report(tmp_path_factory):
     folder, recording = tmp_path_factory.mktemp("report"), replace(awkward(), path=Path("<script>\udcff.cw"))
     recording.manifest.warnings.append(Notice("cut-off", "<b>The end is missing.</b>"))
-    return folder, write_report([recording], folder, formats=["svg"]), Page(folder)
+    return folder, write_report([recording], folder, formats=["svg"], all_figures=True), Page(folder)
 
 
 @pytest.fixture(scope="module")

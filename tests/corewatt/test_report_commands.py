@@ -1,3 +1,4 @@
+import json
 import re
 
 import pandas as pd
@@ -44,8 +45,20 @@ def test_report_writes_the_chosen_formats_at_the_chosen_size(run, recording, tmp
     done = run("report", recording, "--to", 0.3, "--format", "PDF", "--size", "column", "-o", "out")
     assert done.stdout.endswith("Report (SIMULATED data, not measured on a Mac): out/index.html\n")
     assert {path.suffix for path in tmp_path.glob("out/figures/*")} == {".pdf", ".csv"}
-    assert re.search(rb"/MediaBox \[ 0 0 252 ", (tmp_path / "out/figures/timeline-power.pdf").read_bytes())
-    assert len(pd.read_csv(tmp_path / "out/figures/timeline-power.csv")) == 3
+    assert re.search(rb"/MediaBox \[ 0 0 252 ", (tmp_path / "out/figures/timeline-overview.pdf").read_bytes())
+    assert len(pd.read_csv(tmp_path / "out/figures/timeline-overview.csv")) == 3
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_json_gives_the_answers_and_exactly_the_files_that_were_written(run, recording, tmp_path):
+    done = run("report", recording, "--label", "first", "--format", "png", "--json", "-o", "out")
+    told = json.loads(done.stdout)
+    assert (told["page"], told["simulated"]) == ("out/index.html", True) and "SIMULATED" in done.stderr
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("[!.]*") if path.is_file()}
+    assert set(told["files"]) == written
+    cost = told["answers"][0]
+    assert cost["question"].endswith("?") and " J" in cost["headline"] and "no memory" in cost["caveat"]
+    assert cost["figure"].endswith(".png") and cost["figure"] in written
 
 
 def test_one_figure_of_one_stretch_takes_one_command(run, recording, tmp_path):
@@ -66,6 +79,7 @@ def test_export_writes_only_the_selected_stretch(run, recording, tmp_path):
         ("report absent.txt -o out", 1, "absent.txt"),
         ("report REC -o out --format svg,gif", 2, "'gif' is not one of"),
         ("report REC -o out --from 900", 1, "holds nothing in that selection"),
+        ("report REC -o - --json", 2, "would both go to standard output"),
         ("report REC -o REC --force", 1, "not even --force"),
         ("export REC --format perfetto -o REC --force", 2, "is an input"),
         ("export REC --format perfetto -o REC/events.jsonl --force", 1, "is part of a recording"),

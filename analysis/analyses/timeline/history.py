@@ -23,7 +23,8 @@ POWER_COLOURS = {
     ANE: style.ANE,
     DRAM: "#888888",
 }
-_TITLES = {
+#: Each chart's title, until a finding takes its place.
+TITLES = {
     "overview": "Timeline",
     "power": "Power",
     "core-history": "Active residency of each core",
@@ -74,7 +75,7 @@ class History:
 
         def add(name: str, drawn: list[Panel], parts: list[tuple[str, Thinned]], *notes: str) -> None:
             table, note = self.bins.table(*parts), " ".join(filter(None, notes))
-            found.append(TimePanels(drawn, self.bins, self.marks).chart(name, _TITLES[name], table, note))
+            found.append(TimePanels(drawn, self.bins, self.marks).chart(name, TITLES[name], table, note))
 
         if sum(not each.empty for each in (self.cluster_pct, self.cluster_mhz, self.power_mw)) > 1:
             parts = [clusters, total, frequency, power, *(gpu if self._gpu_worked else [])]
