@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,6 +39,7 @@ def write_report(
     title: str | None = None,
     pool: bool = False,
     all_figures: bool = False,
+    also_drawn: Collection[str] = (),
     force: bool = False,
     origin: Origin | None = None,
     progress: Callable[[str], object] = lambda doing: None,
@@ -59,7 +60,7 @@ def write_report(
     outputs.protect_inputs(folder, [path for path in inputs if not path.is_dir()])
     with _draft(folder, force, inputs) as draft:
         contents = gather(data, pool, progress, asked, all_figures)
-        contents.title = title or contents.title
+        contents.title, contents.also_drawn = title or contents.title, also_drawn
         explorers = {} if folder == outputs.STDOUT else write_explorers(contents, draft)
         drawn = draw_all(list(contents.figures.values()), with_svg, size, progress)
         pictures = _write_figures(contents, drawn, formats, draft / "figures")

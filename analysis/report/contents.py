@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -113,6 +113,8 @@ class Contents:
     grouped: bool = False
     #: Whether every analysis runs, and every figure is drawn.
     all_figures: bool = False
+    #: The names of figures that are drawn though no answer shows them.
+    also_drawn: Collection[str] = ()
     title: str = ""
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
@@ -134,6 +136,7 @@ class Contents:
                 named |= section.figures
             elif section.result.analysis == "timeline" and len(self.data) <= _MOST_DESCRIBED_IN_FULL:
                 named |= list(section.figures.items())[:1]
+            named |= {name: chart for name, chart in section.figures.items() if name in self.also_drawn}
         return named | {entry.figure: entry.answer.chart for entry in self.entries if entry.answer.chart}
 
     @property

@@ -54,7 +54,9 @@ class Evidence:
     @cached_property
     def mixes_loads(self) -> bool:
         """Whether unlike work ran, so that a mean over all the samples would describe none of it."""
-        return not self.is_lone_run() and self.runs["name"].nunique() > 1
+        names = self.runs["name"]
+        # Nothing says that two plain logs are of the same work.
+        return not self.is_lone_run() and names.nunique() + int(names.isna().sum()) > 1
 
     def whole(self, analysis: str) -> Result:
         return self.results.get(analysis) or Result([])

@@ -69,7 +69,8 @@ def command(
             progress=None if machine.simulated else show,
         )
     recording = open_recording(path)
-    contents = report.write([recording], output, force=force)
+    # The demo prints this fit.
+    contents = report.write([recording], output, force=force, also_drawn=["frequency-fit"])
     report.announce(contents, output, show_all, [*_fits(contents), f"Recording: {path}"])
 
 

@@ -82,6 +82,14 @@ def test_no_mean_over_unlike_loads_is_given_unless_it_is_asked_for(cli, two_load
     assert all(mean in page_in(tmp_path / name) for mean in means for name in ("asked", "alone"))
 
 
+@pytest.mark.usefixtures("undrawn")
+def test_each_of_several_logs_has_its_mean_but_they_are_not_averaged_together(captures, tmp_path, only):
+    only("timeline", "capacity")
+    logs = [captures / f"m4pro-macos26-text-1000ms-{model}.txt" for model in ("resnet18", "tinyvit")]
+    page = page_in(corewatt.report(logs, tmp_path).parent)
+    assert "W on average" in page and "of their top frequency" not in page
+
+
 def test_a_command_draws_the_same_figure_of_the_same_selection(cli, two_loads, tmp_path, only):
     only("energy")
     shutil.copytree(two_loads, tmp_path / "-it's $HOME; a.cw")

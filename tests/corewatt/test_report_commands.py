@@ -29,6 +29,7 @@ def test_the_demo_says_why_it_simulates_and_gives_the_answer_and_the_report(run,
     assert "simulated, because this Mac is a virtual machine" in done.stderr
     assert done.stdout.startswith("P cores running float ran at 4.51 GHz")
     assert re.fullmatch(r"Report \(SIMULATED.*\): corewatt-demo/index.html", done.stdout.splitlines()[-1])
+    assert (tmp_path / "corewatt-demo/figures/frequency-fit.svg").is_file()
     assert "--force" in run("demo", status=1).stderr
     run("report", "corewatt-demo/quick.cw", "--to", 0.5, "-o", "corewatt-demo", "--force")
     assert (tmp_path / "corewatt-demo/quick.cw/recording.json").is_file()
