@@ -209,8 +209,8 @@ def gather(
             )
         )
     parts: dict[str, Part] = {}
-    for heading, whole in whole_jobs(distinct, pool, asked):
-        part = parts.setdefault(heading, Part(heading, Evidence(whole.data, pool=pool, asked=asked)))
+    for heading, of_part, whole in whole_jobs(distinct, pool, asked):
+        part = parts.setdefault(heading, Part(heading, Evidence(of_part, pool=pool, asked=asked)))
         jobs = [whole]
         if heading != COMPARISON:
             jobs = [*narrower_jobs(whole, part.evidence), whole]

@@ -41,8 +41,8 @@ class Job:
     experiments: tuple[str, ...] = ()
 
 
-def whole_jobs(data: Dataset, pool: bool, asked: Mapping[str, object]) -> Iterator[tuple[str, Job]]:
-    """Each analysis on all the runs of its recordings, with the heading of its part of the report."""
+def whole_jobs(data: Dataset, pool: bool, asked: Mapping[str, object]) -> Iterator[tuple[str, Dataset, Job]]:
+    """Each analysis on all the runs of its recordings, after the heading and the data of its part."""
     rank = {name: place - len(_ORDER) for place, name in enumerate(_ORDER)}
     rank |= {name: place + 1 for place, name in enumerate(_LAST)}
     grouped, several = "by" in asked, len(data) > 1
@@ -50,16 +50,16 @@ def whole_jobs(data: Dataset, pool: bool, asked: Mapping[str, object]) -> Iterat
     for recording in data:
         machines.setdefault("All machines, pooled" if pool else hardware(recording), []).append(recording)
     of_all = ["compare", "energy", "processes"] if grouped else ["compare", "throttling"] if several else []
-    yield from ((COMPARISON, _job(name, data, "", asked)) for name in of_all)
+    yield from ((COMPARISON, data, _job(name, data, "", asked)) for name in of_all)
     for number, (heading, of_machine) in enumerate([] if grouped else machines.items(), 1):
         alike = data.only(of_machine)
         for name in sorted(analyses.ready_made(), key=lambda name: rank.get(name, 0)):
             if several and name == "timeline":
                 for place, recording in enumerate(list(data)[:MOST_TIMELINES], 1):
                     if recording in alike:
-                        yield heading, _job(name, recording.alone, f"-{place}", asked)
+                        yield heading, alike, _job(name, recording.alone, f"-{place}", asked)
             elif name not in of_all:
-                yield heading, _job(name, alike, f"-{number}" if len(machines) > 1 else "", asked)
+                yield heading, alike, _job(name, alike, f"-{number}" if len(machines) > 1 else "", asked)
 
 
 def _job(name: str, data: Dataset, suffix: str, asked: Mapping[str, object]) -> Job:
