@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from corewatt.analysis.dataset.damage import damage_of, damage_warnings
 from corewatt.analysis.dataset.dataset import Dataset, Input
-from corewatt.analysis.dataset.energy import SPAN, Integral, energy_over, integrated
+from corewatt.analysis.dataset.energy import Integral, Overlap, energy_over, integrated, spans_of
 from corewatt.analysis.dataset.idle import IdlePower, given_baseline, idle_baseline, require_same_machine
 from corewatt.analysis.dataset.power import COMBINED, RAILS, SYSTEM, Power, Rail
 from corewatt.analysis.dataset.runs import chosen_rows
@@ -19,7 +19,7 @@ from corewatt.analysis.dataset.work import count_name, uncounted, with_units
 from corewatt.analysis.quantities import PER_UNIT, Quantity
 from corewatt.analysis.stats.estimate import Estimate, Repeats
 from corewatt.analysis.stats.means import mean_of
-from corewatt.analysis.stats.stretches import Flags, Floats
+from corewatt.analysis.stats.stretches import Columns, Flags, Floats, Table, rows_at
 from corewatt.analysis.text import listed, number
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
@@ -55,30 +55,35 @@ class Costs:
         """Means over `rows`, which are repeats of one thing. A quantity that none of them has is left out."""
         means: dict[str, Estimate] = {}
         looks = max((tuple(facts.get("looks", ())) for facts in rows.details), key=len, default=())
+        rounds = rows["round"]
+        has_round = rounds.notna().to_numpy()
         for key in keys:
-            if key not in rows or not (known := rows[key].notna()).any():
+            if key not in rows or not (known := ~np.isnan(column := rows[key].to_numpy(float))).any():
                 continue
-            values, rounds = rows[key][known], rows["round"][known]
-            in_rounds = bool(rounds.notna().all() and rounds.is_unique)
-            repeats = Repeats(
-                values.set_axis(pd.Index(rounds)) if in_rounds else values, in_rounds, looks=looks
-            )
+            in_rounds = bool(has_round[known].all() and rounds[known].is_unique)
+            index = pd.Index(rounds[known]) if in_rounds else rows.index[known]
+            values = pd.Series(column[known], index, name=key, copy=False)
+            repeats = Repeats(values, in_rounds, looks=looks)
             unit = Quantity.of(key, self.per).unit
             if key.startswith("net_"):
-                error, gross = self._idle_error(rows[known], key), means[key.removeprefix("net_")]
+                error, gross = self._idle_error(rows, known, key), means[key.removeprefix("net_")]
                 means[key] = _net_mean(replace(repeats, shared=error), gross, unit)
             else:
                 means[key] = mean_of(repeats, unit).bounded()
         return means
 
-    def _idle_error(self, rows: pd.DataFrame, key: str) -> Estimate:
+    def _idle_error(self, rows: pd.DataFrame, known: Flags, key: str) -> Estimate:
         """What the idle baseline's own error adds to a net energy. The least certain stands for them all."""
         levels = [
-            baseline.power_mw for position in rows.input.unique() if (baseline := self.baselines[position])
+            baseline.power_mw
+            for position in rows.input[known].unique()
+            if (baseline := self.baselines[position])
         ]
         level = max(levels, key=lambda power: power.margin)
         seconds = (rows.seconds if key == "net_energy_j" else 1 / rows.units_per_s) * (1 + rows.overhang)
-        return Estimate(0, se=float(integrated(level.se or 0, seconds.mean())), df=level.df, basis="runs")
+        return Estimate(
+            0, se=float(integrated(level.se or 0, seconds[known].mean())), df=level.df, basis="runs"
+        )
 
     def caveats(self, rows: pd.DataFrame) -> list[Notice]:
         """Why these rows have no energy, no net energy, or less certain energy."""
@@ -164,15 +169,15 @@ def read_costs(
     `per` names a count of work.
     """
     trials = data.every_trial
-    spans, starts = trials[SPAN], np.searchsorted(trials.input, np.arange(len(data) + 1))
+    spans, starts = spans_of(trials), np.searchsorted(trials.input, np.arange(len(data) + 1))
     given = cache(given_baseline)
     # The parts of one recording share its baseline and its sums, and a run sheet may cut thousands.
     shared: dict[tuple[Input, Recording | float | None], _Meter] = {}
     meters, parts = [], []
     for index, recording in enumerate(data):
-        own, idle = spans.iloc[starts[index] : starts[index + 1]], idles[index] if idles else None
+        own, idle = rows_at(spans, slice(starts[index], starts[index + 1])), idles[index] if idles else None
         if (key := (recording.whole, idle)) not in shared:
-            samples = recording.whole.sound_samples
+            samples = recording.whole.sample_columns
             power = recording.whole.power.on(rail)
             if idle is not None and power.scope:
                 if isinstance(idle, Recording):
@@ -198,8 +203,8 @@ def read_costs(
     return Costs(data, table, baselines, powers, per)
 
 
-def _outruns_the_smc(spans: pd.DataFrame, seconds: ArrayLike) -> Flags:
-    return np.asarray(spans.timed.to_numpy() & (np.asarray(seconds) < _SHORTEST_ON_SYSTEM_S))
+def _outruns_the_smc(spans: Table, seconds: ArrayLike) -> Flags:
+    return np.asarray(np.asarray(spans["timed"]) & (np.asarray(seconds) < _SHORTEST_ON_SYSTEM_S))
 
 
 def _rounds(data: Dataset, trials: pd.DataFrame) -> "pd.Series[str]":
@@ -235,21 +240,23 @@ def _rates(trials: pd.DataFrame, costs: dict[str, NDArray[Any]]) -> dict[str, Fl
 class _Meter:
     """The cost of any spans of one recording."""
 
-    def __init__(self, samples: pd.DataFrame, power: Power, baseline: IdlePower | None) -> None:
-        self.power, self.baseline = power, baseline
-        self._total = Integral.of(samples, power.summed_mw, baseline.power_mw.value if baseline else None)
+    def __init__(self, samples: Columns, power: Power, baseline: IdlePower | None) -> None:
+        self.power, self.baseline, self._samples = power, baseline, samples
+        elapsed_s = samples["elapsed_s"]
+        self._total = Integral.of(elapsed_s, power.summed_mw, baseline.power_mw.value if baseline else None)
         self._rails = {
-            rail: Integral.of(samples, power_mw, baseline.mean_of(power_mw, rail) if baseline else None)
+            rail: Integral.of(elapsed_s, power_mw, baseline.mean_of(power_mw, rail) if baseline else None)
             for rail, power_mw in power.rails.items()
         }
 
-    def cost(self, spans: pd.DataFrame) -> dict[str, NDArray[Any]]:
-        count, found = len(spans), energy_over(self._total, spans)
+    def cost(self, spans: Columns) -> dict[str, NDArray[Any]]:
+        overlap = Overlap.of(self._samples, spans)
+        count, found = len(overlap.first), energy_over(self._total, overlap)
         found["idle_power_mw"] = np.full(count, self._total.idle_mw, float)
         found["idle_source"] = np.full(count, self.baseline.source if self.baseline else None, object)
         found |= {rail.energy: np.full(count, np.nan) for rail in RAILS.values()}
         for rail, integral in self._rails.items():
-            on_rail = energy_over(integral, spans)
+            on_rail = energy_over(integral, overlap)
             # macmon leaves holes in the system's power, and what is left would pass for the whole run's.
             has_holes = (rail == SYSTEM) & (on_rail["seconds"] < _LEAST_COVERED * found["seconds"])
             found[rail.energy] = np.where(has_holes, np.nan, on_rail["energy_j"])

@@ -41,18 +41,18 @@ def _damage(
     start_s: NDArray[np.float64],
     end_s: NDArray[np.float64],
     unmeasured_s: NDArray[np.float64],
-) -> NDArray[np.str_]:
-    samples, warned = recording.whole.sound_samples, {warning.code for warning in recording.warnings}
-    if not len(samples):
-        return np.full(len(start_s), "")
+) -> NDArray[np.object_]:
+    samples, warned = recording.whole.sample_columns, {warning.code for warning in recording.warnings}
+    segment = samples["segment"]
+    if not len(segment):
+        return np.full(len(start_s), "", object)
     first, stop = touching(samples, start_s, end_s)
-    last = np.clip(stop - 1, 0, len(samples) - 1)
-    segment = samples.segment.to_numpy()
+    last = np.clip(stop - 1, 0, len(segment) - 1)
     seams = segment[last] - segment[np.minimum(first, last)]
     if warned & {"lost-samples", "nul-bytes"}:
         # Stamps are whole seconds, so they may hide a loss. Each cost at least one sample.
-        unmeasured_s = np.maximum(unmeasured_s, seams * np.median(samples.elapsed_s))
-    reaches_the_end = end_s >= samples.end_s.iloc[-1] - ALIGNMENT_S
+        unmeasured_s = np.maximum(unmeasured_s, seams * np.median(samples["elapsed_s"]))
+    reaches_the_end = end_s >= samples["end_s"][-1] - ALIGNMENT_S
     reasons = {
         "some of its data is lost": "data-lost" in warned,
         "its compressed file is cut off": reaches_the_end & ("truncated-archive" in warned),
@@ -61,18 +61,22 @@ def _damage(
         "its log does not cover its row's times": _overshoots(recording),
         "part of it has no reading": unmeasured_s > np.maximum(_REAL_SHARE * (end_s - start_s), ALIGNMENT_S),
     }
-    return np.select([np.broadcast_to(holds, len(start_s)) for holds in reasons.values()], list(reasons), "")
+    damage = np.full(len(start_s), "", object)
+    # The first that holds is the one given.
+    for reason, holds in reversed(reasons.items()):
+        damage[holds] = reason
+    return damage
 
 
 def _overshoots(part: Input) -> bool:
     """Whether a run sheet asks for a stretch that goes well beyond its log."""
     if part.bounds_s != part.given.bounds_s or not np.isfinite(part.bounds_s[0]):
         return False
-    samples, (from_s, to_s) = part.whole.sound_samples, part.asked_s
-    beyond_s = np.array([samples.start_s.iloc[0] - from_s, to_s - samples.end_s.iloc[-1]])
+    samples, (from_s, to_s) = part.whole.sample_columns, part.asked_s
+    beyond_s = np.array([samples["start_s"][0] - from_s, to_s - samples["end_s"][-1]])
     lacking_s = beyond_s[np.isfinite(beyond_s)].clip(min=0).sum()
     held_s = part.bounds_s[1] - part.bounds_s[0]
-    return bool(lacking_s > max(_OVERSHOOT_SHARE * (held_s + lacking_s), np.median(samples.elapsed_s)))
+    return bool(lacking_s > max(_OVERSHOOT_SHARE * (held_s + lacking_s), np.median(samples["elapsed_s"])))
 
 
 def damage_warnings(names: "pd.Series[str]", damage: "pd.Series[str]") -> list[Notice]:

@@ -13,6 +13,7 @@ from corewatt.analysis.dataset.runs import chosen_rows, finished_loads, run_tabl
 from corewatt.analysis.dataset.trials import trial_table
 from corewatt.analysis.inputs.opening import Inputs, open_inputs
 from corewatt.analysis.inputs.sidecars import Sidecar
+from corewatt.analysis.stats.stretches import Columns
 from corewatt.collector.model.table_files import ColumnChoice
 from corewatt.collector.store.recording import Recording
 
@@ -34,12 +35,25 @@ class Input(Recording):
         return judge_power(self, samples.stored_power(self))
 
     @cached_property
-    def sound_clusters(self) -> pd.DataFrame:
+    def cluster_columns(self) -> Columns:
         return residency.cluster_table(self)
 
     @cached_property
-    def sound_samples(self) -> pd.DataFrame:
+    def sample_columns(self) -> Columns:
         return samples.sample_table(self)
+
+    @cached_property
+    def sound_clusters(self) -> pd.DataFrame:
+        return pd.DataFrame(dict(self.cluster_columns), copy=False)
+
+    @cached_property
+    def sound_samples(self) -> pd.DataFrame:
+        return pd.DataFrame(dict(self.sample_columns), copy=False)
+
+    @property
+    def is_plain_log(self) -> bool:
+        """Whether it has no runs, and so needs no table of them. A study may have thousands of such logs."""
+        return not self.whole.count("runs")
 
 
 class Dataset(Sequence[Input]):
@@ -83,10 +97,15 @@ class Dataset(Sequence[Input]):
     def __getitem__(self, position: int) -> Input:  # type: ignore[override]
         return self._inputs[position]
 
+    @property
+    def _maker(self) -> "Dataset":
+        """Which dataset works out the tables. All those of one lone input share them."""
+        return self[0].alone if len(self) == 1 else self
+
     @cached_property
     def every_run(self) -> pd.DataFrame:
         """Also the runs that a selection left out, which still share the machine with the rest."""
-        return run_table(self)
+        return self._maker.every_run if self._maker is not self else run_table(self)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -98,7 +117,7 @@ class Dataset(Sequence[Input]):
 
     @cached_property
     def every_trial(self) -> pd.DataFrame:
-        return trial_table(self)
+        return self._maker.every_trial if self._maker is not self else trial_table(self)
 
     @cached_property
     def trials(self) -> pd.DataFrame:

@@ -11,12 +11,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from corewatt.analysis.stats.stretches import Floats, running_sums, touching
+from corewatt.analysis.dataset.runs import LOG
+from corewatt.analysis.stats.stretches import (
+    Columns,
+    Flags,
+    Floats,
+    Integers,
+    running_sums,
+    touching,
+)
 
 #: Samples and runs are aligned to about this.
 ALIGNMENT_S = 0.02
-#: The columns of the table of trials that say when each ran. A table that has them is called `spans`.
-SPAN = ["start_s", "end_s", "whole_start_s", "whole_end_s", "slept_s", "role", "timed"]
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,20 @@ def total(power_mw: Floats, elapsed_s: Floats) -> Total:
     return Total(energy_j, 1000 * energy_j / elapsed_s[known].sum(), power_mw[known].max(), int(known.sum()))
 
 
+def spans_of(trials: pd.DataFrame) -> Columns:
+    """When each trial ran, and whether it is `timed`, an `idle` run, or known to be `working`."""
+    names = ["start_s", "end_s", "whole_start_s", "whole_end_s", "slept_s", "timed"]
+    return {name: trials[name].to_numpy() for name in names} | {
+        "idle": trials.role.isin(["idle"]).to_numpy(),
+        "working": ~trials.role.isin(["idle", "declared", LOG]).to_numpy(),
+    }
+
+
 @dataclass(frozen=True)
 class Integral:
     """One series of power, summed once, so that a span costs the same in a recording of any length."""
 
-    samples: pd.DataFrame
+    elapsed_s: Floats
     power_mw: Floats
     idle_mw: float | None
     #: Before each sample, and after the last.
@@ -52,19 +67,43 @@ class Integral:
     running_s: Floats
 
     @classmethod
-    def of(cls, samples: pd.DataFrame, power_mw: Floats, idle_mw: float | None) -> "Integral":
-        running_j = running_sums(integrated(power_mw, samples.elapsed_s.to_numpy()))
-        running_s = running_sums(np.where(np.isfinite(power_mw), samples.elapsed_s, 0))
-        return cls(samples, power_mw, idle_mw, running_j, running_s)
+    def of(cls, elapsed_s: Floats, power_mw: Floats, idle_mw: float | None) -> "Integral":
+        running_j = running_sums(integrated(power_mw, elapsed_s))
+        running_s = running_sums(np.where(np.isfinite(power_mw), elapsed_s, 0))
+        return cls(elapsed_s, power_mw, idle_mw, running_j, running_s)
 
 
-def span_energy(
-    samples: pd.DataFrame, spans: pd.DataFrame, power_mw: Floats, idle_mw: float | None
-) -> dict[str, NDArray[Any]]:
-    return energy_over(Integral.of(samples, power_mw, idle_mw), spans)
+@dataclass(frozen=True)
+class Overlap:
+    """How spans lie among the samples, which is the same for every rail."""
+
+    spans: Columns
+    first: Integers
+    stop: Integers
+    #: For each end that some span's samples reach beyond: the sample there, its time outside the span, and
+    #: whether other work ran in that time.
+    edges: list[tuple[Integers, Floats, Flags]]
+
+    @classmethod
+    def of(cls, samples: Columns, spans: Columns) -> "Overlap":
+        start, end, count = spans["start_s"], spans["end_s"], len(samples["start_s"])
+        first, stop = touching(samples, start, end)
+        if not count:
+            return cls(spans, first, stop, [])
+        head, tail = np.minimum(first, count - 1), np.maximum(stop - 1, 0)
+        edges = []
+        for edge, low, high in [(head, samples["start_s"][head], start), (tail, end, samples["end_s"][tail])]:
+            if (outside_s := np.where(stop > first, np.maximum(high - low, 0), 0)).any():
+                busy_s = _busy_seconds(start[~spans["idle"]], end[~spans["idle"]], low, high)
+                edges.append((edge, outside_s, busy_s > 1e-6))
+        return cls(spans, first, stop, edges)
 
 
-def energy_over(integral: Integral, spans: pd.DataFrame) -> dict[str, NDArray[Any]]:
+def span_energy(samples: Columns, spans: Columns, power_mw: Floats, idle_mw: float | None) -> Columns:
+    return energy_over(Integral.of(samples["elapsed_s"], power_mw, idle_mw), Overlap.of(samples, spans))
+
+
+def energy_over(integral: Integral, overlap: Overlap) -> dict[str, NDArray[Any]]:
     """For each span: `seconds`, `energy_j`, `net_energy_j`, `split_s`, `overhang` and two flags.
 
     `overhang` is the time outside the span for which idle power was taken off, as a share of `seconds`.
@@ -75,35 +114,26 @@ def energy_over(integral: Integral, spans: pd.DataFrame) -> dict[str, NDArray[An
     `incomplete`: part of the span has no power reading. A timed run then has no energy,
     since its work is known only whole; any other span has that of its measured seconds.
     """
-    samples, power_mw, idle_mw = integral.samples, integral.power_mw, integral.idle_mw
-    start, end = spans.start_s.to_numpy(), spans.end_s.to_numpy()
-    sample_start, sample_end = samples.start_s.to_numpy(), samples.end_s.to_numpy()
-    first, stop = touching(samples, start, end)
-    energy_j = integral.running_j[stop] - integral.running_j[first]
-    seconds = integral.running_s[stop] - integral.running_s[first]
+    power_mw, idle_mw, spans = integral.power_mw, integral.idle_mw, overlap.spans
+    start, end = spans["start_s"], spans["end_s"]
+    energy_j = integral.running_j[overlap.stop] - integral.running_j[overlap.first]
+    seconds = integral.running_s[overlap.stop] - integral.running_s[overlap.first]
     shared, split_s = np.zeros(len(start), dtype=bool), np.zeros(len(start))
     edges_s = np.zeros(len(start))
-    if len(power_mw):
-        head, tail = np.minimum(first, len(power_mw) - 1), np.maximum(stop - 1, 0)
-        for edge, low, high in [(head, sample_start[head], start), (tail, end, sample_end[tail])]:
-            outside_s = np.where((stop > first) & np.isfinite(power_mw[edge]), np.maximum(high - low, 0), 0)
-            if not outside_s.any():
-                continue
-            working = spans[spans.role != "idle"]
-            crowded = (outside_s > 0) & (_busy_seconds(working, high) - _busy_seconds(working, low) > 1e-6)
-            own_mw = np.nan_to_num(power_mw[edge])
-            energy_j -= integrated(
-                own_mw if idle_mw is None else np.where(crowded, own_mw, idle_mw), outside_s
-            )
-            seconds -= outside_s
-            shared |= crowded
-            by_time = crowded if idle_mw is not None else outside_s > 0
-            edges_s += np.where(by_time, 0, outside_s)
-            split_s += np.where(by_time, samples.elapsed_s.to_numpy()[edge] - outside_s, 0)
+    for edge, beyond_s, is_busy in overlap.edges:
+        outside_s = np.where(np.isfinite(power_mw[edge]), beyond_s, 0)
+        crowded = (outside_s > 0) & is_busy
+        edge_mw = np.nan_to_num(power_mw[edge])
+        energy_j -= integrated(edge_mw if idle_mw is None else np.where(crowded, edge_mw, idle_mw), outside_s)
+        seconds -= outside_s
+        shared |= crowded
+        by_time = crowded if idle_mw is not None else outside_s > 0
+        edges_s += np.where(by_time, 0, outside_s)
+        split_s += np.where(by_time, integral.elapsed_s[edge] - outside_s, 0)
     incomplete = (seconds < end - start - ALIGNMENT_S) | (seconds <= 0)
-    unknown = (seconds <= 0) | (incomplete & spans.timed.to_numpy())
+    unknown = (seconds <= 0) | (incomplete & spans["timed"])
     energy_j = np.where(unknown, np.nan, np.maximum(energy_j, 0))
-    seconds = np.where(incomplete & ~unknown, seconds, end - start - spans.slept_s.to_numpy())
+    seconds = np.where(incomplete & ~unknown, seconds, end - start - spans["slept_s"])
     # Rounded to a nanojoule, so that idle less idle is 0 and not -1e-16.
     net_j = (energy_j - integrated(np.nan if idle_mw is None else idle_mw, seconds)).round(9) + 0.0
     return {
@@ -117,12 +147,12 @@ def energy_over(integral: Integral, spans: pd.DataFrame) -> dict[str, NDArray[An
     }
 
 
-def _busy_seconds(spans: pd.DataFrame, until_s: Floats) -> Floats:
-    """The time up to each moment during which any of the spans was under way."""
-    if not len(spans.start_s):
+def _busy_seconds(start_s: Floats, end_s: Floats, from_s: Floats, until_s: Floats) -> Floats:
+    """Between each pair of moments, the time during which any of the spans was under way."""
+    if not len(start_s):
         return np.zeros_like(until_s)
-    moments = np.concatenate([spans.start_s, spans.end_s])
+    moments = np.concatenate([start_s, end_s])
     order = np.argsort(moments, kind="stable")
-    under_way = np.cumsum(np.where(order < len(spans.start_s), 1, -1))[:-1] > 0
-    busy = np.append(0, np.cumsum(np.diff(moments[order]) * under_way))
-    return np.asarray(np.interp(until_s, moments[order], busy))
+    moments, under_way = moments[order], np.cumsum(np.where(order < len(start_s), 1, -1))[:-1] > 0
+    busy_s = np.append(0, np.cumsum(np.diff(moments) * under_way))
+    return np.asarray(np.interp(until_s, moments, busy_s) - np.interp(from_s, moments, busy_s))

@@ -6,18 +6,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.energy import ALIGNMENT_S, total
 from corewatt.analysis.dataset.power import Rail
 from corewatt.analysis.dataset.rest import spike_mw, stretches_of, why_not_idle
-from corewatt.analysis.dataset.runs import LOG
 from corewatt.analysis.inputs.machines import cores_by_tier
 from corewatt.analysis.inputs.sheets import POWER
 from corewatt.analysis.stats.estimate import Estimate
 from corewatt.analysis.stats.means import correlated_mean, mean
-from corewatt.analysis.stats.stretches import Flags, Floats, Integers, covered, inside, stretch_sums, touching
+from corewatt.analysis.stats.stretches import (
+    Columns,
+    Flags,
+    Floats,
+    Integers,
+    covered,
+    inside,
+    stretch_sums,
+    touching,
+)
 from corewatt.collector.ingest.inputs import open_recording
 from corewatt.collector.model.cells import why_no_count
 from corewatt.collector.model.errors import CorewattError, UsageError
@@ -132,28 +139,24 @@ def _level(mean_mw: float, readings_mw: Floats) -> Estimate:
     return Estimate(mean_mw, unit="mW", se=scatter.se, df=scatter.df).bounded()
 
 
-def idle_baseline(samples: pd.DataFrame, spans: pd.DataFrame, power_mw: Floats) -> IdlePower | None:
+def idle_baseline(samples: Columns, spans: Columns, power_mw: Floats) -> IdlePower | None:
     """Mean power in idle runs, else between timed runs, else where the machine is at rest."""
-    if set(spans.role) <= {LOG} and not samples.at_rest.any():
-        return None  # As in most logs of a study, of which there may be thousands.
-    count, idle = len(power_mw), spans[spans.role == "idle"]
-    working, timed = spans[~spans.role.isin(["idle", "declared", LOG])], spans[spans.timed]
+    idle, working, timed, at_rest = spans["idle"], spans["working"], spans["timed"], samples["at_rest"]
+    count, start_s, end_s = len(power_mw), spans["whole_start_s"], spans["whole_end_s"]
 
-    def clear_of(runs: pd.DataFrame) -> Flags:
-        near = touching(samples, runs.whole_start_s - ALIGNMENT_S, runs.whole_end_s + ALIGNMENT_S)
+    def clear_of(runs: Flags) -> Flags:
+        near = touching(samples, start_s[runs] - ALIGNMENT_S, end_s[runs] + ALIGNMENT_S)
         return np.isfinite(power_mw) & ~covered(count, near)
 
     def candidates() -> Iterator[tuple[str, Flags]]:
-        yield (
-            "idle runs",
-            clear_of(timed) & covered(count, inside(samples, idle.whole_start_s, idle.whole_end_s)),
-        )
-        if spans.timed.any():
+        if idle.any():
+            yield "idle runs", clear_of(timed) & covered(count, inside(samples, start_s[idle], end_s[idle]))
+        if timed.any():
             # corewatt knows when the work ran, so what lies between is the background to it.
-            yield "quiet samples", clear_of(working) & samples.low.to_numpy()
+            yield "quiet samples", clear_of(working) & samples["low"]
             yield "samples between runs", clear_of(working)
-        elif len(working) or (samples.elapsed_s[samples.at_rest].sum() >= _SHORTEST_S):
-            yield "quiet samples", clear_of(working) & samples.at_rest.to_numpy()
+        elif working.any() or samples["elapsed_s"][at_rest].sum() >= _SHORTEST_S:
+            yield "quiet samples", clear_of(working) & at_rest
 
     for source, chosen in candidates():
         if chosen.sum() >= _FEWEST_SAMPLES:

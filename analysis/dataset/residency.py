@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from corewatt.analysis.dataset import wide
+from corewatt.analysis.stats.stretches import Columns
 from corewatt.collector.model.plausibility import Wrong, what_is_wrong
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def working_mhz(recording: "Input", samples: "pd.Index[int]") -> pd.DataFrame:
 
 
 def _sideways(recording: "Input", column: str, samples: "pd.Index[int]") -> NDArray[np.float64]:
-    rows = {name: recording.sound_clusters[name].to_numpy() for name in ("sample", "cluster", column)}
+    rows = recording.cluster_columns
     values, row = (
         np.full((len(samples), len(recording.topology)), np.nan),
         samples.get_indexer(pd.Index(rows["sample"])),
@@ -68,7 +69,7 @@ def _sideways(recording: "Input", column: str, samples: "pd.Index[int]") -> NDAr
     return values
 
 
-def cluster_table(recording: "Input") -> pd.DataFrame:
+def cluster_table(recording: "Input") -> Columns:
     """`cluster` is a position in the topology, and `wrong` a `Wrong`. What is wrong is NaN, or 0 if asleep.
 
     `delivered` says that the cluster's frequency and histogram are those of the time that it worked. All this
@@ -86,28 +87,25 @@ def cluster_table(recording: "Input") -> pd.DataFrame:
     wrong = what_is_wrong(rows, recording.topology, by_sample[rows["sample"]])
 
     def unless(name: str, fault: Wrong, asleep: float) -> NDArray[Any]:
-        return np.select([wrong == fault, wrong == Wrong.BOTH], [np.nan, asleep], rows[name])
+        return np.where(wrong == fault, np.nan, np.where(wrong == Wrong.BOTH, asleep, rows[name]))
 
     active_pct = unless("active_pct", Wrong.CLUSTER, 0)
-    return pd.DataFrame(
-        rows
-        | {
-            "wrong": wrong,
-            "suspect": wrong != Wrong.NOTHING,
-            "reported_mhz": rows["freq_mhz"],
-            "reported_total_pct": rows["total_active_pct"],
-            "freq_mhz": unless("freq_mhz", Wrong.CLUSTER, np.nan),
-            "active_pct": active_pct,
-            "total_active_pct": unless("total_active_pct", Wrong.CORES, 0),
-            # Chips that report no down time count idle time in a cluster's frequency, or some of them do.
-            "delivered": np.isfinite(rows["freq_mhz"])
-            & ((active_pct >= BUSY_PCT) | (np.isfinite(rows["down_pct"]) & np.isfinite(active_pct))),
-        }
-    )
+    return rows | {
+        "wrong": wrong,
+        "suspect": wrong != Wrong.NOTHING,
+        "reported_mhz": rows["freq_mhz"],
+        "reported_total_pct": rows["total_active_pct"],
+        "freq_mhz": unless("freq_mhz", Wrong.CLUSTER, np.nan),
+        "active_pct": active_pct,
+        "total_active_pct": unless("total_active_pct", Wrong.CORES, 0),
+        # Chips that report no down time count idle time in a cluster's frequency, or some of them do.
+        "delivered": np.isfinite(rows["freq_mhz"])
+        & ((active_pct >= BUSY_PCT) | (np.isfinite(rows["down_pct"]) & np.isfinite(active_pct))),
+    }
 
 
 def cluster_names(recording: "Input") -> NDArray[Any]:
     """For each row of `cluster_table`."""
     return np.array([cluster.name for cluster in recording.topology], object)[
-        recording.sound_clusters.cluster
+        recording.cluster_columns["cluster"]
     ]

@@ -11,7 +11,15 @@ import pandas as pd
 
 from corewatt.analysis.dataset.power import ANE, GPU, PACKAGE, SYSTEM, Power
 from corewatt.analysis.stats.change_points import level_starts
-from corewatt.analysis.stats.stretches import Flags, Floats, Integers, covered, stretch_means, stretch_sums
+from corewatt.analysis.stats.stretches import (
+    Columns,
+    Flags,
+    Floats,
+    Integers,
+    covered,
+    stretch_means,
+    stretch_sums,
+)
 from corewatt.analysis.text import watts
 
 #: Real idle logs reach 0.8 W, nearly all on the CPU. An Intel package never draws as little.
@@ -65,14 +73,14 @@ _STIRRING_SHARE, _STIRRING_SAMPLES = 0.25, 2
 _WORKING_GPU_PCT = 25.0
 
 
-def judge_rest(samples: pd.DataFrame, power: Power, by_tier_pct: Floats) -> pd.DataFrame:
+def judge_rest(samples: Columns, power: Power, by_tier_pct: Floats) -> Columns:
     """The samples, with the columns `low`, `quiet` and `at_rest`."""
     awake_pct, cpu_mw = by_tier_pct.copy(), power.cpu_mw[:, None]
     fast_pct = awake_pct[:, :-1]
     fast_pct[(cpu_mw <= _ASLEEP_MW) & ~(fast_pct <= cpu_mw)] = 0
-    low, quiet = _quiet(power, samples.elapsed_s.to_numpy(), awake_pct)
-    samples = samples.assign(low=low, quiet=quiet)
-    return samples.assign(at_rest=_at_rest(samples, power, awake_pct) if quiet.any() else quiet)
+    low, quiet = _quiet(power, samples["elapsed_s"], awake_pct)
+    samples = {**samples, "low": low, "quiet": quiet}
+    return samples | {"at_rest": _at_rest(samples, power, awake_pct) if quiet.any() else quiet}
 
 
 def _quiet(power: Power, elapsed_s: Floats, by_tier_pct: Floats) -> tuple[Flags, Flags]:
@@ -160,28 +168,31 @@ def stretches_of(flags: Flags) -> tuple[Integers, Integers]:
     return edges[::2], edges[1::2]
 
 
-def _at_rest(samples: pd.DataFrame, power: Power, by_tier_pct: Floats) -> Flags:
+def _at_rest(samples: Columns, power: Power, by_tier_pct: Floats) -> Flags:
     """Which of the quiet samples are at rest."""
     at_rest = _unused_stretches(samples, power, by_tier_pct, _UNUSED)
     if at_rest.any():
         return at_rest
     doubtful = _unused_stretches(samples, power, by_tier_pct, _DOUBTFUL)
+    if not doubtful.any():
+        return doubtful
+    power_mw = pd.Series(samples["power_mw"])
     if power.scope != PACKAGE.title:
-        doubtful &= samples.power_mw[doubtful].median() <= _SURELY_IDLE_MW
-    doubtful &= samples.power_mw[doubtful].mean() <= _DOUBTFUL_SHARE * samples.power_mw.mean()
+        doubtful &= power_mw[doubtful].median() <= _SURELY_IDLE_MW
+    doubtful &= power_mw[doubtful].mean() <= _DOUBTFUL_SHARE * power_mw.mean()
     return doubtful
 
 
-def _unused_stretches(samples: pd.DataFrame, power: Power, by_tier_pct: Floats, most: _Use) -> Flags:
+def _unused_stretches(samples: Columns, power: Power, by_tier_pct: Floats, most: _Use) -> Flags:
     """The samples of each unbroken stretch that is quiet and unused, less those next to any work."""
-    unused = _cores_unused(power, by_tier_pct, most) & ~(samples.gpu_active_pct.to_numpy() > _UNUSED_GPU_PCT)
+    unused = _cores_unused(power, by_tier_pct, most) & ~(samples["gpu_active_pct"] > _UNUSED_GPU_PCT)
     for rail in power.rails.keys() & {GPU, ANE}:
         unused &= ~(power.rails[rail] > _UNUSED_GPU_OR_ANE_MW)
-    count, position, reach = len(samples), np.arange(len(samples)), _NEIGHBOURS // 2
+    count, position, reach = len(unused), np.arange(len(unused)), _NEIGHBOURS // 2
     around = np.maximum(position - reach, 0), np.minimum(position + reach + 1, count)
-    first, stop = stretches_of(samples.quiet.to_numpy() & (stretch_means(unused, *around) > 0.5))
+    first, stop = stretches_of(samples["quiet"] & (stretch_means(unused, *around) > 0.5))
     lasting = stop - first >= _FEWEST_AT_REST
-    lasting &= stretch_sums(samples.elapsed_s, first, stop) >= _SHORTEST_REST_S
+    lasting &= stretch_sums(samples["elapsed_s"], first, stop) >= _SHORTEST_REST_S
     first, stop = first[lasting], stop[lasting]
     # The sample at each end may hold the last or the first of the work.
     return covered(count, [np.where(first > 0, first + 1, 0), np.where(stop < count, stop - 1, count)])

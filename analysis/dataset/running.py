@@ -22,7 +22,7 @@ def touched_by(samples: pd.DataFrame, trials: pd.DataFrame) -> Integers:
 
 
 def in_warm_up(recording: Input) -> Flags:
-    if not recording.whole.count("runs"):
+    if recording.is_plain_log:
         return np.zeros(len(recording.sound_samples), bool)
     samples, trials = recording.sound_samples, recording.alone.every_trial
     warm_ups = trials[trials.role == "warmup"]
@@ -31,7 +31,6 @@ def in_warm_up(recording: Input) -> Flags:
 
 def is_steady(recording: Input) -> Flags:
     """Whether each sample lies well within a run or a phase."""
-    samples = recording.sound_samples
-    # A plain log needs no table of its runs, and there may be thousands of logs.
-    stretches = steady_stretches(recording) if recording.whole.count("runs") else steady_phases(samples)
-    return covered(len(samples), [stretches["first"].to_numpy(int), stretches["stop"].to_numpy(int)])
+    samples = recording.sample_columns
+    stretches = steady_phases(samples) if recording.is_plain_log else steady_stretches(recording)
+    return covered(len(samples["sample"]), [np.asarray(stretches[end], int) for end in ("first", "stop")])

@@ -219,8 +219,8 @@ def _stored(data: "Dataset") -> pd.DataFrame:
         chosen += np.isin(table["run"], kept["run"]).tolist()
         is_sampled = (recording.arrays("samples", ["elapsed_s"])["elapsed_s"] > 0).any()
         if set(kept["role"].to_pylist()) <= set(AUXILIARY_ROLES) and is_sampled:
-            samples = recording.whole.sound_samples
-            span = {"start_s": samples.start_s.iloc[0], "end_s": samples.end_s.iloc[-1]}
+            samples = recording.whole.sample_columns
+            span = {"start_s": samples["start_s"][0], "end_s": samples["end_s"][-1]}
             logs.append({"input": position, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})
     # pandas keeps text in Arrow's pieces, and choosing any rows would then cost time for every input.
     runs = to_frame(pa.concat_tables([*tables, pa.Table.from_pylist(logs, SCHEMAS["runs"])]).combine_chunks())

@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from corewatt.analysis.dataset.power import RAILS, SYSTEM, Rail
 from corewatt.analysis.dataset.rest import judge_rest, summed_tiers
-from corewatt.analysis.stats.stretches import Floats, Integers
+from corewatt.analysis.stats.stretches import Columns, Floats, Integers
 from corewatt.analysis.text import listed
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
@@ -19,37 +18,39 @@ if TYPE_CHECKING:
 
 def stored_power(recording: "Input") -> dict[str, Floats]:
     """`elapsed_s` and each rail's column, for the rows of `sample_table`."""
-    return _timed(recording, [rail.column for rail in RAILS.values()])
+    return timed_columns(recording, [rail.column for rail in RAILS.values()])
 
 
-def sample_table(recording: "Input") -> pd.DataFrame:
+def sample_table(recording: "Input") -> Columns:
     """A row for each sample that has a length, in time order. What is unknown or wrong is NaN.
 
     `power_mw` is the total. `low` says that the machine could have been at rest, `quiet` that it was also at
     its lowest level, and `at_rest` that it was all but unused. They are judged over the whole recording.
     """
-    columns = _timed(recording, ["sample", "segment", "start_s", "gpu_active_pct"])
+    columns = timed_columns(recording, ["sample", "segment", "start_s", "gpu_active_pct"])
     power, by_tier_pct = recording.power, tier_residency(recording, columns["sample"])
     total_pct = summed_tiers(by_tier_pct)
     unknown, of_each_sample = np.full(len(total_pct), np.nan), power.rails
     if power.burst_s:
         of_each_sample = {rail: values for rail, values in power.rails.items() if rail == SYSTEM}
-    table = pd.DataFrame(
+    table = (
         columns
         | {"end_s": columns["start_s"] + columns["elapsed_s"], "total_active_pct": total_pct}
         | {rail.column: of_each_sample.get(rail, unknown) for rail in RAILS.values()}
         | {"power_mw": power.total_mw, "cpu_power_mw": power.cpu_mw}
     )
     if recording is not recording.whole:
-        whole = recording.whole.sound_samples
+        whole = recording.whole.sample_columns
         rows = np.searchsorted(whole["sample"], columns["sample"])
-        return table.assign(**{name: whole[name].to_numpy()[rows] for name in ("low", "quiet", "at_rest")})
+        return table | {name: whole[name][rows] for name in ("low", "quiet", "at_rest")}
     return judge_rest(table, power, by_tier_pct)
 
 
-def _timed(recording: "Input", names: list[str]) -> dict[str, NDArray[Any]]:
+def timed_columns(recording: "Input", names: list[str]) -> dict[str, NDArray[Any]]:
+    """`elapsed_s` and those stored columns, for the rows of `sample_table`."""
     stored = recording.arrays("samples", ["elapsed_s", *names])
-    return {name: values[stored["elapsed_s"] > 0] for name, values in stored.items()}
+    has_length = stored["elapsed_s"] > 0
+    return {name: values[has_length] for name, values in stored.items()}
 
 
 def with_energy(data: "Dataset", rail: Rail | None) -> tuple["Dataset", list[Notice]]:
@@ -101,9 +102,7 @@ def _system_only(recording: "Input") -> Notice | None:
 
 def tier_residency(recording: "Input", numbers: Integers) -> Floats:
     """Total active residency, by sample and tier. It is never a sum over only some of a tier's clusters."""
-    clusters = {
-        name: recording.sound_clusters[name].to_numpy() for name in ("sample", "tier", "total_active_pct")
-    }
+    clusters = recording.cluster_columns
     known = np.isin(clusters["sample"], numbers) & np.isfinite(clusters["tier"])
     tiers, column = np.unique(clusters["tier"][known], return_inverse=True)
     cell = np.searchsorted(numbers, clusters["sample"][known]) * len(tiers) + column

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.phases import read_speeds
 from corewatt.analysis.dataset.residency import BUSY_PCT
 from corewatt.analysis.stats.falls import FEWEST_SAMPLES, Fall, dipped, lasting_fall
-from corewatt.analysis.stats.stretches import Flags, Floats, Integers, inside
+from corewatt.analysis.stats.stretches import Columns, Flags, Floats, Integers, inside, known_values, rows_at
 
 #: Drawing the screen can keep a GPU active for most of the time, at its lowest step and well under a watt.
 GPU_BUSY_MW = 1000.0
@@ -43,7 +44,7 @@ class Unit:
     prefix: Literal["", "gpu_"]
     least_fall: float
     #: As `read_speeds` gives them.
-    samples: pd.DataFrame
+    samples: Columns
     #: Whether it was busy throughout the sample, at a known frequency.
     busy: Flags
     freq_mhz: Floats
@@ -77,10 +78,12 @@ class Stretch:
     def levels(self, values: Floats) -> tuple[float, float]:
         """The medians of a value of each sample, before the fall and after it. NaN where it is unknown."""
         assert self.fall
-        before, after = (
-            pd.Series(values[self.rows[part]]).dropna() for part in (self.fall.high, self.fall.low)
-        )
-        return float(before.median()), float(after.median())
+        before, after = (known_values(values[self.rows[part]]) for part in (self.fall.high, self.fall.low))
+        return _median(before), _median(after)
+
+
+def _median(values: Floats) -> float:
+    return float(np.median(values)) if len(values) else np.nan
 
 
 def throttled(data: Dataset, spans: pd.DataFrame) -> "pd.Series[bool]":
@@ -96,21 +99,21 @@ def throttled(data: Dataset, spans: pd.DataFrame) -> "pd.Series[bool]":
         if recording.count("samples") < _SHORTEST_STRETCH:
             continue
         units = read_units(recording, read_speeds(recording))
-        edges = inside(recording.sound_samples, start_s[places], end_s[places])
-        for place, first, stop in zip(places, *edges, strict=True):
-            rows = np.arange(first, stop)
+        first, stop = inside(recording.sample_columns, start_s[places], end_s[places])
+        for span in np.flatnonzero(stop - first >= _SHORTEST_STRETCH):
+            place, rows = places[span], np.arange(first[span], stop[span])
             fell[place] = any(stretch.throttled for unit in units for stretch in search(unit, rows))
     return pd.Series(fell, spans.index, dtype=bool)
 
 
-def read_units(recording: Input, samples: pd.DataFrame) -> list[Unit]:
+def read_units(recording: Input, samples: Columns) -> list[Unit]:
     """The fastest cores, or all those of an Intel Mac, and the GPU. `samples` are those of `read_speeds`."""
     if kinds := list(recording.kinds.values()):
-        name, freq_mhz, load_pct = f"the {kinds[0]} cores", samples.freq_mhz, samples.busy_pct
+        name, freq_mhz, load_pct = f"the {kinds[0]} cores", samples["freq_mhz"], samples["busy_pct"]
     else:
         name, (freq_mhz, load_pct) = "the CPU", _without_clusters(recording, pd.Index(samples["sample"]))
-    cores = [column.to_numpy(float) for column in (freq_mhz, load_pct, samples.cpu_power_mw)]
-    gpu = [samples[column].to_numpy(float) for column in ("gpu_freq_mhz", "gpu_active_pct", "gpu_power_mw")]
+    cores = [freq_mhz, load_pct, samples["cpu_power_mw"]]
+    gpu = [samples[column] for column in ("gpu_freq_mhz", "gpu_active_pct", "gpu_power_mw")]
     gpu_busy = (gpu[0] > 0) & (gpu[1] >= BUSY_PCT) & ~(gpu[2] < GPU_BUSY_MW)
     return [
         Unit(name, "", _CORES_FALL, samples, (cores[0] > 0) & (cores[1] >= BUSY_PCT), *cores),
@@ -118,14 +121,13 @@ def read_units(recording: Input, samples: pd.DataFrame) -> list[Unit]:
     ]
 
 
-def _without_clusters(
-    recording: Input, numbers: "pd.Index[int]"
-) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+def _without_clusters(recording: Input, numbers: "pd.Index[int]") -> tuple[Floats, Floats]:
     """The mean frequency of all CPUs, and 100 for each busy core."""
     reported = recording.read("samples", ["sample", "cpu_freq_mhz"]).set_index("sample")
     awake_pct = wide.by_core(recording, "active_pct", numbers)
     one_for_each_core = awake_pct.loc[:, awake_pct.columns.isin(wide.cpu_for_each_core(recording).values())]
-    return reported.cpu_freq_mhz.reindex(numbers), wide.busy_pct(recording, one_for_each_core)
+    busy_pct = wide.busy_pct(recording, one_for_each_core)
+    return reported.cpu_freq_mhz.reindex(numbers).to_numpy(float), busy_pct.to_numpy(float)
 
 
 def search(unit: Unit, rows: Integers) -> list[Stretch]:
@@ -152,9 +154,10 @@ def search_repeats(unit: Unit, repeats: Sequence[Integers]) -> list[Stretch]:
         return within
     for rows in _by_load(unit, np.unique(np.concatenate(repeats))):
         whole = _judged(unit, rows)
-        parts = [stretch for stretch in within if np.isin(stretch.rows[0], rows)]
+        has_load = np.isin([stretch.rows[0] for stretch in within], rows)
+        parts = list(compress(within, has_load))
         if not parts or _falls_further(whole, parts, unit.least_fall):
-            within = [*(stretch for stretch in within if stretch not in parts), whole]
+            within = [*compress(within, ~has_load), whole]
     return within
 
 
@@ -177,10 +180,10 @@ def _by_load(unit: Unit, rows: Integers) -> Iterator[Integers]:
         rows = rows[~alike]
 
 
-def _unbroken(samples: pd.DataFrame, rows: Integers) -> Iterator[Integers]:
+def _unbroken(samples: Columns, rows: Integers) -> Iterator[Integers]:
     """Split at every gap in the recording, and at every pause that is long enough to let a chip cool."""
-    missed = np.diff(samples["sample"].to_numpy()[rows]) - 1
-    is_gap = np.diff(samples.segment.to_numpy()[rows]) != 0
+    missed = np.diff(samples["sample"][rows]) - 1
+    is_gap = np.diff(samples["segment"][rows]) != 0
     first = 0
     for last in np.flatnonzero(is_gap | (missed > _PAUSE_SAMPLES)):
         if is_gap[last] or missed[last] > _PAUSE_SHARE * (last + 1 - first):
@@ -190,7 +193,7 @@ def _unbroken(samples: pd.DataFrame, rows: Integers) -> Iterator[Integers]:
 
 
 def _judged(unit: Unit, rows: Integers) -> Stretch:
-    elapsed_s = unit.samples.elapsed_s.to_numpy()
+    elapsed_s = unit.samples["elapsed_s"]
     if fall := lasting_fall(unit.freq_mhz[rows], elapsed_s[rows], unit.least_fall):
         stretch = Stretch(unit, rows, fall)
         if _holds(stretch, unit.load_pct, max(_SAME_LOAD, fall.share / 2)):
@@ -219,18 +222,19 @@ def _rose(stretch: Stretch, fall: Fall, power_mw: Floats, least_mw: float = 0.0)
 
 def _why_other_work(stretch: Stretch, fall: Fall) -> str:
     """Lighter work lowers power just as hidden throttling does, so any sign of it counts."""
-    unit, samples = stretch.unit, stretch.unit.samples.iloc[stretch.rows]
-    if is_hot(samples.iloc[fall.onset :]).any():
+    unit, samples = stretch.unit, rows_at(stretch.unit.samples, stretch.rows)
+    if is_hot(samples)[fall.onset :].any():
         return ""
-    if _rose(stretch, fall, unit.samples.power_mw.to_numpy(float) - unit.power_mw, _MORE_POWER * fall.size):
+    if _rose(stretch, fall, unit.samples["power_mw"] - unit.power_mw, _MORE_POWER * fall.size):
         return "the rest of the chip drew more from then on"
     # The last sample in the top quarter of the fall, and the first in its bottom quarter.
     fallen = (fall.before - unit.power_mw[stretch.rows]) / fall.size
     landed = fall.onset + int(np.argmax(fallen[fall.onset :] >= 0.75))
     left = np.flatnonzero(fallen[:landed] <= 0.25).max(initial=0)
-    return "it fell at once" if samples.start_s.iloc[landed] - samples.start_s.iloc[left] < _ABRUPT_S else ""
+    return "it fell at once" if samples["start_s"][landed] - samples["start_s"][left] < _ABRUPT_S else ""
 
 
-def is_hot(samples: pd.DataFrame) -> "pd.Series[bool]":
+def is_hot(samples: Columns) -> Flags:
     """Whether macOS reported thermal pressure, for rows of `read_speeds`."""
-    return samples.thermal_pressure.notna() & (samples.thermal_pressure.astype(str).str.lower() != "nominal")
+    levels = samples["thermal_pressure"]
+    return np.isin(levels, [level for level in set(levels) - {None} if level.lower() != "nominal"])

@@ -34,9 +34,9 @@ def level_starts(logarithms: Floats) -> Integers:
         cost = np.sum((steps / noise) ** 2, axis=1) * sizes[1:] * sizes[:-1] / (sizes[1:] + sizes[:-1])
         alike = (cost < penalty) | (np.abs(steps).max(axis=1) < _SMALLEST_STEP)
         cost = np.where(alike, cost + tie_break[edges[1:-1]], np.inf)
-        padded = np.pad(cost, 1, constant_values=np.inf)
+        padded = np.concatenate([[np.inf], cost, [np.inf]])
         merging = (cost < padded[:-2]) & (cost <= padded[2:])
         if not merging.any():
             break
-        edges = edges[np.pad(~merging, 1, constant_values=True)]
+        edges = edges[np.concatenate([[True], ~merging, [True]])]
     return edges[:-1]

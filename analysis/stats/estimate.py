@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import pandas as pd
@@ -16,6 +17,7 @@ Basis = Literal["runs", "within-run"]
 CHANCE = 0.05
 
 
+@lru_cache(maxsize=4096)
 def t_quantile(df: float, chance: float = CHANCE) -> float:
     """How many standard errors lie on each side of an interval."""
     # Loading it takes half as long as loading pandas, and many results have no interval.

@@ -83,6 +83,8 @@ def lasting_fall(values: Floats, elapsed_s: Floats, least_share: float) -> Fall 
 
 def dipped(values: Floats, least_share: float) -> bool:
     """Whether two or more samples in a row lay that far under an earlier level."""
+    if values.min() >= (1 - least_share) * values.max():
+        return False
     level = _running_median(values, 1)
     return bool((level < (1 - least_share) * np.maximum.accumulate(level)).any())
 

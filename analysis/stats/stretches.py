@@ -1,6 +1,7 @@
 """Sums and means over stretches of samples. A stretch is a pair of positions, `first` and `stop`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,19 @@ Integers = NDArray[np.int64]
 
 
 Flags = NDArray[np.bool_]
+
+#: A table as an array for each column. What is done for each of thousands of short logs uses these, since
+#: one step on a DataFrame costs as much as all the arithmetic on such a log.
+Columns = Mapping[str, NDArray[Any]]
+Table = pd.DataFrame | Columns
+
+
+def rows_at(columns: Columns, rows: Integers | Flags | slice) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def known_values(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
 
 
 def running_sums(values: ArrayLike) -> Floats:
@@ -41,17 +55,17 @@ def stretch_members(first: ArrayLike, stop: ArrayLike) -> tuple[Integers, Intege
     return owner, np.arange(lengths.sum()) + (firsts - (np.cumsum(lengths) - lengths))[owner]
 
 
-def inside(samples: pd.DataFrame, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
+def inside(samples: Table, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
     """First and stop positions of the samples that lie wholly within each span of time."""
-    first = np.searchsorted(samples.start_s, np.asarray(start_s, dtype=float) - 1e-6)
-    stop = np.searchsorted(samples.end_s, np.asarray(end_s, dtype=float) + 1e-6)
+    first = np.searchsorted(np.asarray(samples["start_s"]), np.asarray(start_s, dtype=float) - 1e-6)
+    stop = np.searchsorted(np.asarray(samples["end_s"]), np.asarray(end_s, dtype=float) + 1e-6)
     return first, np.maximum(first, stop)
 
 
-def touching(samples: pd.DataFrame, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
+def touching(samples: Table, start_s: ArrayLike, end_s: ArrayLike) -> tuple[Integers, Integers]:
     """First and stop positions of the samples that overlap each span of time."""
-    first = np.searchsorted(samples.end_s, np.asarray(start_s, dtype=float) + 1e-6)
-    stop = np.searchsorted(samples.start_s, np.asarray(end_s, dtype=float) - 1e-6)
+    first = np.searchsorted(np.asarray(samples["end_s"]), np.asarray(start_s, dtype=float) + 1e-6)
+    stop = np.searchsorted(np.asarray(samples["start_s"]), np.asarray(end_s, dtype=float) - 1e-6)
     return first, np.maximum(first, stop)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.analyses.cluster_power.shares import activity, estimate_shares
 from corewatt.analysis.dataset.dataset import Dataset, Input
-from corewatt.analysis.dataset.energy import span_energy
+from corewatt.analysis.dataset.energy import span_energy, spans_of
 from corewatt.analysis.dataset.idle import idle_baseline
 from corewatt.analysis.inputs.machines import pooled_kinds
 from corewatt.analysis.stats.estimate import Estimate
@@ -124,7 +124,7 @@ def trial_split(recording: Input) -> TrialSplit:
     split = whole.power.problem or split_power(whole.alone, [whole.sound_samples])
     if isinstance(split, Notice):
         return TrialSplit(trials[[]], [split])
-    samples, spans = whole.sound_samples, trials
+    samples, spans = whole.sample_columns, spans_of(trials)
     baseline = idle_baseline(samples, spans, whole.power.total_mw)
 
     def energy_j(power_mw: Floats) -> Floats:

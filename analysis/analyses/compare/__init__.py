@@ -99,6 +99,8 @@ def _unfinished(data: Dataset) -> list[GroupResult]:
     """Each input's workloads that have a run which failed or was interrupted."""
     found = []
     for recording, side in zip(data, input_names(data), strict=True):
+        if recording.is_plain_log:
+            continue
         for name, own in timed_work(recording.alone.runs).groupby("name", sort=False):
             if not own.finished.all():
                 found.append(GroupResult(f"{side}: {name}", len(own), details=failure_details(~own.finished)))
@@ -190,7 +192,8 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
     ran = {
         name
         for condition in conditions
-        for name in condition.trials.workload[condition.trials.role != "detected"].dropna()
+        if len(condition.trials)
+        for name in condition.trials.workload.dropna()
     }
     if ran & compared and (alone := sorted(ran - compared)):
         message = (

@@ -69,19 +69,16 @@ def charts(cells: Sequence[Cell], short: Callable[[str], str]) -> list[Chart]:
             caption=" ".join(notes),
             labels=labels,
         )
-        found[name] = [
-            replace(
-                chart,
-                title=chart_title(
-                    name, [cell for cell in drawn if cell.workload in set(chart.table.group)], short
-                )
-                or chart.title,
-            )
-            for chart in rows
-        ]
+        found[name] = [_titled(chart, name, drawn, short) for chart in rows]
     speeds = found.pop("rate")
     means = [chart for each in found.values() for chart in each]
     return [*means[:1], *speeds, *means[1:]]
+
+
+def _titled(chart: Chart, key: str, cells: Sequence[Cell], short: Callable[[str], str]) -> Chart:
+    shown = set(chart.table.group)
+    title = chart_title(key, [cell for cell in cells if cell.workload in shown], short)
+    return replace(chart, title=title or chart.title)
 
 
 def together_charts(pairs: Sequence[GroupResult], conditions: Sequence[Condition]) -> list[Chart]:
@@ -96,6 +93,7 @@ def together_charts(pairs: Sequence[GroupResult], conditions: Sequence[Condition
     loads = {
         workload: loads
         for condition in conditions
+        if len(condition.trials)
         for workload, loads in zip(condition.trials.workload, condition.trials.loads, strict=True)
     }
     sides, workloads = ([group.details.get(key, "") for group in pairs] for key in ("side", "workload"))

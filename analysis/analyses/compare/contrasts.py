@@ -17,6 +17,7 @@ from corewatt.analysis.result import GroupResult
 from corewatt.analysis.stats.compare import Comparison, compare
 from corewatt.analysis.stats.estimate import Estimate
 from corewatt.analysis.stats.means import correlated_mean, mean
+from corewatt.analysis.stats.stretches import Columns, Floats, known_values, rows_at
 from corewatt.analysis.text import in_number_order
 from corewatt.collector.model.errors import Notice
 
@@ -84,6 +85,8 @@ class Cell:
     def has_a_set_time(self) -> bool:
         """Its time and energy then say nothing of the work done."""
         trials = self.condition.trials
+        if trials.empty:
+            return False
         return bool(trials.fixed_time[(trials.workload == self.workload) & (trials.role == "load")].any())
 
     def result(self) -> GroupResult:
@@ -105,24 +108,22 @@ class Cell:
 
 def contrast(conditions: Sequence[Condition]) -> list[Cell]:
     """Workloads that two or more conditions ran. A condition that shares none is compared as a whole."""
-    labelled = [
-        condition.trials[condition.trials.role != "detected"].dropna(subset="workload")
-        for condition in conditions
-    ]
-    labelled = _with_full_loads(conditions, labelled)
-    counts = Counter(workload for trials in labelled for workload in trials.workload.unique())
+    labelled = _labelled_trials(conditions)
+    counts = Counter(workload for trials in labelled.values() for workload in trials.workload.unique())
     shared = sorted((workload for workload, count in counts.items() if count > 1), key=in_number_order)
     by_workload: dict[str, list[Cell]] = {workload: [] for workload in shared}
-    unmatched = False
-    for condition, trials in zip(conditions, labelled, strict=True):
+    unmatched = len(labelled) < len(conditions)
+    for condition, trials in labelled.items():
         matched = trials[trials.workload.isin(shared)]
         unmatched |= matched.empty
         for workload, rows in matched.groupby("workload", sort=False):
             by_workload[str(workload)].append(_from_trials(str(workload), condition, rows))
     groups = list(by_workload.values())
     if unmatched:
-        wholes = [condition for condition in conditions if condition.whole and len(condition.samples)]
-        any_rest = any(condition.samples.quiet.any() for condition in wholes)
+        wholes = [
+            condition for condition in conditions if condition.whole and len(condition.samples["sample"])
+        ]
+        any_rest = any(condition.samples["quiet"].any() for condition in wholes)
         for workload in (UNDER_LOAD, WHOLE) if any_rest else (WHOLE,):
             groups.append(
                 [
@@ -166,15 +167,21 @@ def _comparable(cell: Cell, reference: Cell) -> set[str]:
     return keys if is_alike else keys - {"power_mw", "energy_j"}
 
 
-def _with_full_loads(conditions: Sequence[Condition], labelled: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Where chips differ in their cores, a trial that fills them counts again as `×fast` or `×all`."""
+def _labelled_trials(conditions: Sequence[Condition]) -> dict[Condition, pd.DataFrame]:
+    """The trials with a workload, for each condition that has trials.
+
+    Where chips differ in their cores, a trial that fills them counts again as `×fast` or `×all`.
+    """
     tiers = [
         [count for _, count in sorted(cores_by_tier(condition.recording).items())] for condition in conditions
     ]
     fast, every = [sum(each[:-1] or each) for each in tiers], list(map(sum, tiers))
     names = {"fast": fast, "all": every} if fast != every else {"all": every}
-    extended = []
-    for place, trials in enumerate(labelled):
+    extended = {}
+    for place, condition in enumerate(conditions):
+        if condition.trials.empty:
+            continue
+        trials = condition.trials.dropna(subset="workload")
         parts = [trials.assign(ran=trials.workload)]
         loads = parts[0][trials.role == "load"]
         for name, counts in names.items():
@@ -184,7 +191,7 @@ def _with_full_loads(conditions: Sequence[Condition], labelled: list[pd.DataFram
                 # Each thread has the same loops, so the work differs, and with it time and energy.
                 again = loads.assign(workload=renamed, loads=filled, seconds=np.nan, energy_j=np.nan)
                 parts.append(again[renamed != loads.workload])
-        extended.append(pd.concat(parts))
+        extended[condition] = pd.concat(parts)
     return extended
 
 
@@ -192,18 +199,17 @@ def _filling(loads: tuple[Load, ...], cores: int, name: str) -> tuple[Load, ...]
     return tuple(load.changed(threads=name) if load.get("threads") == cores else load for load in loads)
 
 
-def _samples_of(condition: Condition, workload: str) -> pd.DataFrame:
+def _samples_of(condition: Condition, workload: str) -> Columns:
     samples = condition.samples
-    return (
-        samples
-        if workload == WHOLE
-        else samples[~samples.quiet & (samples.total_active_pct.notna() | samples.power_mw.notna())]
-    )
+    if workload == WHOLE:
+        return samples
+    is_unknown = np.isnan(samples["total_active_pct"]) & np.isnan(samples["power_mw"])
+    return rows_at(samples, ~samples["quiet"] & ~is_unknown)
 
 
 def _from_trials(workload: str, condition: Condition, rows: pd.DataFrame) -> Cell:
     if (rows.role == "declared").all():
-        steady = condition.samples.iloc[rows["first"].iloc[0] : rows["stop"].iloc[0]]
+        steady = rows_at(condition.samples, slice(rows["first"].iloc[0], rows["stop"].iloc[0]))
         within = Notice(
             "one-run", "An imported log is one run: its intervals leave out run-to-run variation."
         )
@@ -226,18 +232,21 @@ def _from_trials(workload: str, condition: Condition, rows: pd.DataFrame) -> Cel
     )
 
 
-def _from_samples(workload: str, condition: Condition, samples: pd.DataFrame, warnings: list[Notice]) -> Cell:
-    names = [name for name in STEADY if name in KEYS and samples[name].notna().any()]
+def _from_samples(workload: str, condition: Condition, samples: Columns, warnings: list[Notice]) -> Cell:
+    count, known = (
+        len(samples["sample"]),
+        {name: known_values(samples[name]) for name in STEADY if name in KEYS},
+    )
+    names = [name for name, values in known.items() if len(values)]
     if condition.power_scope == PACKAGE.title:
         names = [name for name in names if name not in (CPU.column, PACKAGE.column)]
-    means = {name: sample_mean(samples[name], Quantity.of(name).unit) for name in names}
-    sparse = {name for name in names if 2 * samples[name].count() < len(samples)}
-    return Cell(workload, condition, len(samples), means, warnings=list(warnings), sparse=sparse)
+    means = {name: sample_mean(known[name], Quantity.of(name).unit) for name in names}
+    sparse = {name for name in names if 2 * len(known[name]) < count}
+    return Cell(workload, condition, count, means, warnings=list(warnings), sparse=sparse)
 
 
-def sample_mean(values: "pd.Series[float]", unit: str) -> Estimate:
-    """The mean of the known values. A few correlated samples cannot support an interval."""
-    known = values.dropna()
+def sample_mean(known: Floats, unit: str) -> Estimate:
+    """The mean of samples in time order. A few correlated samples cannot support an interval."""
     if len(known) < _FEWEST_SAMPLES_FOR_AN_INTERVAL:
         return Estimate(known.mean(), unit=unit)
     return correlated_mean(known, unit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from corewatt.analysis.analyses.compare.contrasts import sample_mean
@@ -12,6 +13,7 @@ from corewatt.analysis.quantities import Quantity
 from corewatt.analysis.result import Finding, GroupResult
 from corewatt.analysis.stats.estimate import Estimate
 from corewatt.analysis.stats.means import mean
+from corewatt.analysis.stats.stretches import known_values
 from corewatt.analysis.text import gigahertz, number
 
 GROUP = "CPU and GPU together"
@@ -25,31 +27,39 @@ _UNITS = {
 
 def together(condition: Condition) -> list[GroupResult]:
     """From trials that pair the `gpu` load with others, else from samples in which both were busy."""
+    runs = _loads_paired(condition) if len(condition.trials) else None
+    if runs is None or runs.empty:
+        return _from_samples(condition)
+    paired = condition.trials[condition.trials.trial.isin(runs.trial)]
+    groups = [
+        _from_trials(condition, str(name), rows, runs)
+        for name, rows in paired.groupby("workload", sort=False)
+    ]
+    return [group for group in groups if group.estimates]
+
+
+def _loads_paired(condition: Condition) -> pd.DataFrame:
+    """The runs of the trials that pair the `gpu` load with others."""
     runs = condition.recording.alone.every_run
     runs = runs[runs.trial.isin(condition.trials.trial[condition.trials.role == "load"])]
-    with_gpu = runs.trial[runs.kernel == "gpu"]
-    paired = condition.trials[
-        condition.trials.trial.isin(with_gpu) & condition.trials.trial.isin(runs.trial[runs.kernel != "gpu"])
-    ]
-    if len(paired):
-        found = [
-            _from_trials(condition, str(name), rows, runs)
-            for name, rows in paired.groupby("workload", sort=False)
-        ]
-        return [each for each in found if each.estimates]
+    on_gpu = runs.kernel == "gpu"
+    return runs[runs.trial.isin(runs.trial[on_gpu]) & runs.trial.isin(runs.trial[~on_gpu])]
+
+
+def _from_samples(condition: Condition) -> list[GroupResult]:
     samples = condition.samples
-    gpu_busy = (samples.gpu_active_pct >= _GPU_BUSY_PCT) & ~(samples.gpu_power_mw < GPU_BUSY_MW)
-    both = samples[samples.freq_mhz.notna() & gpu_busy]
-    if not condition.whole or len(both) < _FEWEST_SAMPLES:
+    gpu_busy = (samples["gpu_active_pct"] >= _GPU_BUSY_PCT) & ~(samples["gpu_power_mw"] < GPU_BUSY_MW)
+    both = ~np.isnan(samples["freq_mhz"]) & gpu_busy
+    if not condition.whole or both.sum() < _FEWEST_SAMPLES:
         return []
-    means = {name: sample_mean(both[name], unit) for name, unit in _UNITS.items() if both[name].notna().any()}
-    means = {name: level.bounded(most=both[name].max()) for name, level in means.items()}
-    means["seconds"] = Estimate(both.elapsed_s.sum(), unit="s")
-    return [
-        GroupResult(
-            f"{condition.name}: {GROUP}", len(both), estimates=means, details={"side": condition.name}
-        )
-    ]
+    means = {
+        name: sample_mean(known, unit).bounded(most=known.max())
+        for name, unit in _UNITS.items()
+        if len(known := known_values(samples[name][both]))
+    }
+    means["seconds"] = Estimate(samples["elapsed_s"][both].sum(), unit="s")
+    details = {"side": condition.name}
+    return [GroupResult(f"{condition.name}: {GROUP}", both.sum(), estimates=means, details=details)]
 
 
 def _from_trials(condition: Condition, workload: str, rows: pd.DataFrame, runs: pd.DataFrame) -> GroupResult:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.dataset.dataset import Input
+from corewatt.analysis.dataset.energy import spans_of
 from corewatt.analysis.dataset.idle import IdlePower, idle_baseline
 from corewatt.analysis.dataset.power import PACKAGE
 from corewatt.analysis.dataset.rest import RESTING_TOTAL_PCT
@@ -27,8 +28,8 @@ _DISTURBING_CORES, _DISTURBING_S = 0.25, 0.1
 
 def machine_warnings(recording: Input, baseline: IdlePower | None) -> Iterator[Notice]:
     remedy = "Its other work is counted against the commands. Quit other programs, and measure again."
-    samples = recording.whole.sound_samples
-    activity = idle_baseline(samples, recording.alone.every_trial, samples.total_active_pct.to_numpy())
+    samples = recording.whole.sample_columns
+    activity = idle_baseline(samples, spans_of(recording.alone.every_trial), samples["total_active_pct"])
     if baseline and baseline.power_mw.value > _NOISY_IDLE_MW and recording.whole.power.scope != PACKAGE.title:
         drawn = f"between runs it drew {baseline.power_mw.value:,.0f} mW"
         yield Notice("not-quiet", f"The machine was not quiet: {drawn}. {remedy}")

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from corewatt.analysis.dataset.dataset import Dataset, Input
-from corewatt.analysis.dataset.energy import integrated, span_energy
+from corewatt.analysis.dataset.energy import integrated, span_energy, spans_of
 from corewatt.analysis.dataset.idle import idle_baseline
 from corewatt.analysis.dataset.labels import Load
 from corewatt.analysis.dataset.own_counters import with_own_counters
@@ -66,10 +66,10 @@ def _observed(recording: Input) -> pd.DataFrame:
         rows.loc[index, ["start_s", "end_s", "thread_s"]] = load_span(
             samples, rows["first"][index], rows["stop"][index]
         )
-    whole, cpu_mw = recording.whole.sound_samples, recording.whole.power.cpu_mw
-    baseline = idle_baseline(whole, recording.alone.every_trial, cpu_mw)
+    whole, cpu_mw = recording.whole.sample_columns, recording.whole.power.cpu_mw
+    baseline = idle_baseline(whole, spans_of(recording.alone.every_trial), cpu_mw)
     placed = rows.dropna(subset="start_s").assign(timed=True)
-    over_the_run = span_energy(whole, placed, cpu_mw, baseline.power_mw.value if baseline else None)
+    over_the_run = span_energy(whole, spans_of(placed), cpu_mw, baseline.power_mw.value if baseline else None)
     return rows.assign(
         power_mw=stretch_means(samples.cpu_power_mw, rows["first"], rows["stop"]),
         integrated_j=pd.Series(over_the_run["energy_j"], placed.index),

@@ -98,7 +98,7 @@ def _table(limited: Sequence[Limits]) -> pd.DataFrame:
     for of_one in limited:
         for stretch in of_one.stretches:
             unit, fall = stretch.unit, None if stretch.doubt else stretch.fall
-            start_s, end_s = (unit.samples[name].to_numpy()[stretch.rows] for name in ("start_s", "end_s"))
+            start_s, end_s = (unit.samples[name][stretch.rows] for name in ("start_s", "end_s"))
             medians = [np.median(values[stretch.rows]) for values in (unit.load_pct, unit.freq_mhz)]
             quantity = "power" if stretch.in_power else "frequency"
             fell = [quantity, start_s[fall.onset], 100 * fall.share] if fall else [None, np.nan, np.nan]

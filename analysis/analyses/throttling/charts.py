@@ -20,7 +20,7 @@ def stretch_chart(name: str, stretch: Stretch, condition: Condition) -> Chart:
     unit, fall = stretch.unit, stretch.fall
     table = pd.DataFrame(
         {
-            "start_s": unit.samples.start_s.to_numpy()[stretch.rows],
+            "start_s": unit.samples["start_s"][stretch.rows],
             "freq_mhz": unit.freq_mhz[stretch.rows],
             "power_mw": unit.power_mw[stretch.rows],
             "load_pct": unit.load_pct[stretch.rows],

@@ -14,7 +14,7 @@ from corewatt.analysis.result import Finding, GroupResult
 from corewatt.analysis.stats.estimate import Estimate
 from corewatt.analysis.stats.falls import FEWEST_SAMPLES
 from corewatt.analysis.stats.means import mean
-from corewatt.analysis.stats.stretches import covered
+from corewatt.analysis.stats.stretches import Columns, Flags, covered, rows_at
 from corewatt.analysis.text import gigahertz, number
 from corewatt.collector.model.errors import Notice
 from corewatt.collector.model.wording import counted
@@ -45,11 +45,12 @@ class Limits:
 
 def limits(condition: Condition) -> Limits | None:
     """None where nothing was busy, and thermal pressure was not raised."""
-    trials, by_unit = condition.trials, searches(condition)
-    steady = trials[trials.freq_mhz.notna() & (trials["stop"] - trials["first"] >= FEWEST_SAMPLES)]
+    every, by_unit = condition.stretches, searches(condition)
+    steady = rows_at(every, ~np.isnan(every["freq_mhz"]) & (every["stop"] - every["first"] >= FEWEST_SAMPLES))
+    steady_count = len(steady["first"])
     stretches = [stretch for search in by_unit for stretch in search.stretches]
     slowdowns = [largest for search in by_unit if (largest := slowdown(condition, search))]
-    group = GroupResult(f"{condition.name}: limits", len(stretches) or len(steady))
+    group = GroupResult(f"{condition.name}: limits", len(stretches) or steady_count)
     limited = Limits(condition, group, slowdowns, stretches=stretches)
     if stretches:
         group.estimates["throttled_stretches"] = Estimate(sum(stretch.throttled for stretch in stretches))
@@ -59,9 +60,9 @@ def limits(condition: Condition) -> Limits | None:
         if largest.stretch.throttled:
             group.warnings.append(Notice("throttling", fall_finding(largest).headline))
     _thermal_pressure(condition, limited)
-    if len(steady):
+    if steady_count:
         _ceiling(condition, steady, limited)
-    if steady.empty and not by_unit and not limited.signs:
+    if not steady_count and not by_unit and not limited.signs:
         return None
     unsearched = {search.unit: search.unsearched for search in by_unit if search.unsearched}
     group.details = {
@@ -113,54 +114,63 @@ def _details(largest: Slowdown) -> dict[str, object]:
     }
 
 
-def _samples_of(condition: Condition, trials: pd.DataFrame) -> pd.DataFrame:
-    edges = [trials["first"].to_numpy(), trials["stop"].to_numpy()]
-    return condition.samples[covered(len(condition.samples), edges)]
+def _within(condition: Condition, stretches: Columns) -> Flags:
+    """Which of its samples lie in those stretches."""
+    return covered(len(condition.samples["sample"]), [stretches["first"], stretches["stop"]])
+
+
+def _lowest_mhz(condition: Condition, stretches: Columns) -> float:
+    return float(np.nanmin(condition.samples["freq_mhz"][_within(condition, stretches)]))
 
 
 def _thermal_pressure(condition: Condition, limited: Limits) -> None:
-    samples = condition.samples if condition.whole else _samples_of(condition, condition.trials)
-    known = samples.dropna(subset="thermal_pressure")
-    if known.empty:
+    samples = condition.samples
+    known = pd.notna(samples["thermal_pressure"]) & (
+        condition.whole or _within(condition, condition.stretches)
+    )
+    if not known.any():
         return
-    raised = known[is_hot(known)]
-    share_pct = 100 * raised.elapsed_s.sum() / known.elapsed_s.sum()
+    raised = known & is_hot(samples)
+    share_pct = 100 * samples["elapsed_s"][raised].sum() / samples["elapsed_s"][known].sum()
     limited.group.estimates["thermal_pressure_pct"] = Estimate(share_pct, unit="%")
-    if len(raised):
-        limited.group.estimates["thermal_pressure_at_s"] = Estimate(raised.start_s.iloc[0], unit="s")
+    if raised.any():
+        first_s, levels = samples["start_s"][raised][0], dict.fromkeys(samples["thermal_pressure"][raised])
+        limited.group.estimates["thermal_pressure_at_s"] = Estimate(first_s, unit="s")
         message = (
-            f"Thermal pressure in {condition.name} was {' or '.join(raised.thermal_pressure.unique())} "
-            f"for {number(share_pct, 3)}% of the time, first at {raised.start_s.iloc[0]:.1f} s."
+            f"Thermal pressure in {condition.name} was {' or '.join(levels)} "
+            f"for {number(share_pct, 3)}% of the time, first at {first_s:.1f} s."
         )
         limited.add_sign(Notice("thermal-pressure", message))
 
 
-def _ceiling(condition: Condition, steady: pd.DataFrame, limited: Limits) -> None:
-    """`steady` has the rows of the condition's trials in which the fastest cores were busy."""
+def _ceiling(condition: Condition, steady: Columns, limited: Limits) -> None:
+    """`steady` has the condition's stretches in which the fastest cores were busy."""
     fastest = [cluster for cluster in condition.recording.topology if cluster.tier == 0]
     steps = [step for cluster in fastest for step in cluster.steps_mhz]
     if not steps:
         return
     top_mhz, estimates = max(steps), limited.group.estimates
     # Under light work a low frequency is thrift, not a limit.
-    heavy = steady.busy_pct >= BUSY_PCT * min(len(cluster.cpus) for cluster in fastest)
-    held = steady[heavy & (steady.freq_mhz < _HELD * top_mhz)]
-    lowest_mhz = _samples_of(condition, steady).freq_mhz.min()
-    estimates["lowest_busy_freq_pct"] = Estimate(100 * lowest_mhz / top_mhz, unit="%")
-    at_top = held[held.power_mw >= (1 - _AT_THE_TOP) * steady.power_mw.max()]
-    lowest, highest = at_top.freq_mhz.min(), at_top.freq_mhz.max()
+    heavy = steady["busy_pct"] >= BUSY_PCT * min(len(cluster.cpus) for cluster in fastest)
+    held = heavy & (steady["freq_mhz"] < _HELD * top_mhz)
+    estimates["lowest_busy_freq_pct"] = Estimate(100 * _lowest_mhz(condition, steady) / top_mhz, unit="%")
+    at_top = held & (steady["power_mw"] >= (1 - _AT_THE_TOP) * np.nanmax(steady["power_mw"], initial=0))
+    lowest, highest = (
+        steady["freq_mhz"][at_top].min(initial=np.inf),
+        steady["freq_mhz"][at_top].max(initial=0),
+    )
     if highest >= (1 + _OTHER_FREQUENCY) * lowest:
-        cap = estimates["power_cap_mw"] = mean(at_top.power_mw, "mW")
+        cap = estimates["power_cap_mw"] = mean(steady["power_mw"][at_top], "mW")
         message = (
-            f"Power in {condition.name} looks capped at {cap}: {len(at_top)} stretches reached that and no "
+            f"Power in {condition.name} looks capped at {cap}: {at_top.sum()} stretches reached that and no "
             f"more, while the fast cores gave way to means of {lowest / 1000:.2f} to {gigahertz(highest)}."
         )
         limited.add_sign(Notice("power-cap", message))
-    elif len(held) and "frequency_fall_mhz" not in estimates:
+    elif held.any() and "frequency_fall_mhz" not in estimates:
         message = (
-            f"In {len(held)} of {counted(len(steady), 'busy stretch')} of {condition.name} the fast cores "
+            f"In {held.sum()} of {counted(len(held), 'busy stretch')} of {condition.name} the fast cores "
             f"averaged under {_HELD:.0%} of their top {gigahertz(top_mhz)}, and went as low as "
-            f"{gigahertz(_samples_of(condition, held).freq_mhz.min())}. Low Power mode, a power cap or heat "
-            "can each do that."
+            f"{gigahertz(_lowest_mhz(condition, rows_at(steady, held)))}. Low Power mode, a power cap or "
+            "heat can each do that."
         )
         limited.add_sign(Notice("frequency-held", message))

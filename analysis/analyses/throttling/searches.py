@@ -10,7 +10,7 @@ from corewatt.analysis.dataset.conditions import Condition
 from corewatt.analysis.dataset.phases import steady_stretches
 from corewatt.analysis.dataset.throttling import GPU_BUSY_MW, Stretch, Unit, read_units, search_repeats
 from corewatt.analysis.stats.falls import FEWEST_SAMPLES, Fall
-from corewatt.analysis.stats.stretches import Flags, Integers
+from corewatt.analysis.stats.stretches import Flags, Integers, rows_at
 from corewatt.collector.sources import registry
 
 #: A unit counts as searched if its stretches hold this share of the samples in which it was busy.
@@ -43,11 +43,11 @@ class Slowdown:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        return self.unit.samples.iloc[self.stretch.rows]
+        return pd.DataFrame(dict(rows_at(self.unit.samples, self.stretch.rows)))
 
     @property
     def onset_s(self) -> float:
-        return float(self.samples.start_s.iloc[self.fall.onset])
+        return float(self.unit.samples["start_s"][self.stretch.rows[self.fall.onset]])
 
     @property
     def freq_mhz(self) -> tuple[float, float]:
@@ -76,6 +76,8 @@ class Slowdown:
 
     def _rate_lost(self) -> float | None:
         """From runs of one name: those before the fall, or else the first, against those at its low."""
+        if self.condition.recording.is_plain_log:
+            return None
         trials, samples = self.condition.recording.alone.trials, self.samples
         middle_s = (trials.start_s + trials.end_s) / 2
         is_during = middle_s.between(samples.start_s.iloc[0], samples.end_s.iloc[-1])
@@ -126,11 +128,11 @@ def slowdown(condition: Condition, search: Search) -> Slowdown | None:
 def searches(condition: Condition) -> list[Search]:
     """One for each unit that was ever busy."""
     samples, workloads = condition.samples, _workloads(condition)
-    chosen = np.zeros(len(samples), bool)
+    chosen = np.zeros(len(samples["sample"]), bool)
     for repeats in workloads:
         chosen[np.concatenate(repeats)] = True
     cores, gpu = read_units(condition.recording, samples)
-    ane_worked = (chosen & (samples.ane_power_mw >= GPU_BUSY_MW / 2)).sum() >= FEWEST_SAMPLES
+    ane_worked = (chosen & (samples["ane_power_mw"] >= GPU_BUSY_MW / 2)).sum() >= FEWEST_SAMPLES
     every_unit = [
         _of_cores(condition, cores, workloads, chosen),
         _of_gpu(gpu, workloads, chosen),
@@ -142,8 +144,8 @@ def searches(condition: Condition) -> list[Search]:
 def _workloads(condition: Condition) -> list[list[Integers]]:
     """For each workload, the steady samples of each of its runs. A log is searched as one run."""
     recording, samples = condition.recording, condition.samples
-    if not recording.alone.trials.timed.any():
-        return [[np.arange(len(samples))]]
+    if recording.is_plain_log or not recording.alone.trials.timed.any():
+        return [[np.arange(len(samples["sample"]))]]
     # A run that was interrupted counts too: that is how a test of heat often ends.
     trials = steady_stretches(recording, samples)
     trials = trials[trials.timed]
@@ -157,9 +159,9 @@ def _workloads(condition: Condition) -> list[list[Integers]]:
 
 def _of_cores(condition: Condition, cores: Unit, workloads: list[list[Integers]], chosen: Flags) -> Search:
     samples = cores.samples
-    is_known = samples.total_active_pct.notna().any() or np.isfinite(cores.freq_mhz + cores.load_pct).any()
-    if not is_known:
-        is_idle = samples.empty or (samples.cpu_power_mw < GPU_BUSY_MW).all()
+    is_known = ~np.isnan(samples["total_active_pct"]) | np.isfinite(cores.freq_mhz + cores.load_pct)
+    if not is_known.any():
+        is_idle = (samples["cpu_power_mw"] < GPU_BUSY_MW).all()
         return Search("the CPU", [], None if is_idle else "its frequency and load are not in the log")
     search = _search(cores, workloads, cores.busy & chosen)
     has_fall = any(stretch.fall for stretch in search.stretches)
