@@ -10,7 +10,7 @@ from corewatt.analysis.analyses.compare import together
 from corewatt.analysis.analyses.compare.charts import charts, together_charts
 from corewatt.analysis.analyses.compare.contrasts import Cell, contrast
 from corewatt.analysis.analyses.compare.groups import compare_groups
-from corewatt.analysis.analyses.compare.sentences import contrast_findings, contrast_notes
+from corewatt.analysis.analyses.compare.sentences import contrast_findings, contrast_notes, range_of_wholes
 from corewatt.analysis.analyses.energy.study import By, EnergyColumn, GivenIdle, Per, Question, RailName
 from corewatt.analysis.analyses.throttling import held_back
 from corewatt.analysis.dataset import needs
@@ -160,7 +160,12 @@ def _side_by_side(data: Dataset, against: object) -> Result:
         )
     groups[0] = replace(groups[0], warnings=[*groups[0].warnings, *notices])
     short = shortened(data)
-    answers = [*contrast_findings(cells, short), *limited.answers, *together.findings(pairs)]
+    answers = [
+        *contrast_findings(cells, short),
+        *range_of_wholes(cells, short),
+        *limited.answers,
+        *together.findings(pairs),
+    ]
     notes = [*contrast_notes(cells), *limited.notes]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
     figures = [*charts(cells, short), *together_charts(pairs, conditions)]

@@ -55,6 +55,23 @@ def contrast_findings(cells: Sequence[Cell], short: Callable[[str], str]) -> Ite
             )
 
 
+def range_of_wholes(cells: Sequence[Cell], short: Callable[[str], str]) -> Iterator[Finding]:
+    """The two ends, where too many inputs are compared as wholes for each to have a sentence."""
+    wholes = [cell for cell in cells if cell.whole and cell.workload == WHOLE and "power_mw" in cell.means]
+    if len(wholes) <= MOST_SENTENCES + 1 or len({cell.condition.power_scope for cell in wholes}) > 1:
+        return
+    wholes.sort(key=lambda cell: cell.means["power_mw"].value)
+    least, most = (
+        f"{_plain(cell.means['power_mw'])} in {short(cell.condition.name)}"
+        for cell in (wholes[0], wholes[-1])
+    )
+    yield Finding(
+        f"Over {len(wholes):,} inputs, each taken whole, mean power runs from {least} to {most}.",
+        caveat="To pool repeats and compare the groups, name a factor with --by, as in "
+        "`corewatt analyze compare 'logs/{model}-{repeat}.txt' --by model`.",
+    )
+
+
 def _speed(cell: Cell) -> float | None:
     """By the rate where there is one, since a load of a set time takes that time at any speed."""
     if "rate" in cell.ratios:
