@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -69,12 +70,25 @@ def correlated_mean(values: ArrayLike, unit: str = "", units: Units | None = Non
     """The mean of values that are correlated within `units`. By default they are samples in time order."""
     observed = np.asarray(values, dtype=float)
     residuals = np.zeros_like(observed) if np.ptp(observed) == 0 else observed - observed.mean()
-    units = units or {"blocks": blocks(len(observed))}
-    if not (chosen := Sandwich.first_of(np.ones((len(observed), 1)), residuals, units)):
+    design = np.ones((len(observed), 1))
+    if not (chosen := Sandwich.first_of(design, residuals, units) if units else _in_blocks(residuals)):
         return Estimate(observed.mean(), unit=unit)
     name, sandwich = chosen
     se, df = sandwich.error(np.ones(1))
     return Estimate(observed.mean(), unit=unit, se=se, df=df, basis=basis_of(name))
+
+
+def _in_blocks(residuals: Floats) -> "tuple[str, Sandwich] | None":
+    if not (sandwich := _without_residuals(len(residuals))):
+        return None
+    scores = np.bincount(blocks(len(residuals)), residuals)[:, None] * sandwich.to_basis
+    return "blocks", replace(sandwich, scores=scores)
+
+
+@lru_cache(maxsize=1024)
+def _without_residuals(count: int) -> "Sandwich | None":
+    """For a mean in blocks, all else follows from the count, which the logs of a study often share."""
+    return Sandwich.of(np.ones((count, 1)), np.zeros(count), blocks(count))
 
 
 @dataclass(frozen=True)

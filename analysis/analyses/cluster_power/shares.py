@@ -6,13 +6,12 @@ of energy is therefore fitted in turn, and weighed by how well it fits and by a 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy
-from scipy import optimize, special
 
 from corewatt.analysis.dataset.dataset import Input
 from corewatt.analysis.dataset.residency import by_core
@@ -28,8 +27,6 @@ _MOST_EVIDENCE = 8
 _LOG_ODDS = np.linspace(-6, 6, 1201)
 #: The weight that turns a row of the least-squares problem into a constraint.
 _BINDING = 1e3
-#: Before 1.15, scipy's `nnls` solves the normal equations, and fails on columns that are nearly alike.
-_NNLS_IS_SOUND = np.lib.NumpyVersion(scipy.__version__) >= "1.15.0"
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,19 @@ class Shares:
     prior_only: bool
 
 
+@cache
+def _nnls_is_sound() -> bool:
+    """Before 1.15, scipy's `nnls` solves the normal equations, and fails on columns that are nearly alike."""
+    import scipy
+
+    return bool(np.lib.NumpyVersion(scipy.__version__) >= "1.15.0")
+
+
 def _non_negative_fit(design: Floats, target: Floats) -> tuple[Floats, float]:
     """Coefficients and the norm of the residuals."""
-    if _NNLS_IS_SOUND:
+    from scipy import optimize
+
+    if _nnls_is_sound():
         coefficients, residual = optimize.nnls(design, target, maxiter=1000)
         return coefficients, float(residual)
     fit = optimize.lsq_linear(design, target, (0, np.inf), method="bvls", tol=1e-14, max_iter=1000)
@@ -113,6 +120,8 @@ def estimate_shares(terms: Floats, power_mw: Floats, elapsed_s: Floats) -> Share
 
 def _quantiles(problem: _Problem, tier: int, prior_share: float, evidence: int) -> Floats:
     """The 2.5th, 50th and 97.5th centiles of one tier's share of energy."""
+    from scipy import special
+
     shares = special.expit(special.logit(np.clip(prior_share, 1e-9, 1 - 1e-9)) + _LOG_ODDS)
     residuals = np.array([residual for _, residual in problem.solve_each([tier], shares[:, None])])
     log_weight = -evidence * np.log(residuals + 1e-9) - (_LOG_ODDS / _PRIOR_SPREAD) ** 2 / 2

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
-from scipy import special
 
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.energy import integrated, span_energy, spans_of
@@ -149,6 +148,8 @@ class Section:
 
     def is_curved(self, column: str) -> bool:
         """The line misses the means at each count by a margin that matters, and by more than noise would."""
+        from scipy import special
+
         residuals, observed = self.residuals(column), self.rows[column]
         misfit = residuals.groupby(level=0).transform("mean")
         counts, runs = residuals.index.nunique(), len(residuals)
