@@ -27,10 +27,15 @@ class Fit:
 
     `independent` names the labelling of `units` that was used; if none will do, there are no intervals.
     Without `units`, the observations are independent and the intervals are the classical ones.
+    `model` is what `unfitted` gave, if the caller has it already.
     """
 
-    def __init__(self, formula: str, data: pd.DataFrame, units: Units | None = None) -> None:
+    def __init__(
+        self, formula: str, data: pd.DataFrame, units: Units | None = None, model: Any = None
+    ) -> None:
         self.formula, self.data = formula, data
+        if model is not None:
+            self.model = model.fit(method="qr")
         design, fitted = self.model.model.exog, self.model.params.to_numpy()
         reach = np.abs(fitted) * np.abs(design).max(axis=0)
         #: A flat line has a slope of 0, and not of 4e-15.

@@ -1,7 +1,7 @@
 """Any regression of the user's own, with corewatt's filters and intervals."""
 
 from dataclasses import replace
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 import pandas as pd
 
@@ -71,14 +71,15 @@ def _fitted(chosen: Chosen, frame: pd.DataFrame, data: Dataset, pool: bool) -> R
     # With the chip in the formula, unlike machines are the point.
     if {"chip", "input"}.isdisjoint(formula.predictors):
         group.warnings += mixtures(chosen.inputs_of(frame, data), pool)
-    if why := _why_not(formula, frame, spoken(chosen.rows)):
+    model = _model_or_why_not(formula, frame, spoken(chosen.rows))
+    if isinstance(why := model, str):
         return Result(
             [replace(group, warnings=[*group.warnings, Notice("missing-data", why)])], answers=[Finding(why)]
         )
-    fitted = Fit(formula.text, frame, units_of(frame, chosen.rows))
+    fitted = Fit(formula.text, frame, units_of(frame, chosen.rows), model)
     if fitted.independent is None and chosen.rows == "runs":
         # A lone run fixes one term, and leaves only the scatter of the others to go by.
-        fitted = Fit(formula.text, frame)
+        fitted = Fit(formula.text, frame, model=model)
     terms = list(fitted.model.params.index)
     group.fit, group.r2 = fitted, fitted.r2
     group.estimates = fitted.estimates({term: formula.unit_of(term) for term in terms})
@@ -91,12 +92,14 @@ def _fitted(chosen: Chosen, frame: pd.DataFrame, data: Dataset, pool: bool) -> R
     )
 
 
-def _why_not(formula: Formula, frame: pd.DataFrame, rows: str) -> str:
+def _model_or_why_not(formula: Formula, frame: pd.DataFrame, rows: str) -> Any:
+    """The unfitted model, or a sentence that says why these rows cannot be fitted."""
     if frame.empty:
         return f"None of the {rows} is left to fit."
     if constant := [name for name in formula.predictors if frame[name].nunique() < 2]:
         return f"In these {rows}, {joined(constant)} never varies, so its effect cannot be known."
-    design = formula.design(frame)
+    model = formula.model(frame)
+    design = pd.DataFrame(model.exog, columns=model.exog_names)
     if len(frame) <= len(design.columns):
         return (
             f"The formula has {counted(len(design.columns), 'term')}, which needs "
@@ -107,4 +110,4 @@ def _why_not(formula: Formula, frame: pd.DataFrame, rows: str) -> str:
             f"In these {rows}, {joined(tangled)} cannot be told apart: one follows from the others. "
             "Leave one out of the formula."
         )
-    return ""
+    return model

@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,8 +64,8 @@ class Formula:
     def is_category(self, name: str, frame: pd.DataFrame) -> bool:
         return frame[name].dtype.kind not in "iuf" or bool(re.search(rf"\bC\(\s*{name}\b", self.text))
 
-    def design(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A column for each term. A formula that cannot be worked out for these rows is refused."""
+    def model(self, frame: pd.DataFrame) -> Any:
+        """statsmodels' unfitted model. A formula that cannot be worked out for these rows is refused."""
         from statsmodels.tools.sm_exceptions import MissingDataError
 
         categories = {
@@ -91,7 +92,7 @@ class Formula:
             raise UsageError(f"The formula has {len(model.exog_names):,} terms. The limit is {_MOST_TERMS}.")
         if len(model.endog) < len(frame) or not np.isfinite(model.endog).all():
             raise self._undefined()
-        return pd.DataFrame(model.exog, columns=model.exog_names)
+        return model
 
     def _undefined(self) -> UsageError:
         return UsageError(
