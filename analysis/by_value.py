@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import (
+    rows_of,
+)
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.factors import factor, spoken
 from corewatt.analysis.dataset.runs import AUXILIARY_ROLES
@@ -20,7 +23,7 @@ MOST_VALUES = 100
 
 def split(data: Dataset, keys: Sequence[str]) -> tuple[dict[str, Dataset], list[Notice]]:
     """The part of the data for each value, and a warning of the inputs that have none."""
-    runs = data.runs[~data.runs.role.isin(AUXILIARY_ROLES)]
+    runs = rows_of(data.runs, ~data.runs.role.isin(AUXILIARY_ROLES))
     factors = pd.concat([factor(data, runs, key) for key in keys], axis=1).dropna()
     values = factors.drop_duplicates()
     if values.empty:

@@ -1,7 +1,7 @@
 """The one shape that every analysis returns."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from functools import cache
@@ -16,6 +16,7 @@ from corewatt.analysis.quantities import in_plain_words
 from corewatt.analysis.stats.compare import compare
 from corewatt.analysis.stats.estimate import Estimate, as_columns
 from corewatt.analysis.stats.regression import Fit, names_in
+from corewatt.analysis.tables import records
 from corewatt.analysis.text import first_few, number
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.manifest import MachineInfo
@@ -79,6 +80,29 @@ class Finding:
         return [self.headline, *self.more, *filter(None, [self.caveat])]
 
 
+class LazyRecords(Sequence[dict[str, object]]):
+    """The rows of a long table, each made into a dict only when it is read. A million dicts take 500 MB."""
+
+    _ROWS_AT_ONCE = 10_000
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return (
+            records(self._table.iloc[rows])
+            if isinstance(rows, slice)
+            else records(self._table.iloc[[rows]])[0]
+        )
+
+    def __iter__(self) -> Iterator[dict[str, object]]:
+        for first in range(0, len(self), self._ROWS_AT_ONCE):
+            yield from self[first : first + self._ROWS_AT_ONCE]
+
+
 class NoModelError(CorewattError, AttributeError):
     """So that `hasattr(group, "model")` tells a regression from any other group."""
 
@@ -92,7 +116,8 @@ class GroupResult:
     r2: float | None = None
     estimates: dict[str, Estimate] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
-    #: Further facts for the JSON, such as counts of samples left out. Plain Python values only.
+    #: Further facts for the JSON, such as counts of samples left out. Plain Python values only,
+    #: except that the `runs` of a group of 20,000 or more are `LazyRecords`, which `to_dict` makes a list.
     details: dict[str, Any] = field(default_factory=dict)
     #: The regression behind the estimates, if there is one.
     fit: Fit | None = field(default=None, repr=False, compare=False)
@@ -146,6 +171,11 @@ class GroupResult:
         """The median of its runs, or else the estimate's value."""
         return float(self.details.get("medians", {}).get(key, self.estimates[key].value))
 
+    def runs_with(self, key: str) -> int:
+        """How many runs lie behind one of its means."""
+        repeats = self.estimates[key].repeats if key in self.estimates else None
+        return len(repeats.values) if repeats else 0
+
     def ratio(self, key: str) -> Estimate | None:
         """The ratio to the reference that goes with the verdict: the typical run's, or else the mean's."""
         return self.estimate(f"{key}_typical_ratio") or self.estimate(f"{key}_ratio")
@@ -162,7 +192,10 @@ class GroupResult:
             "r2": self.r2,
             "estimates": {name: estimate.to_dict() for name, estimate in self.estimates.items()},
             "warnings": list(map(asdict, self.warnings)),
-            "details": deepcopy(self.details),
+            "details": {
+                key: list(fact) if isinstance(fact, LazyRecords) else deepcopy(fact)
+                for key, fact in self.details.items()
+            },
         }
 
 

@@ -3,16 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from corewatt.analysis.dataset.alike import (
+    NamedColumns,
+    compact_table,
+    distinct,
+    rows_of,
+)
 from corewatt.analysis.dataset.damage import damage_of, damage_warnings
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.energy import Integral, Overlap, energy_over, integrated, spans_of
 from corewatt.analysis.dataset.idle import IdlePower, given_baseline, idle_baseline, require_same_machine
+from corewatt.analysis.dataset.labels import run_names
 from corewatt.analysis.dataset.power import COMBINED, RAILS, SYSTEM, Power, Rail
 from corewatt.analysis.dataset.runs import chosen_rows
 from corewatt.analysis.dataset.work import count_name, uncounted, with_units
@@ -54,7 +63,7 @@ class Costs:
     def estimates(self, rows: pd.DataFrame, keys: Sequence[str] = tuple(_AVERAGED)) -> dict[str, Estimate]:
         """Means over `rows`, which are repeats of one thing. A quantity that none of them has is left out."""
         means: dict[str, Estimate] = {}
-        looks = max((tuple(facts.get("looks", ())) for facts in rows.details), key=len, default=())
+        looks = max((tuple(facts.get("looks", ())) for facts in distinct(rows.details)), key=len, default=())
         rounds = rows["round"]
         has_round = rounds.notna().to_numpy()
         for key in keys:
@@ -89,13 +98,13 @@ class Costs:
         """Why these rows have no energy, no net energy, or less certain energy."""
         powers = {index: self.powers[index] for index in rows.input.unique().tolist()}
         found = [power.problem for power in powers.values() if power.problem]
-        found += damage_warnings(rows.get("run_name", rows["name"].fillna("unlabelled")), rows.damage)
+        found += damage_warnings(run_names(rows, damaged := rows.damage != ""), rows.damage[damaged])
         found += uncounted(rows, self.per) if self.per else []
         # The other caveats concern inputs that have a power for each sample.
         inputs = [index for index, power in powers.items() if power.scope and not power.burst_s]
         sampled = rows.input.isin(inputs)
         if (unresolved := sampled & rows.unresolved).any():
-            short = rows[unresolved]
+            short = rows.loc[unresolved, ["input", "name", "seconds"]]
             sample_s = np.median(self.data[short.input.iloc[0]].whole.sound_samples.elapsed_s)
             message = (
                 f"The energy of {listed(short['name'].fillna('unlabelled'))} cannot be measured here: a run "
@@ -111,7 +120,7 @@ class Costs:
             )
             found.append(Notice("below-resolution", message))
         if not (resolved := sampled & ~unresolved).all():
-            rows = rows[resolved]
+            rows = rows_of(rows, resolved)
         if incomplete := (rows.incomplete & (rows.damage == "")).sum():
             message = (
                 f"{incomplete} of {len(rows)} runs include time with no power reading. Nothing is "
@@ -188,19 +197,43 @@ def read_costs(
         meters.append(shared[key])
         parts.append(shared[key].cost(own))
     baselines, powers = [each.baseline for each in meters], [each.power for each in meters]
-    costs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    costs["unresolved"] = _unresolved(trials, costs["split_s"], costs["seconds"])
-    for name in _ENERGIES:
-        costs[name][costs["unresolved"]] = np.nan
-    table = chosen_rows(pd.concat([trials, pd.DataFrame(costs | _rates(trials, costs))], axis=1))
+    table = chosen_rows(
+        compact_table(chain(trials.items(), _measured(trials, parts), _idle_columns(trials, baselines)))
+    )
     table = table.assign(damage=damage_of(data, table, table.seconds), round=_rounds(data, table))
     # A run may repeat something short, and its figures are then those of one call.
-    totals = ["seconds", *_ENERGIES]
-    table[totals] = table[totals].div(table.calls, axis=0)
+    if (table.calls != 1).any():
+        table = table.assign(**{name: table[name] / table.calls for name in ["seconds", *_ENERGIES]})
     if per is not None:
         per = count_name(data, table, per)
         table = with_units(data, table, per)
-    return Costs(data, table, baselines, powers, per)
+    return Costs(data, compact_table(table.items()), baselines, powers, per)
+
+
+def _measured(trials: pd.DataFrame, parts: list[dict[str, NDArray[Any]]]) -> NamedColumns:
+    """Every input's costs end to end. It empties `parts` as it goes, since there may be a million trials."""
+    sizes = [len(part["seconds"]) for part in parts]
+
+    def joined(name: str) -> NDArray[Any]:
+        pieces = zip(parts, sizes, strict=True)
+        return np.concatenate(
+            [part.pop(name) if name in part else np.full(size, np.nan) for part, size in pieces]
+        )
+
+    costs = {name: joined(name) for name in ("seconds", "split_s", "overhang", "shared_sample", "incomplete")}
+    unresolved = costs["unresolved"] = _unresolved(trials, costs["split_s"], costs["seconds"])
+    for name in _ENERGIES:
+        yield name, (energy_j := pd.Series(np.where(unresolved, np.nan, joined(name)), copy=False))
+        if name == "energy_j":
+            yield from _rates(trials, energy_j, costs["seconds"])
+    yield from pd.DataFrame(costs, copy=False).items()
+
+
+def _idle_columns(trials: pd.DataFrame, baselines: list[IdlePower | None]) -> NamedColumns:
+    idle_mw = np.array([baseline.power_mw.value if baseline else np.nan for baseline in baselines])
+    sources = np.array([baseline.source if baseline else None for baseline in baselines], object)
+    yield "idle_power_mw", pd.Series(idle_mw[trials.input])
+    yield "idle_source", pd.Series(sources[trials.input], dtype=object)
 
 
 def _outruns_the_smc(spans: Table, seconds: ArrayLike) -> Flags:
@@ -225,16 +258,12 @@ def _unresolved(trials: pd.DataFrame, split_s: Floats, seconds: Floats) -> Flags
     return all_split_s > _MOST_SPLIT * all_s
 
 
-def _rates(trials: pd.DataFrame, costs: dict[str, NDArray[Any]]) -> dict[str, Floats]:
-    energy_j = costs["energy_j"]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rates = {"mean_power_mw": 1000 * energy_j / costs["seconds"]}
-        # A declared count is the user's word for the load, and the log may hold more or less than that.
-        known = (energy_j > 0) & (trials.role.to_numpy() != "declared")
-        for work in ("loops", "bytes"):
-            done = trials[work].to_numpy(float)
-            rates[f"{work}_per_j"] = np.where(known & (done > 0), done / energy_j, np.nan)
-    return rates
+def _rates(trials: pd.DataFrame, energy_j: "pd.Series[float]", seconds: Floats) -> NamedColumns:
+    yield "mean_power_mw", 1000 * energy_j / seconds
+    # A declared count is the user's word for the load, and the log may hold more or less than that.
+    known = (energy_j > 0) & (trials.role != "declared")
+    for work in ("loops", "bytes"):
+        yield f"{work}_per_j", (trials[work] / energy_j).where(known & (trials[work] > 0))
 
 
 class _Meter:
@@ -251,18 +280,15 @@ class _Meter:
 
     def cost(self, spans: Columns) -> dict[str, NDArray[Any]]:
         overlap = Overlap.of(self._samples, spans)
-        count, found = len(overlap.first), energy_over(self._total, overlap)
-        found["idle_power_mw"] = np.full(count, self._total.idle_mw, float)
-        found["idle_source"] = np.full(count, self.baseline.source if self.baseline else None, object)
-        found |= {rail.energy: np.full(count, np.nan) for rail in RAILS.values()}
+        found = energy_over(self._total, overlap)
         for rail, integral in self._rails.items():
-            on_rail = energy_over(integral, overlap)
+            seconds, energy_j = itemgetter("seconds", "energy_j")(energy_over(integral, overlap))
             # macmon leaves holes in the system's power, and what is left would pass for the whole run's.
-            has_holes = (rail == SYSTEM) & (on_rail["seconds"] < _LEAST_COVERED * found["seconds"])
-            found[rail.energy] = np.where(has_holes, np.nan, on_rail["energy_j"])
-        for name in _ENERGIES:
+            has_holes = (rail == SYSTEM) & (seconds < _LEAST_COVERED * found["seconds"])
+            found[rail.energy] = np.where(has_holes, np.nan, energy_j)
+        for name in found.keys() & _ENERGIES:
             found[name][found["seconds"] < FEWEST_BURSTS * self.power.burst_s] = np.nan
         of_system = ["energy_j", "net_energy_j"] if self.power.scope == SYSTEM.title else []
-        for name in [*of_system, SYSTEM.energy]:
+        for name in found.keys() & [*of_system, SYSTEM.energy]:
             found[name][_outruns_the_smc(spans, found["seconds"])] = np.nan
         return found

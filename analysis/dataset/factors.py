@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import (
+    distinct,
+    map_alike,
+    rows_of,
+)
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.runs import LOG
 from corewatt.analysis.dataset.trials import outermost
@@ -37,7 +42,7 @@ _MOST_LISTED, _MOST_VERSIONS = 30, 12
 
 
 def factor_names(runs: pd.DataFrame) -> list[str]:
-    own = dict.fromkeys(name for factors in runs.factors for name in factors)
+    own = dict.fromkeys(name for factors in distinct(runs.factors) for name in factors)
     return list(dict.fromkeys([*own, "input", *(name for name in _COLUMNS if runs[name].notna().any())]))
 
 
@@ -46,13 +51,13 @@ def factor(data: Dataset, runs: pd.DataFrame, key: str) -> "pd.Series[Any]":
     known = factor_names(runs)
     if (name := name_among(key, known)) is None:
         raise UsageError(f"{header_of(data)}The runs have no factor {key!r}. They have: {listing(known)}.")
-    if name == "input":
-        files = file_names(data)
-        usual = [files[index] for index in runs.input]
-    else:
-        usual = runs[name].tolist() if name in _COLUMNS else [None] * len(runs)
-    values = [_plain(value_in(own, name, value)) for own, value in zip(runs.factors, usual, strict=True)]
-    return pd.Series(values, runs.index, dtype=object, name=name)
+    files = file_names(data) if name == "input" else None
+
+    def value(factors: Mapping[str, Any], usual: Any = None) -> Any:
+        return _plain(value_in(factors, name, files[usual] if files else usual))
+
+    columns = [runs[name]] if name in ["input", *_COLUMNS] else []
+    return map_alike(value, runs.factors, *columns).rename(name)
 
 
 def header_of(data: Dataset) -> str:
@@ -148,13 +153,15 @@ def by_factors(
     wanted = " and ".join(map(str, factors.columns))
     if (known := factors.dropna()).empty:
         raise CorewattError(f"No run has all of {wanted}. Leave one out of --by.")
-    names = pd.Series([", ".join(map(str, row)) for row in known.to_numpy()], known.index, object)
+    names = map_alike(lambda *values: ", ".join(map(str, values)), *(known[name] for name in known))
+    trials = trials[["input", "role", "name", "run_name", "start_s", "end_s"]]
+    is_lacking = factors.isna().any(axis=1)
     # A mark within a run of its own group is a part of that run, and no repeat of it.
-    names = names[outermost(trials.loc[known.index], names)]
+    names = names[outermost(rows_of(trials, ~is_lacking), names)]
     # Nor is anything amiss with a command that merely holds the marks that have the factors.
-    lacking = trials[
-        factors.isna().any(axis=1) & outermost(trials, trials.input) & ~_holds(trials, known.index)
-    ]
+    if is_lacking.any():
+        is_lacking &= outermost(trials, trials.input) & ~_holds(trials, known.index)
+    lacking = trials[is_lacking]
     notices = []
     if len(lacking):
         places = [data[index].given.place for index in lacking.input]
@@ -205,7 +212,7 @@ def as_axis(values: "pd.Series[Any]") -> "pd.Series[float]":
 
 def other_factors(data: Dataset, runs: pd.DataFrame, besides: Sequence[str]) -> pd.DataFrame:
     """A column for each setting that every run has, and that is not the same for all."""
-    named = dict.fromkeys(name for factors in runs.factors for name in factors)
+    named = dict.fromkeys(name for factors in distinct(runs.factors) for name in factors)
     taken = set(map(plain_name, besides))
     # A load's label only repeats its settings.
     built_in = [*SETTINGS, *(["label"] if runs.role.isin(["mark", "command"]).all() else [])]

@@ -4,11 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import (
+    map_alike,
+)
 from corewatt.collector.loads.catalogue import is_load
 from corewatt.collector.loads.spec import read_settings
 from corewatt.collector.model.wording import spell
@@ -138,12 +141,17 @@ def group_names(trials: pd.DataFrame, with_mode: Callable[[str, str], str] = in_
         if trials[column].nunique() < 2:
             continue
         several = trials[column].groupby(names).transform("nunique") > 1
-        told_apart = [
-            wording(name, value) if varies and isinstance(value, str) else name
-            for name, value, varies in zip(names, trials[column], several, strict=True)
-        ]
-        names = pd.Series(told_apart, trials.index, dtype=object)
+        names = map_alike(partial(_told_apart, wording), names, trials[column], several)
     return names
+
+
+def _told_apart(wording: Callable[[str, str], str], name: str, value: object, varies: bool) -> str:
+    return wording(name, value) if varies and isinstance(value, str) else name
+
+
+def run_names(runs: pd.DataFrame, chosen: "pd.Series[bool]") -> "pd.Series[str]":
+    """What a warning calls the chosen runs: their `run_name` in a study, and else their name."""
+    return runs.run_name[chosen] if "run_name" in runs else runs["name"][chosen].fillna("unlabelled")
 
 
 def series_names(series: Sequence[Load]) -> dict[Load, str]:

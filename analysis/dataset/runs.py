@@ -6,24 +6,34 @@ Besides the stored columns of `runs`:
 |---|---|
 | Identity | `input` (the recording's position), `trial_runs` (how many began together), `alone`, `chosen` |
 | Factors | `load`, `chip`, `duty`, `delay_s`, `demote_s`, `restore_s`, `fixed_time`, `factors` |
-| Work | `work` in `work_unit`: bytes, loops, or 1 run; and `counts`, the user's own, for each of its `calls`
-|
+| Work | `work` in `work_unit`: bytes, loops, or 1 run; `counts`, the user's own, for each of its `calls` |
 | State | `timed`, `finished`, `failed`, `seconds`, `slept_s`, `details` (as a dict) |
 | Names | `title` (of its load), and `name`: the user's label, or else that title |
 | Threads | `threads` (also from a factor), and `series`, for the user's own work: see `varied.py` |
 
+Like runs share their dicts, which must never be changed.
 Cost belongs to a trial, since its runs share the machine's power: see `energy.py`.
 """
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from corewatt.analysis.dataset.alike import (
+    MANY_ROWS,
+    NamedColumns,
+    compact_table,
+    distinct_rows,
+    map_alike,
+    rows_of,
+)
 from corewatt.analysis.dataset.labels import (
     Load,
     describe,
@@ -33,7 +43,7 @@ from corewatt.analysis.dataset.labels import (
     workload_of,
 )
 from corewatt.analysis.dataset.varied import thread_count, thread_series
-from corewatt.analysis.stats.stretches import Floats
+from corewatt.analysis.stats.stretches import Columns, Floats
 from corewatt.collector.loads.catalogue import is_compiled, is_in_core, is_load
 from corewatt.collector.loads.values import QOS_CLASSES
 from corewatt.collector.model.factors import Given
@@ -52,12 +62,15 @@ _TIMED_ROLES = ("load", "command", "warmup")
 #: Runs that only serve the others.
 AUXILIARY_ROLES = ("idle", "warmup")
 _DIGEST_DIGITS = 8
+_STORED = [name for name in SCHEMAS["runs"].names if name != "recording_id"]
+#: Runs that agree in these have the same load, factors, counts and names.
+_DESCRIBING = ["input", "spec", "kernel", "label", "qos", "details"]
 
 
 def chosen_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Numbered anew. Most tables are wholly chosen, and are then not copied."""
     chosen = table.chosen.to_numpy()
-    return table if chosen.all() else table[chosen].reset_index(drop=True)
+    return table if chosen.all() else rows_of(table, chosen).reset_index(drop=True)
 
 
 def timed_work(runs: pd.DataFrame) -> pd.DataFrame:
@@ -110,6 +123,40 @@ def run_table(data: "Dataset") -> pd.DataFrame:
     `whole_start_s` and `whole_end_s` are not.
     """
     runs = _stored(data)
+    firsts, numbers = distinct_rows(*(runs[name] for name in _DESCRIBING))
+    described = _described(data, runs[_DESCRIBING].iloc[firsts])
+    spread = (
+        (name, pd.Series(values[numbers], dtype=values.dtype, copy=False))
+        for name, values in described.items()
+    )
+    runs = compact_table(chain(runs.drop(columns="details").items(), spread))
+    timed, failed = (
+        runs.role.isin(_TIMED_ROLES),
+        (runs.exit_code.fillna(0) != 0) & ~runs.pop("failure_ignored"),
+    )
+    runs = runs.assign(whole_start_s=runs.start_s, whole_end_s=runs.end_s)
+    if np.isfinite(bounds_s := np.array([recording.bounds_s for recording in data])).any():
+        cut, (low_s, high_s) = runs.chosen & ~timed, bounds_s[runs.input].T
+        runs["start_s"] = runs.start_s.mask(cut, np.fmax(runs.start_s, low_s))
+        runs["end_s"] = runs.end_s.mask(cut, np.fmin(runs.end_s, high_s))
+    trials = distinct_rows(runs.input, runs.trial)[1]
+    trial_runs = np.bincount(trials)[trials]
+    counts_work = [runs["bytes"] > 0, runs.loops > 0]
+    runs = runs.assign(
+        trial_runs=trial_runs,
+        alone=trial_runs == 1,
+        work=np.select(counts_work, [runs["bytes"], runs.loops], 1.0),
+        work_unit=pd.Index(["bytes", "loops", "runs"])[np.select(counts_work, [0, 1], 2)],
+        timed=timed,
+        failed=failed,
+        finished=~runs.interrupted & ~failed,
+        seconds=runs.end_s - runs.start_s,
+    )
+    return compact_table(_with_own_threads(runs).items())
+
+
+def _described(data: "Dataset", runs: pd.DataFrame) -> Columns:
+    """The columns that follow from those of `_DESCRIBING`."""
     texts = runs[["spec", "kernel", "label"]].astype(object)
     texts = texts.where(texts.notna(), None)
     details: list[dict[str, Any]] = list(map(json.loads, runs.details.fillna("{}")))
@@ -124,54 +171,32 @@ def run_table(data: "Dataset") -> pd.DataFrame:
             [load.get(key, default) if load and is_load(load.kernel) else np.nan for load in loads], float
         )
 
-    def objects(values: Iterable[Any]) -> "pd.Series[Any]":
-        return pd.Series(list(values), dtype=object)
+    def objects(values: Iterable[Any]) -> NDArray[Any]:
+        return np.fromiter(values, object)
 
-    timed, failed = runs.role.isin(_TIMED_ROLES), runs.exit_code.fillna(0) != 0
-    failed &= np.array([not facts.get("failure_ignored") for facts in details], bool)
-    low_s, high_s = np.array([recording.bounds_s for recording in data])[runs.input].T
-    cut = runs.chosen & ~timed
-    start_s, end_s = (
-        runs.start_s.mask(cut, np.fmax(runs.start_s, low_s)),
-        runs.end_s.mask(cut, np.fmin(runs.end_s, high_s)),
-    )
-    trial_runs = runs.groupby(["input", "trial"]).run.transform("size")
-    counts_work = [runs["bytes"] > 0, runs.loops > 0]
-    runs = runs.assign(
-        trial_runs=trial_runs,
-        alone=trial_runs == 1,
-        whole_start_s=runs.start_s,
-        whole_end_s=runs.end_s,
-        start_s=start_s,
-        end_s=end_s,
-        load=objects(loads),
-        chip=objects(recording.machine.chip for recording in recordings),
-        duty=np.nan_to_num(setting("duty", 1), nan=1),
-        delay_s=setting("start", 0),
-        demote_s=setting("demote"),
-        restore_s=setting("restore"),
-        fixed_time=np.array([bool(load and load.get("seconds")) for load in loads], bool),
-        factors=objects(map(_factors, [recording.given for recording in recordings], loads, details)),
-        calls=np.array([facts.get("calls", 1) for facts in details], int),
-        counts=objects(map(_counts_of_a_call, details)),
-        work=np.select(counts_work, [runs["bytes"], runs.loops], 1.0),
-        work_unit=np.select(counts_work, ["bytes", "loops"], "runs"),
-        timed=timed,
-        failed=failed,
-        finished=~runs.interrupted & ~failed,
-        seconds=end_s - start_s,
-        slept_s=np.array([facts.get("slept_s", 0) for facts in details], float),
-        details=objects(details),
-        title=objects(titles),
-        name=objects(map(_name, texts.label, texts.spec, runs.qos, titles)),
-    )
-    return _with_own_threads(runs)
+    return {
+        "load": objects(loads),
+        "chip": objects(recording.machine.chip for recording in recordings),
+        "duty": np.nan_to_num(setting("duty", 1), nan=1),
+        "delay_s": setting("start", 0),
+        "demote_s": setting("demote"),
+        "restore_s": setting("restore"),
+        "fixed_time": np.array([bool(load and load.get("seconds")) for load in loads], bool),
+        "factors": objects(map(_factors, [recording.given for recording in recordings], loads, details)),
+        "calls": np.array([facts.get("calls", 1) for facts in details], int),
+        "counts": objects(map(_counts_of_a_call, details)),
+        "failure_ignored": np.array([bool(facts.get("failure_ignored")) for facts in details], bool),
+        "slept_s": np.array([facts.get("slept_s", 0) for facts in details], float),
+        "details": objects(details),
+        "title": objects(titles),
+        "name": objects(map(_name, texts.label, texts.spec, runs.qos, titles)),
+    }
 
 
 def _with_own_threads(runs: pd.DataFrame) -> pd.DataFrame:
     """A factor gives the threads of work that corewatt did not start them for."""
     unknown = runs.threads.isna() & (runs.role != "idle")
-    told = pd.Series(list(map(thread_count, runs.factors[unknown])), runs.index[unknown], float).dropna()
+    told = map_alike(thread_count, runs.factors[unknown]).astype(float).dropna()
     runs = runs.assign(series=pd.Series(np.nan, runs.index, object))
     if len(told):
         runs["threads"] = runs.threads.fillna(told)
@@ -179,7 +204,7 @@ def _with_own_threads(runs: pd.DataFrame) -> pd.DataFrame:
     is_told = (runs.role == "declared") | ((runs.role == "load") & runs.kernel.isna())
     is_own = runs.index.isin(told.index) | (is_told & (runs.threads > 0))
     kernels = [name for name in runs.kernel.dropna().unique() if is_load(name) and name != "command"]
-    if len(own_work := runs[is_own & ~runs.kernel.isin(kernels)]):
+    if len(own_work := rows_of(runs, is_own & ~runs.kernel.isin(kernels))):
         runs["series"] = thread_series(own_work)
     return runs
 
@@ -210,25 +235,40 @@ def _with_versions(loads: list[Load | None], details: list[dict[str, Any]]) -> l
 
 def _stored(data: "Dataset") -> pd.DataFrame:
     """The stored runs of every input, and one run for each input that has samples and no work."""
-    tables, positions, logs = [], [], []
-    chosen: list[bool] = []
+    sizes, chosen, logs = [recording.whole.count("runs") for recording in data], [], []
     for position, recording in enumerate(data):
-        tables.append(table := recording.whole.arrow("runs"))
-        positions += [position] * len(table)
-        kept = recording.arrow("runs", ["run", "role"])
-        chosen += np.isin(table["run"], kept["run"]).tolist()
-        is_sampled = (recording.arrays("samples", ["elapsed_s"])["elapsed_s"] > 0).any()
-        if set(kept["role"].to_pylist()) <= set(AUXILIARY_ROLES) and is_sampled:
+        roles = []
+        if not recording.is_plain_log:
+            kept = recording.arrow("runs", ["run", "role"])
+            roles = kept["role"].unique().to_pylist()
+            every = kept if recording is recording.whole else recording.whole.arrow("runs", ["run"])
+            chosen.append(np.isin(every["run"], kept["run"]))
+        if set(roles) <= set(AUXILIARY_ROLES) and len(recording.power.summed_mw):
             samples = recording.whole.sample_columns
             span = {"start_s": samples["start_s"][0], "end_s": samples["end_s"][-1]}
             logs.append({"input": position, "run": -1, "trial": -1, "role": LOG, "repeat": 0, **span})
-    # pandas keeps text in Arrow's pieces, and choosing any rows would then cost time for every input.
-    runs = to_frame(pa.concat_tables([*tables, pa.Table.from_pylist(logs, SCHEMAS["runs"])]).combine_chunks())
-    return runs.assign(
-        input=np.array(positions + [log["input"] for log in logs], int),
-        chosen=np.array(chosen + [True] * len(logs), bool),
+    runs = compact_table(_stored_columns(data, pa.Table.from_pylist(logs, SCHEMAS["runs"])))
+    runs = runs.assign(
+        input=np.append(
+            np.repeat(np.arange(len(data)), sizes), np.array([log["input"] for log in logs], int)
+        ),
+        chosen=np.concatenate([*chosen, np.ones(len(logs), bool)]),
         interrupted=runs.interrupted.eq(True).fillna(False).astype(bool),
-    ).sort_values("input", kind="stable", ignore_index=True)
+    )
+    return rows_of(runs, np.argsort(runs.input.to_numpy(), kind="stable")).reset_index(drop=True)
+
+
+def _stored_columns(data: "Dataset", logs: pa.Table) -> NamedColumns:
+    """Those of every input, end to end. Long ones come one at a time, since most are empty for marks."""
+    with_runs = [recording.whole for recording in data if not recording.is_plain_log]
+    is_long = any(recording.count("runs") >= MANY_ROWS for recording in with_runs)
+    for names in [[name] for name in _STORED] if is_long else [_STORED]:
+        tables = [*(recording.arrow("runs", names) for recording in with_runs), logs.select(names)]
+        # pandas keeps text in Arrow's pieces, and choosing any rows would then cost time for every input.
+        yield from to_frame(pa.concat_tables(tables).combine_chunks()).items()
+        if is_long:
+            # Arrow would keep what it has freed, and numpy cannot use that.
+            pa.default_memory_pool().release_unused()
 
 
 def _counts_of_a_call(details: dict[str, Any]) -> dict[str, float]:

@@ -10,6 +10,11 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.dataset import residency
+from corewatt.analysis.dataset.alike import (
+    as_objects,
+    distinct_rows,
+    rows_of,
+)
 from corewatt.analysis.dataset.cost import read_costs
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.factors import as_axis, name_among
@@ -22,6 +27,7 @@ from corewatt.analysis.inputs.names import file_names
 from corewatt.analysis.inputs.opening import Inputs, without_duplicates
 from corewatt.analysis.inputs.sidecars import Sidecar
 from corewatt.analysis.stats.regression import Fit
+from corewatt.analysis.stats.stretches import Integers
 from corewatt.collector.model.cells import MISSING, plain_name
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.schema import SCHEMAS
@@ -33,6 +39,7 @@ ROWS: tuple[Rows, ...] = get_args(Rows)
 
 #: A factor of the user's takes the place of one of these. Beside any other column, it becomes `given_NAME`.
 _SETTINGS = ["chip", "experiment", "label", "kernel", "threads", "qos", "power_mode", "repeat", "trial"]
+_IDENTITY = ["input", "run", "role", *_SETTINGS, "loops", "bytes"]
 _COSTS = ["seconds", "energy_j", "net_energy_j", "mean_power_mw"]
 _COSTS += [rail.energy for rail in RAILS.values() if rail != COMBINED]
 _JUDGED = ["start_s", "elapsed_s", "power_mw", *(rail.column for rail in RAILS.values() if rail != COMBINED)]
@@ -77,10 +84,10 @@ def tidy_table(data: Dataset, rows: Rows) -> pd.DataFrame:
     if rows not in ROWS:
         raise UsageError(f"The rows are {', '.join(ROWS)}, not {rows!r}.")
     frame = _runs(data) if rows == "runs" else _within_samples(data, rows)
-    frame["input"] = np.array(file_names(data), object)[frame.input]
+    frame["input"] = pd.Series(np.array(file_names(data), object)[frame.input], frame.index, object)
     # A column that nothing reported is left out. The others have plain types, as statsmodels needs.
     kept = [name for name in frame.columns if name == "input" or frame[name].notna().any()]
-    return pd.DataFrame({name: _plainly_typed(frame[name]) for name in kept})
+    return pd.DataFrame({name: _plainly_typed(frame.pop(name)) for name in kept}, copy=False)
 
 
 def chosen(frame: pd.DataFrame, where: Where) -> pd.DataFrame:
@@ -114,12 +121,14 @@ def _runs(data: Dataset) -> pd.DataFrame:
     if is_tabled(data):
         return _tabled_runs(data)
     costs = read_costs(data).table
-    costs = costs[~costs.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
+    costs = costs[[*_IDENTITY, "name", "factors", "counts", *_COSTS, "damage", "start_s", "finished"]]
+    costs = rows_of(costs, ~costs.role.isin(AUXILIARY_ROLES)).reset_index(drop=True)
     scopes = np.array([recording.whole.power.scope for recording in data], object)[costs.input]
     measured = (
-        costs.reindex(columns=_COSTS)
-        .where(costs.damage == "", axis=0)
-        .assign(start_s=costs.start_s, finished=costs.finished, power_scope=scopes)
+        costs[_COSTS] if (is_whole := costs.damage == "").all() else costs[_COSTS].where(is_whole, axis=0)
+    )
+    measured = measured.assign(
+        start_s=costs.start_s, finished=costs.finished, power_scope=pd.Series(scopes, dtype=object)
     )
     return pd.concat([_described(data, costs, could_have("runs")), measured], axis=1)
 
@@ -134,22 +143,25 @@ def _tabled_runs(data: Dataset) -> pd.DataFrame:
 
 def _described(data: Dataset, trials: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
     """Each trial's identity, settings, factors and counts. `taken` are the columns that will join them."""
+    firsts, numbers = distinct_rows(trials.input, trials.factors, trials.counts)
+    unlike = trials[["input", "factors", "counts"]].iloc[firsts]
     told = [
         dict(data[position].given.counts) | counts | factors
-        for position, factors, counts in zip(trials.input, trials.factors, trials.counts, strict=True)
+        for position, factors, counts in zip(unlike.input, unlike.factors, unlike.counts, strict=True)
     ]
-    described = trials[["input", "run", "role", *_SETTINGS, "loops", "bytes"]]
-    return _with_factors(described.assign(label=trials["name"]), told, taken)
+    return _with_factors(trials[_IDENTITY].assign(label=trials["name"]), told, numbers, taken)
 
 
-def _with_factors(frame: pd.DataFrame, told: list[dict[str, Any]], taken: list[str]) -> pd.DataFrame:
-    named = {name: _column_name(name, [*frame.columns, *taken]) for factors in told for name in factors}
+def _with_factors(
+    frame: pd.DataFrame, told: list[dict[str, Any]], places: Integers, taken: list[str]
+) -> pd.DataFrame:
+    """`places` has each row's position in `told`."""
+    names = dict.fromkeys(name for factors in told for name in factors)
+    named = {name: _column_name(name, [*frame.columns, *taken]) for name in names}
     given = pd.DataFrame(
-        [{named[name]: value for name, value in factors.items()} for factors in told],
-        frame.index,
-        dtype=object,
+        [{named[name]: value for name, value in factors.items()} for factors in told], dtype=object
     )
-    columns = {name: _as_numbers_if_all_are(given[name]) for name in given.columns}
+    columns = {name: _as_numbers_if_all_are(given[name]).iloc[places].set_axis(frame.index) for name in given}
     return frame.assign(
         **{name: values.where(values.notna(), frame.get(name, np.nan)) for name, values in columns.items()}
     )
@@ -170,11 +182,12 @@ def _as_numbers_if_all_are(values: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _plainly_typed(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    values = values.infer_objects()
+    if pd.api.types.infer_dtype(values) != "string":
+        values = values.infer_objects()
     if pd.api.types.is_bool_dtype(values) or pd.api.types.is_datetime64_any_dtype(values):
         return values
     if not pd.api.types.is_numeric_dtype(values):
-        return values.astype(object).where(values.notna(), np.nan)
+        return as_objects(values).where(values.notna(), np.nan)
     numbers = values.astype(float)
     is_count = not str(values.name).endswith(("_s", "_mw", "_mhz", "_pct", "_j", "_c", "seconds"))
     return (
@@ -187,12 +200,12 @@ def _plainly_typed(values: "pd.Series[Any]") -> "pd.Series[Any]":
 def _within_samples(data: Dataset, rows: Rows) -> pd.DataFrame:
     if not (sampled := [position for position, recording in enumerate(data) if len(recording.sound_samples)]):
         raise CorewattError(f"The inputs have no samples, and so no rows of {rows}. They have rows of runs.")
-    trials = data.trials[data.trials.role != "warmup"].reset_index(drop=True)
+    trials = rows_of(data.trials, data.trials.role != "warmup").reset_index(drop=True)
     described = _described(data, trials, could_have(rows))
-    places = trials.groupby("input").indices
+    places, spans = trials.groupby("input").indices, trials[["role", "start_s", "end_s"]]
     samples = pd.concat(
         [
-            _samples(data[position], trials.iloc[places.get(position, [])]).assign(input=position)
+            _samples(data[position], spans.iloc[places.get(position, [])]).assign(input=position)
             for position in sampled
         ],
         ignore_index=True,
@@ -201,6 +214,7 @@ def _within_samples(data: Dataset, rows: Rows) -> pd.DataFrame:
     of_inputs = _with_factors(
         pd.DataFrame({"chip": [recording.machine.chip for recording in data]}, dtype=object),
         [dict(recording.given.counts) | dict(recording.given.factors) for recording in data],
+        np.arange(len(data)),
         [*described.columns[:3], "loops", "bytes", *could_have(rows)],
     )
     layers = [
@@ -222,7 +236,8 @@ def _within_samples(data: Dataset, rows: Rows) -> pd.DataFrame:
         return frame
     parts = pd.concat([_PARTS[rows](data[position]).assign(input=position) for position in sampled])
     shared = frame.drop(columns=frame.columns.intersection(parts.columns).difference(["input", "sample"]))
-    return shared.merge(parts, on=["input", "sample"])
+    # Each of its rows is about to be repeated, and most of its columns are empty.
+    return shared.dropna(axis=1, how="all").merge(parts, on=["input", "sample"])
 
 
 def _samples(recording: Input, trials: pd.DataFrame) -> pd.DataFrame:

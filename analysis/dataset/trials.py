@@ -7,6 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import (
+    compact_table,
+    map_alike,
+    rows_of,
+)
 from corewatt.analysis.text import in_number_order
 from corewatt.collector.model.errors import Notice
 
@@ -61,19 +66,25 @@ def trial_table(data: "Dataset") -> pd.DataFrame:
         **_thread_times(data, runs),
         "chosen": in_chosen_trial(runs, runs.chosen),
         "demoted": runs.demote_s.notna(),
-        "loads": pd.Series([(load,) if load else () for load in runs.load], runs.index, dtype=object),
+        "loads": map_alike(lambda load: (load,) if load else (), runs.load),
     }
     columns = ["input", "trial", *_FIRST, *_LEAST, *_GREATEST, *_SUMMED, "qos", "loads"]
-    trials = pd.DataFrame({name: added[name] if name in added else runs[name] for name in columns})
+    trials = compact_table((name, added[name] if name in added else runs[name]) for name in columns)
     if not runs.alone.all():
         trials = _merged(trials)
-    return trials.sort_values(["input", "trial"], ignore_index=True)
+    return rows_of(trials, np.lexsort([trials.trial, trials.input])).reset_index(drop=True)
 
 
 def _thread_times(data: "Dataset", runs: pd.DataFrame) -> dict[str, Any]:
     """A run's own start and end stand in where it has no threads."""
     if not runs.timed.any():
-        return {"all_start_s": runs.start_s, "all_end_s": runs.end_s, "slowest_s": np.nan, "thread_s": np.nan}
+        unknown = pd.Series(np.nan, runs.index)
+        return {
+            "all_start_s": runs.start_s,
+            "all_end_s": runs.end_s,
+            "slowest_s": unknown,
+            "thread_s": unknown,
+        }
     by_run = read_threads(data, runs).groupby(["input", "run"])
     times = {
         "all_start_s": by_run.start_s.max(),
@@ -117,15 +128,18 @@ def outermost(trials: pd.DataFrame, groups: "pd.Series[Any]") -> "pd.Series[bool
     """Whether each trial lies within no other of its input and group. Marks of one name may run at once."""
     if not (is_mark := trials.role == "mark").any():
         return ~is_mark
-    ordered = trials.assign(within=groups, is_mark=is_mark).sort_values(
-        ["start_s", "end_s", "is_mark"], ascending=[True, False, True]
+    order = np.lexsort([is_mark, -trials.end_s, trials.start_s])
+    scopes = pd.factorize(groups.reindex(trials.index))[0]
+    scopes = np.where(scopes < 0, np.nan, scopes * (trials.input.max() + 1) + trials.input)[order]
+    end_s = pd.Series(trials.end_s.to_numpy()[order])
+    names = pd.Series(pd.factorize(trials["name"])[0][order]).replace(-1, np.nan)
+    reach_s = end_s.groupby(scopes).cummax()
+    furthest = names.where(end_s == reach_s).groupby(scopes).ffill()
+    is_inside = np.empty(len(trials), bool)
+    is_inside[order] = (end_s <= reach_s.groupby(scopes).shift()) & (
+        names != furthest.groupby(scopes).shift()
     )
-    alike = ordered.groupby(["input", "within"])
-    reach_s = alike.end_s.cummax()
-    furthest = ordered["name"].astype(object).where(ordered.end_s == reach_s).groupby(alike.ngroup()).ffill()
-    earlier = pd.DataFrame({"reach_s": reach_s, "label": furthest}).groupby(alike.ngroup()).shift()
-    is_inside = ordered.is_mark & (ordered.end_s <= earlier.reach_s) & (ordered["name"] != earlier.label)
-    return ~is_inside.reindex(trials.index)
+    return ~(is_mark & is_inside)
 
 
 def largest_groups(
@@ -137,12 +151,13 @@ def largest_groups(
     """
     notices = []
     if (count := rows.group.nunique()) > _MOST_GROUPS:
-        rows = rows[rows.group.isin(rows.groupby("group")[size].sum().nlargest(_MOST_GROUPS).index)]
+        rows = rows_of(rows, rows.group.isin(rows.groupby("group")[size].sum().nlargest(_MOST_GROUPS).index))
         message = (
             f"Only the {_MOST_GROUPS} largest of {count:,} groups have estimates. The table has them all."
         )
         notices.append(Notice("many-groups", message))
-    groups = [(str(name), own) for name, own in rows.groupby("group", sort=False)]
+    places = rows.groupby("group", sort=False).indices
+    groups = [(str(name), rows_of(rows, np.asarray(places[name]))) for name in rows.group.dropna().unique()]
     if not as_they_come:
         groups.sort(
             key=lambda each: in_number_order(each[0]) if each[1].role.iloc[0] in ("load", "declared") else ""

@@ -1,13 +1,19 @@
 """The cost of one unit of work, such as a token, worked out for each run."""
 
-from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import (
+    distinct,
+    map_alike,
+    rows_of,
+)
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.factors import as_number, header_of, listing, name_among, value_in
+from corewatt.analysis.dataset.labels import run_names
 from corewatt.analysis.dataset.runs import AUXILIARY_ROLES
 from corewatt.analysis.dataset.trials import outermost
 from corewatt.analysis.text import listed
@@ -19,9 +25,13 @@ _OF_LOADS = ["loops", "bytes"]
 
 def count_name(data: Dataset, trials: pd.DataFrame, typed: str) -> str:
     """The count that `--per` means."""
-    counted = [name for own in (*trials.counts, *(each.given.counts for each in data)) for name in own]
+    counted = [
+        name for own in (*distinct(trials.counts), *(each.given.counts for each in data)) for name in own
+    ]
     counted += [name for name in _OF_LOADS if (trials[name] > 0).any()]
-    factors = [name for own in (*trials.factors, *(each.given.empty for each in data)) for name in own]
+    factors = [
+        name for own in (*distinct(trials.factors), *(each.given.empty for each in data)) for name in own
+    ]
     if name := name_among(typed, list(dict.fromkeys([*counted, *factors]))):
         return name
     known = listing(list(dict.fromkeys(counted)))
@@ -38,11 +48,14 @@ def with_units(data: Dataset, costs: pd.DataFrame, name: str) -> pd.DataFrame:
 
     `units_cut` marks a count that goes unused, since a selection or a gap left only a part of its run.
     """
-    own = [_own_count(trial, name) for trial in costs[["counts", "details", *_OF_LOADS]].to_dict("records")]
-    units = pd.Series(own, costs.index, float)
-    from_s, to_s = costs.whole_start_s.copy(), costs.whole_end_s.copy()
-    working = costs[~costs.role.isin(AUXILIARY_ROLES)]
-    for index, rows in working[outermost(working, working.input)].groupby("input").groups.items():
+    own = map_alike(
+        partial(_own_count, name), costs.counts, costs.details, costs[name if name in _OF_LOADS else "loops"]
+    )
+    units, from_s, to_s = own.astype(float), costs.whole_start_s.copy(), costs.whole_end_s.copy()
+    givens = (recording.given for recording in data)
+    told = [position for position, given in enumerate(givens) if given.counts or given.factors or given.empty]
+    working = rows_of(costs, costs.input.isin(told) & ~costs.role.isin(AUXILIARY_ROLES))
+    for index, rows in rows_of(working, outermost(working, working.input)).groupby("input").groups.items():
         recording = data[int(str(index))]
         if (count := _given_count(recording, name, len(rows))) is not None:
             units[rows[0]] = count
@@ -78,17 +91,17 @@ def uncounted(rows: pd.DataFrame, name: str) -> list[Notice]:
     return [
         Notice("no-count", f"--per {name} passes over a run that {why}: {listed(names)}.")
         for why, lacking in reasons.items()
-        if len(names := rows.get("run_name", rows["name"].fillna("unlabelled"))[lacking])
+        if len(names := run_names(rows, lacking))
     ]
 
 
-def _own_count(trial: dict[Hashable, Any], name: str) -> float:
+def _own_count(name: str, counts: dict[str, float], details: dict[str, Any], of_load: float) -> float:
     """What the run itself counted, or else a setting of it, such as the size that a scan varied."""
-    if (count := value_in(trial["counts"], name)) is not None:
+    if (count := value_in(counts, name)) is not None:
         return float(count)
-    if name in _OF_LOADS and trial[name] > 0:
-        return float(trial[name])
-    settings = {**trial["details"].get("parameters", {}), **trial["details"].get("factors", {})}
+    if name in _OF_LOADS and of_load > 0:
+        return float(of_load)
+    settings = {**details.get("parameters", {}), **details.get("factors", {})}
     setting = as_number(str(value_in(settings, name)))
     return setting if setting is not None and 0 <= setting < np.inf else np.nan
 

@@ -8,12 +8,15 @@ import pandas as pd
 from corewatt.analysis.analyses.compare import matching
 from corewatt.analysis.analyses.compare.order import order_findings, throttled_groups
 from corewatt.analysis.analyses.compare.trend import trend_findings
-from corewatt.analysis.analyses.energy import balance, findings
+from corewatt.analysis.analyses.energy import findings
 from corewatt.analysis.analyses.energy.charts import ratio_chart, study_charts
 from corewatt.analysis.analyses.energy.rails import rails_chart
 from corewatt.analysis.analyses.energy.study import Group, Question, Study, read_study
 from corewatt.analysis.analyses.energy.trade_off import trade_off_chart
 from corewatt.analysis.analyses.energy.verdicts import comparison_finding, smallest_shown, spread_of
+from corewatt.analysis.dataset.alike import (
+    distinct,
+)
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.factors import listing, values_meant
 from corewatt.analysis.result import (
@@ -53,7 +56,7 @@ def compare_groups(data: Dataset, question: Question, against: object, pool: boo
     charts = study_charts(study)
     ratios = ratio_chart(study.quantity, study.results, reference.result)
     charts = [*ratios, *charts] if matched_by else [*charts, *ratios]
-    charts += rails_chart(study, balance.unbalanced(study.others, study.group_of_others))
+    charts += rails_chart(study)
     charts += trade_off_chart(study, matched_by)
     answers = list(_answers(study, reference, matched_by, "ratios" if ratios and matched_by else "runs"))
     unclear = [group for group in others if group.verdict(study.quantity.key) == UNCLEAR]
@@ -106,7 +109,9 @@ def _reference(study: Study, against: object) -> Group:
         measured = [group for group in study.groups if study.quantity.key in group.result.estimates]
         # That of `measure --against`, or else the first.
         named = [
-            group for group in measured if all(facts.get("is_reference") for facts in group.runs.details)
+            group
+            for group in measured
+            if all(facts.get("is_reference") for facts in distinct(group.runs.details))
         ]
         return [*named, *measured, *study.groups][0]
     names = pd.Series([each.group for each in study.results], name=study.factors.columns[0], dtype=object)
@@ -142,7 +147,7 @@ def _table(study: Study, keys: list[list[str]]) -> pd.DataFrame:
         {
             "group": group.group,
             "quantity": key,
-            "n": sum(run[key] is not None for run in group.details["runs"]),
+            "n": group.runs_with(key),
             "value": group.estimates[key].value,
             "low": group.estimates[key].low,
             "high": group.estimates[key].high,

@@ -8,8 +8,7 @@ import pandas as pd
 
 from corewatt.analysis.analyses.energy import balance
 from corewatt.analysis.analyses.energy.findings import MOST_TOLD, name_of
-from corewatt.analysis.analyses.energy.study import Group, Study
-from corewatt.analysis.dataset.factors import factor
+from corewatt.analysis.analyses.energy.study import Group, Study, listed_runs
 from corewatt.analysis.result import GroupResult
 from corewatt.analysis.stats.estimate import Repeats
 from corewatt.analysis.text import figures, joined, listed
@@ -27,17 +26,21 @@ def match(study: Study, reference: Group, typed: Sequence[str]) -> list[str]:
     how = "none" if [name.casefold() for name in typed] == ["none"] else "named" if typed else "default"
     for result in study.results:
         result.details["match"] = how
-    names = [] if how == "none" else list(typed) or balance.to_match(study.others, study.group_of_others)
+    names = (
+        []
+        if how == "none"
+        else list(typed) or balance.to_match(study.others, study.group_of_others, study.unbalanced)
+    )
     if not names:
         return []
-    columns = pd.concat([factor(study.costs.data, study.table, name) for name in names], axis=1)
+    columns = study.values_of(names)
     if doubled := [name for name in columns if name in study.factors]:
         raise UsageError(
             f"--match {doubled[0]} is also in --by, so no run would have a counterpart. Leave it out of one."
         )
-    labels = balance.labels_of(columns.where(columns.notna(), "unknown"))
+    labels = balance.labels_of(columns)
     for group in study.groups:
-        _label(group, labels[group.runs.index])
+        _label(study, group, labels[group.runs.index])
         group.result.details["matched_by"] = list(columns)
         if group is not reference:
             ours, theirs = (
@@ -49,13 +52,12 @@ def match(study: Study, reference: Group, typed: Sequence[str]) -> list[str]:
     return list(map(str, columns))
 
 
-def _label(group: Group, labels: "pd.Series[str]") -> None:
+def _label(study: Study, group: Group, labels: "pd.Series[str]") -> None:
     for key, estimate in group.result.estimates.items():
         values = group.runs[key].set_axis(pd.Index(labels)).dropna()
         repeats = replace(estimate.repeats or Repeats(values), values=values, in_rounds=False, matched=True)
         group.result.estimates[key] = replace(estimate, repeats=repeats)
-    for run, label in zip(group.result.details["runs"], labels, strict=True):
-        run["match"] = label
+    group.result.details["runs"] = listed_runs(study, group.runs, group.result.estimates, match=labels)
 
 
 def what_was_matched(study: Study, reference: Group, matched_by: list[str]) -> Iterator[str]:

@@ -26,7 +26,7 @@ _LEAST_DRIFT, _CHANCE = 0.05, 0.02
 
 def order_findings(study: Study, reference: Group) -> Iterator[str]:
     """It also leaves `drift` and `order_confounded` in the groups' details."""
-    runs = balance.counted_runs(study)
+    runs = study.counted_runs
     order = _order(study, runs)
     if order is not None:
         yield from _confounded(study, reference, order)
@@ -38,7 +38,7 @@ def order_findings(study: Study, reference: Group) -> Iterator[str]:
 
 def throttled_groups(study: Study) -> Iterator[str]:
     """It also leaves `throttled_runs` in their details."""
-    runs = balance.counted_runs(study)
+    runs = study.counted_runs
     counts = throttled(study.costs.data, runs).groupby(runs.group).sum()
     groups = [group for group in study.results if counts.get(group.group, 0)]
     for group in groups:

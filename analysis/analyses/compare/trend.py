@@ -23,7 +23,7 @@ def trend_findings(study: Study) -> Iterator[str]:
 
     It also leaves `trend` in the first group's details.
     """
-    runs = balance.counted_runs(study)
+    runs = study.counted_runs
     axes = {name: as_axis(study.factors.loc[runs.index, name]) for name in study.factors.columns}
     along = max(axes, key=lambda name: axes[name].nunique())
     others = (

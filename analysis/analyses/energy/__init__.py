@@ -5,7 +5,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from corewatt.analysis.analyses.energy import balance, findings
+from corewatt.analysis.analyses.energy import findings
 from corewatt.analysis.analyses.energy.background import background_saving
 from corewatt.analysis.analyses.energy.charts import study_charts
 from corewatt.analysis.analyses.energy.findings import cost_sentence
@@ -23,6 +23,7 @@ from corewatt.analysis.analyses.energy.study import (
 from corewatt.analysis.analyses.energy.trade_off import trade_off_chart
 from corewatt.analysis.analyses.energy.verdicts import spread_of
 from corewatt.analysis.dataset import needs
+from corewatt.analysis.dataset.alike import distinct, map_alike
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.labels import (
     WHOLE,
@@ -93,8 +94,7 @@ def energy(
         answers.append(saving[0])
         charts.append(saving[1])
     if by:
-        mix = balance.unbalanced(study.others, study.group_of_others)
-        charts += [*rails_chart(study, mix), *trade_off_chart(study, mix)]
+        charts += [*rails_chart(study), *trade_off_chart(study, study.unbalanced)]
     notes = [*([] if answers else findings.gaps(study)), *_idle_power(study)]
     summary = findings.summary(study) if by else None
     return Result(study.results, _table(study), charts, answers, notes, summary=summary)
@@ -110,7 +110,7 @@ def _table(study: Study) -> pd.DataFrame:
         columns += ["units", *PER_UNIT]
     if len(study.factors.columns):
         columns += [*(rail.energy for rail in RAILS.values() if rail != COMBINED), "counted", "outlier"]
-    table = study.table.reindex(columns=columns).dropna(axis=1, how="all")
+    table = study.table[[name for name in columns if name in study.table and study.table[name].notna().any()]]
     return table.join(study.factors.drop(columns=columns, errors="ignore")).reset_index(drop=True)
 
 
@@ -152,7 +152,7 @@ def _costs(study: Study, chart: str) -> list[Finding]:
     sentences = [cost_sentence(subject(group), group, study.quantity) for group in shown]
     if len(shown) < len(order):
         sentences = [f"Of {len(order):,}, the most: {sentences[0]}", f"The least: {sentences[1]}"]
-    if mix := balance.unbalanced(study.others, study.group_of_others):
+    if mix := study.unbalanced:
         sentences.insert(
             0, f"The groups have unlike mixes of {joined(mix)}, so these figures do not rank them."
         )
@@ -240,12 +240,12 @@ def _charts(study: Study) -> Iterator[Chart]:
 
 def _short_names(study: Study, groups: list[str]) -> dict[str, str]:
     """Without the usual power mode, and without an amount of work that all these groups share."""
-    if len(study.factors.columns):
+    if len(study.factors.columns) or not groups:
         return {}
     trials, is_drawn = study.table, study.table.group.isin(groups)
-    if len(set(map(amounts_of, trials.loads[is_drawn]))) == 1:
+    if len(set(map(amounts_of, distinct(trials.loads[is_drawn])))) == 1:
         trials = trials.assign(
-            **{key: list(map(without_amounts, trials[key], trials.loads)) for key in ("name", "title")}
+            **{key: map_alike(without_amounts, trials[key], trials.loads) for key in ("name", "title")}
         )
     names = group_names(trials, in_unusual_mode)
     return where_distinct(dict(zip(trials.group[is_drawn], names[is_drawn], strict=True)))

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.analyses.energy.study import FEW_VALUES, Study
+from corewatt.analysis.dataset.alike import (
+    map_alike,
+)
 from corewatt.analysis.dataset.factors import as_number
 from corewatt.analysis.dataset.varied import SETTINGS
 
+FEW_VALUES = 30
 _NEARLY_ALL = 0.9
-
-
-def counted_runs(study: Study) -> pd.DataFrame:
-    return pd.concat([group.runs for group in study.groups]).dropna(subset=study.quantity.key)
 
 
 def unbalanced(factors: pd.DataFrame, groups: "pd.Series[str]") -> list[str]:
@@ -48,11 +47,9 @@ def _share_matched(factors: pd.DataFrame, groups: "pd.Series[str]") -> float:
     return float((groups.groupby(labels_of(factors)).transform("nunique") >= min(groups.nunique(), 2)).mean())
 
 
-def to_match(factors: pd.DataFrame, groups: "pd.Series[str]") -> list[str]:
-    """The unbalanced ones, which would bias a comparison, and then any that only sharpens it at no cost in
-    runs.
-    """
-    names = unbalanced(factors, groups)
+def to_match(factors: pd.DataFrame, groups: "pd.Series[str]", uneven: list[str]) -> list[str]:
+    """Those that are `uneven`, and would bias a comparison, then any that sharpens it at no cost in runs."""
+    names = list(uneven)
     for name in sorted(_varied(factors, groups), key=lambda name: factors[name].nunique()):
         if name not in names and _share_matched(factors[[*names, name]], groups) >= _share_matched(
             factors[names], groups
@@ -63,10 +60,12 @@ def to_match(factors: pd.DataFrame, groups: "pd.Series[str]") -> list[str]:
 
 def labels_of(factors: pd.DataFrame) -> "pd.Series[str]":
     """`codec=vp9, size=2`, for each run."""
-    rows = (zip(factors.columns, row, strict=True) for row in factors.to_numpy())
-    return pd.Series(
-        [", ".join(f"{name}={value}" for name, value in row) for row in rows], factors.index, object
-    )
+
+    def label(*values: object) -> str:
+        return ", ".join(f"{name}={value}" for name, value in zip(factors.columns, values, strict=True))
+
+    columns = [column for _, column in factors.items()]
+    return map_alike(label, *columns) if columns else pd.Series("", factors.index, object)
 
 
 def inseparable(factors: pd.DataFrame, groups: "pd.Series[str]", matched: list[str]) -> Iterator[str]:

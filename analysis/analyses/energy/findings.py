@@ -82,7 +82,7 @@ def _cost_cells(group: GroupResult, study: Study) -> dict[str, str]:
     unit = quantity.unit + (f"/{one_of(per)}" if per and quantity.key != "energy_j" else "")
     mean = group.estimates.get(quantity.key)
     return {
-        "runs": str(sum(run.get(quantity.key) is not None for run in group.details["runs"])),
+        "runs": str(group.runs_with(quantity.key)),
         f"typical {unit}": quantity.figure(group.typical(quantity.key)) if mean else "",
         "mean": quantity.figure(mean.value) if mean else "",
         "95% interval": quantity.span(mean) if mean else "",

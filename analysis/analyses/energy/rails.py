@@ -3,6 +3,9 @@
 import pandas as pd
 
 from corewatt.analysis.analyses.energy.study import Group, Study
+from corewatt.analysis.dataset.alike import (
+    rows_of,
+)
 from corewatt.analysis.dataset.power import CPU, DRAM, PACKAGE, PARTS
 from corewatt.analysis.plot import style
 from corewatt.analysis.plot.chart import Chart, runs_note
@@ -19,8 +22,8 @@ _COLOURS: dict[str, Colour] = {
 }
 
 
-def rails_chart(study: Study, unbalanced: list[str]) -> list[Chart]:
-    """None without two rails. `unbalanced` has the factors of which the groups have unlike mixes."""
+def rails_chart(study: Study) -> list[Chart]:
+    """None without two rails."""
     runs = {group.result.group: rails for group in study.groups if len(rails := _by_rail(study, group))}
     means = pd.DataFrame({name: rails.mean() for name, rails in runs.items()}).T
     if len(means.columns) < 2 or not means.sum().any():
@@ -39,7 +42,7 @@ def rails_chart(study: Study, unbalanced: list[str]) -> list[Chart]:
             for rail in means.columns[means.isna().any()]
         ),
     ]
-    if unbalanced:
+    if unbalanced := study.unbalanced:
         notes.append(f"The groups have unlike mixes of {joined(unbalanced)}, so the bars do not rank them.")
     return row_chart(
         "rails", _title(means), quantity.axis, bars, form="stacked", colours=_COLOURS, caption=" ".join(notes)
@@ -48,7 +51,7 @@ def rails_chart(study: Study, unbalanced: list[str]) -> list[Chart]:
 
 def _by_rail(study: Study, group: Group) -> pd.DataFrame:
     """Each rail's joules, for each unit if that is counted, in the runs that have all the group's rails."""
-    runs = group.runs.dropna(subset=study.quantity.key)
+    runs = rows_of(group.runs, group.runs[study.quantity.key].notna())
     # Memory is no part of the usual total, which the bars must add up to.
     rails = [*PARTS, DRAM] if {PACKAGE.title, DRAM.title} & set(study.scopes) else PARTS
     energies = runs.reindex(columns=[rail.energy for rail in rails]).set_axis(

@@ -1,6 +1,7 @@
 """A study: runs in groups, and what each group costs. `energy` and `compare` both start here."""
 
-from collections.abc import Callable, Hashable, Sequence
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Annotated, Any
@@ -8,6 +9,13 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.analyses.energy import balance
+from corewatt.analysis.dataset.alike import (
+    MANY_ROWS,
+    as_objects,
+    map_alike,
+    rows_of,
+)
 from corewatt.analysis.dataset.cost import Costs, read_costs
 from corewatt.analysis.dataset.damage import cut_caveats
 from corewatt.analysis.dataset.dataset import Dataset, Input
@@ -34,7 +42,7 @@ from corewatt.analysis.inputs.names import file_names
 from corewatt.analysis.inputs.opening import without_duplicates
 from corewatt.analysis.option_help import STUDY_OPTIONS
 from corewatt.analysis.quantities import Quantity
-from corewatt.analysis.result import GroupResult
+from corewatt.analysis.result import GroupResult, LazyRecords
 from corewatt.analysis.stats.compare import outlying
 from corewatt.analysis.tables import records
 from corewatt.analysis.text import listed
@@ -42,7 +50,9 @@ from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.paths import expanded
 from corewatt.collector.store.recording import Recording
 
-FEW_VALUES = 30
+_OF_A_RUN = ["run_name", "details", "units", "energy_j", "energy_per_unit_j"]
+#: Columns of the trials that a study has no use for, and would copy with every choice of rows.
+_UNUSED = ["whole_start_s", "whole_end_s", "all_start_s", "all_end_s", "split_s"]
 #: A factor, several joined by commas, or a list of them.
 By = Annotated[str | Sequence[str] | None, STUDY_OPTIONS["by"]]
 Per = Annotated[str | None, STUDY_OPTIONS["per"]]
@@ -72,7 +82,7 @@ class Question:
 @dataclass(frozen=True)
 class Group:
     result: GroupResult
-    #: Its rows of the study's table that count.
+    #: Its rows of the study's table that count, with the columns of `_OF_A_RUN` and of its estimates.
     runs: pd.DataFrame
 
 
@@ -96,6 +106,22 @@ class Study:
             return [self.costs.scope]
         return list(dict.fromkeys(str(power.scope) for power in self.costs.powers))
 
+    @cached_property
+    def unbalanced(self) -> list[str]:
+        """The other factors of which the groups have unlike mixes."""
+        return balance.unbalanced(self.others, self.group_of_others)
+
+    @cached_property
+    def counted_runs(self) -> pd.DataFrame:
+        """Those of the groups that have the quantity, group by group."""
+        labels = [group.runs.index[group.runs[self.quantity.key].notna()] for group in self.groups]
+        return rows_of(self.table, self.table.index.get_indexer(pd.Index(np.concatenate(labels))))
+
+    def values_of(self, names: Sequence[str]) -> pd.DataFrame:
+        """A column for each of those factors, for every row of the table. A missing value is `unknown`."""
+        columns = pd.concat([factor(self.costs.data, self.table, name) for name in names], axis=1)
+        return columns.where(columns.notna(), "unknown")
+
     @property
     def group_of_others(self) -> "pd.Series[str]":
         """The group of each row of `others`."""
@@ -114,7 +140,7 @@ def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[S
     data, table = costs.data, _named(costs)
     if question.by:
         factors, names, left_out = by_factors(data, table, question.by)
-        table = table.loc[names.index].assign(group=names)
+        table = rows_of(table, names.index.to_numpy()).assign(group=names)
         notices += left_out
     else:
         factors, table = table[[]], table.assign(group=group_names(table))
@@ -123,18 +149,23 @@ def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[S
         # Where nothing is compared or pooled, a damaged run still shows what its input holds.
         table["counted"] &= table.damage == ""
     quantity = leading_quantity(costs.per, table)
-    counted = table[table.counted].dropna(subset=quantity.key)
+    counted = rows_of(table, table.counted & table[quantity.key].notna())
     besides = [*factors.columns, costs.per or ""]
     others = other_factors(data, counted, besides) if question.by and len(counted) else counted[[]]
     alike = counted.groupby([counted.group, *(others[name] for name in with_few_values(others))]).ngroup()
     table["outlier"] = outlying(counted[quantity.key], alike).reindex(table.index, fill_value=False)
     table["usual"] = counted[quantity.key].groupby(alike).transform("median")
-    chosen, too_many = largest_groups(table, "energy_j", as_they_come=bool(question.by))
+    chosen, too_many = largest_groups(
+        table[["group", "role", "energy_j"]], "energy_j", as_they_come=bool(question.by)
+    )
     study = Study(costs, table, factors, [], quantity, others)
     notices += [*too_many, *costs.caveats(table), *cut_caveats(data)]
     if len(study.scopes) > 1:
         notices.append(Notice("mixed-inputs", f"The inputs mix kinds of power: {', '.join(study.scopes)}."))
-    study.groups.extend(_group(study, name, rows, pool) for name, rows in chosen)
+    study.groups.extend(
+        _group(study, name, rows_of(table, table.index.get_indexer(rows.index)), pool)
+        for name, rows in chosen
+    )
     if question.by:
         notices += between_machines(data[index] for index in table.input.unique())
     for result in study.results:
@@ -166,7 +197,7 @@ def _costs(data: Dataset, question: Question, notices: list[Notice]) -> Costs | 
 
 def with_few_values(factors: pd.DataFrame) -> list[str]:
     """Those by which runs are alike. One of many values, such as a random prompt, would leave no two so."""
-    return [name for name in factors.columns if factors[name].nunique() <= FEW_VALUES]
+    return [name for name in factors.columns if factors[name].nunique() <= balance.FEW_VALUES]
 
 
 def leading_quantity(count: str | None, runs: pd.DataFrame) -> Quantity:
@@ -177,24 +208,28 @@ def leading_quantity(count: str | None, runs: pd.DataFrame) -> Quantity:
 
 
 def _named(costs: Costs) -> pd.DataFrame:
-    table = costs.table[~costs.table.role.isin(AUXILIARY_ROLES)].reset_index(drop=True)
+    table = rows_of(
+        costs.table.drop(columns=_UNUSED, errors="ignore"), ~costs.table.role.isin(AUXILIARY_ROLES)
+    ).reset_index(drop=True)
     several = len(costs.data) > 1
-    table["recording"] = np.array(file_names(costs.data), object)[table.input]
-    is_log, log_names = (
-        table.role.isin([LOG, ROW]).to_numpy(),
-        table.recording.to_numpy() if several else WHOLE,
+    table["recording"] = pd.Index(file_names(costs.data))[table.input]
+    files = as_objects(table.recording)
+    is_log = table.role.isin([LOG, ROW])
+    names = {
+        key: as_objects(table[key]).mask(is_log, files if several else WHOLE) for key in ("label", "name")
+    }
+    places = map_alike(lambda details: details.get("place"), table.details)
+
+    def within(file: str, name: str, start_s: float, place: str | None) -> str:
+        text = place or f"{name} at {start_s:,.1f} s"
+        # Hundreds of marks may begin in one tenth of a second.
+        return sys.intern(f"{file}, {text}" if several else text)
+
+    told = pd.Series(
+        list(map(within, files, names["name"].fillna("a run"), table.start_s, places)), dtype=object
     )
-    for key in ("label", "name"):
-        table[key] = pd.Series(np.where(is_log, log_names, table[key].to_numpy(object)), dtype=object)
-    starts = [
-        details.get("place") or f"{name} at {start_s:,.1f} s"
-        for name, start_s, details in zip(
-            table["name"].fillna("a run"), table.start_s, table.details, strict=True
-        )
-    ]
-    within = pd.Series(starts, table.index, object)
-    within = table.recording + ", " + within if several else within
-    return table.assign(run_name=within.where(table.input.duplicated(keep=False), table.recording))
+    run_names = told.where(table.input.duplicated(keep=False), files)
+    return table.assign(**names, run_name=run_names)
 
 
 def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
@@ -205,7 +240,7 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         warnings.append(Notice("unfinished-runs", message))
     first_row, damaged = rows.index[0], int((rows.damage != "").sum())
     label, kernel = str(rows.label.iloc[0]), next(iter(rows.kernel.dropna()), None)
-    rows = rows[rows.counted]
+    rows = rows_of(rows, rows.counted)
     estimates = study.costs.estimates(rows)
     details = {
         "label": label,
@@ -225,12 +260,23 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
     if len(study.factors.columns):
         details["factors"] = study.factors.loc[first_row].to_dict()
         details["outliers"] = rows.run_name[rows.outlier].tolist()
-        keys = [*estimates, *(["units"] if study.costs.per else [])]
-        details["runs"] = records(rows[["run_name", *keys]].set_axis(["run", *keys], axis=1))
+        details["runs"] = listed_runs(study, rows, estimates)
         told = spoken(name, list(study.factors.columns))
         warnings += unlike_runs(told, study.costs.data, rows, pool)
         warnings += _outliers(told, rows, study.quantity)
-    return Group(GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details), rows)
+    return Group(
+        GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details),
+        rows[rows.columns.intersection([*_OF_A_RUN, *estimates])],
+    )
+
+
+def listed_runs(
+    study: Study, rows: pd.DataFrame, keys: Iterable[str], **more: Any
+) -> Sequence[dict[str, object]]:
+    """A group's `details["runs"]`: each run's name, its value of each of `keys`, its count, and `more`."""
+    keys = [*keys, *(["units"] if study.costs.per else [])]
+    table = rows[["run_name", *keys]].set_axis(["run", *keys], axis=1).assign(**more)
+    return records(table) if len(table) < MANY_ROWS else LazyRecords(table)
 
 
 def _outliers(name: str, rows: pd.DataFrame, quantity: Quantity) -> list[Notice]:

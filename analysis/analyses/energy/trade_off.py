@@ -9,7 +9,7 @@ import pandas as pd
 
 from corewatt.analysis.analyses.energy import balance
 from corewatt.analysis.analyses.energy.study import Study
-from corewatt.analysis.dataset.factors import factor, spoken
+from corewatt.analysis.dataset.factors import spoken
 from corewatt.analysis.plot import style
 from corewatt.analysis.plot.chart import Chart, runs_note
 from corewatt.analysis.plot.lines import Scale
@@ -67,12 +67,9 @@ def _columns(study: Study) -> list[str]:
 
 def _runs(study: Study, matched_by: Sequence[str]) -> pd.DataFrame:
     """Those with both costs, which are for each unit of work where that is counted."""
-    runs = balance.counted_runs(study)
+    runs = study.counted_runs
     time = runs.seconds if study.quantity.key == "energy_j" else 1 / runs.units_per_s
-    match = runs["round"]
-    if matched_by:
-        factors = pd.concat([factor(study.costs.data, runs, name) for name in matched_by], axis=1)
-        match = balance.labels_of(factors)
+    match = balance.labels_of(study.values_of(matched_by)).loc[runs.index] if matched_by else runs["round"]
     costs = runs[["group"]].assign(energy=runs[study.quantity.key], time=time, match=match)
     return costs.dropna(subset=_COSTS)
 
