@@ -54,7 +54,7 @@ def rows_of(table: pd.DataFrame, rows: "Integers | Flags | pd.Series[bool]") -> 
     if len(positions) and (np.diff(positions) == 1).all():
         return table.iloc[positions[0] : positions[-1] + 1].copy(deep=False)
     if len(positions) < MANY_ROWS:
-        return table.iloc[positions]
+        return table.take(positions)
     index = table.index[positions]
     columns = {
         name: (column.iloc[: len(index)] if _is_constant(column) else column.iloc[positions]).set_axis(index)
@@ -65,7 +65,9 @@ def rows_of(table: pd.DataFrame, rows: "Integers | Flags | pd.Series[bool]") -> 
 
 def compact_table(columns: NamedColumns) -> pd.DataFrame:
     """A table of the named columns. A long one that has one value throughout, such as NaN, holds it once."""
-    return pd.DataFrame({name: _compact(column) for name, column in columns}, copy=False)
+    compacted = {name: _compact(column) for name, column in columns}
+    # A copy gathers like columns into one block, from which rows are chosen much faster.
+    return pd.DataFrame(compacted, copy=all(len(column) < MANY_ROWS for column in compacted.values()))
 
 
 def _compact(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -36,16 +36,16 @@ class Fit:
         self.formula, self.data = formula, data
         if model is not None:
             self.model = model.fit(method="qr")
-        design, fitted = self.model.model.exog, self.model.params.to_numpy()
+        design, fitted = self._solved.model.exog, np.asarray(self._solved.params)
         reach = np.abs(fitted) * np.abs(design).max(axis=0)
         #: A flat line has a slope of 0, and not of 4e-15.
         self.coefficients: Floats = np.where(reach > _ROUNDING * reach.max(), fitted, 0.0)
-        self.residuals: Floats = self.model.resid.to_numpy()
+        self.residuals: Floats = np.asarray(self._solved.resid)
         self.n = len(self.residuals)
         self._is_exact = np.abs(self.residuals).max() <= _ROUNDING * reach.max()
         self._sandwich: Sandwich | None = None
         self.independent: str | None = None
-        if units is None and self.model.df_resid > 0:
+        if units is None and self._solved.df_resid > 0:
             self.independent = "observations"
         elif chosen := Sandwich.first_of(design, self.residuals, units or {}):
             self.independent, self._sandwich = chosen
@@ -54,6 +54,11 @@ class Fit:
     def model(self) -> Any:
         """statsmodels' results. Its own errors take every row for independent."""
         return unfitted(self.formula, self.data).fit(method="qr")
+
+    @cached_property
+    def _solved(self) -> Any:
+        """The results that the estimates come from."""
+        return self.model
 
     @property
     def variables(self) -> list[str]:
@@ -74,7 +79,7 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         """A parsed formula cannot be pickled, so the model is fitted again when it is next asked for."""
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        return {name: value for name, value in vars(self).items() if name not in ("model", "_solved")}
 
     @property
     def unit_count(self) -> int:
@@ -83,7 +88,7 @@ class Fit:
     @property
     def r2(self) -> float | None:
         """None where the response does not vary."""
-        return float(self.model.rsquared) if np.ptp(self.model.model.endog) > 0 else None
+        return float(self._solved.rsquared) if np.ptp(self._solved.model.endog) > 0 else None
 
     def estimates(self, units: Mapping[str, str]) -> dict[str, Estimate]:
         """The coefficients, in order, under the given names and with their units of measure."""
@@ -101,14 +106,14 @@ class Fit:
         if self._sandwich:
             se, df = self._sandwich.error(row)
         else:
-            se, df = math.sqrt(max(row @ self._covariance @ row, 0)), self.model.df_resid
+            se, df = math.sqrt(max(row @ self._covariance @ row, 0)), self._solved.df_resid
         return Estimate(
             value, unit=unit, se=0 if self._is_exact else se, df=df, basis=basis_of(self.independent)
         )
 
     @cached_property
     def _covariance(self) -> Floats:
-        return np.asarray(self.model.cov_params())
+        return np.asarray(self._solved.cov_params())
 
     def band(self, x: ArrayLike) -> pd.DataFrame:
         """For a polynomial: columns `x`, `value`, `low` and `high`. The bounds are NaN with no interval."""
@@ -139,10 +144,25 @@ def names_in(formula: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if not keyword.iskeyword(name) and name not in _CONTRASTS]
 
 
+class _Polynomial(Fit):
+    """Its formula is read only if `model` is asked for, since that takes several times as long as the fit."""
+
+    def __init__(self, data: pd.DataFrame, y: str, x: str, degree: int, units: Units | None) -> None:
+        self._y, self._x, self._degree = y, x, degree
+        terms = [x, *(f"I({x} ** {power})" for power in range(2, degree + 1))]
+        super().__init__(f"{y} ~ {' + '.join(terms)}", data, units)
+
+    @cached_property
+    def _solved(self) -> Any:
+        from statsmodels.regression.linear_model import OLS
+
+        y, x = (self.data[name].to_numpy(float) for name in (self._y, self._x))
+        return OLS(y, np.vander(x, self._degree + 1, increasing=True), missing="drop").fit(method="qr")
+
+
 def polynomial(data: pd.DataFrame, y: str, x: str, degree: int = 1, units: Units | None = None) -> Fit:
     """Column `y` against column `x`, which must hold more than `degree` distinct values."""
-    terms = [x, *(f"I({x} ** {power})" for power in range(2, degree + 1))]
-    return Fit(f"{y} ~ {' + '.join(terms)}", data, units)
+    return _Polynomial(data, y, x, degree, units)
 
 
 def robust_polynomial(x: ArrayLike, y: ArrayLike, degree: int) -> Floats:

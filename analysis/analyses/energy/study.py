@@ -264,10 +264,8 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         told = spoken(name, list(study.factors.columns))
         warnings += unlike_runs(told, study.costs.data, rows, pool)
         warnings += _outliers(told, rows, study.quantity)
-    return Group(
-        GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details),
-        rows[rows.columns.intersection([*_OF_A_RUN, *estimates])],
-    )
+    result = GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details)
+    return Group(result, rows[[key for key in rows if key in _OF_A_RUN or key in estimates]])
 
 
 def listed_runs(

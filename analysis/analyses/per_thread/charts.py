@@ -56,9 +56,8 @@ def _chart(column: str, sections: list[Section], table: pd.DataFrame, residual: 
     series = []
     for section in sections:
         own = table[table.section == section.name]
-        line = section.fits[column].band(
-            np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20)
-        )
+        counts = np.linspace(section.rows.threads.min(), section.rows.threads.max(), 20)
+        line = None if residual else section.fits[column].band(counts)
         colour, marker = look[section.series]
         notes = [
             f"{each.kind}: +{slopes[each.name]} {unit}"
@@ -73,7 +72,7 @@ def _chart(column: str, sections: list[Section], table: pd.DataFrame, residual: 
                 style.kind_colour(section.kind) if alone else colour,
                 marker,
                 intervals=own[["low", "high"]] / size,
-                fitted=None if residual else (line / size).assign(x=line.x),
+                fitted=None if line is None else (line / size).assign(x=line.x),
                 joined=":" if residual else "none",
                 counted=True,
                 # Five names with their notes would not fit beside one plot.
