@@ -126,7 +126,9 @@ def spare_the_cpu() -> None:
     """Switch off work that a report does not need. Call it before numpy is imported."""
     # The fits are small, and OpenBLAS's idle threads would spin on the cores that draw.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Python would search every library's objects for garbage as it exits: a tenth of a short report's time.
+    # Python would search all the libraries' objects for garbage again and again, and once more as it exits.
+    # That took a tenth of a report's time, and saved no memory.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
