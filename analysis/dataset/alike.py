@@ -45,7 +45,7 @@ def map_alike(function: Callable[..., Any], *columns: "pd.Series[Any]") -> "pd.S
 
 def as_objects(texts: "pd.Series[Any]") -> "pd.Series[Any]":
     """`astype(object)`, without a new string for each row."""
-    return texts if texts.dtype == object else map_alike(lambda text: text, texts).rename(texts.name)
+    return texts if texts.dtype == object else map_alike(lambda text: text, texts)
 
 
 def rows_of(table: pd.DataFrame, rows: "Integers | Flags | pd.Series[bool]") -> pd.DataFrame:

@@ -158,9 +158,10 @@ def by_factors(
     is_lacking = factors.isna().any(axis=1)
     # A mark within a run of its own group is a part of that run, and no repeat of it.
     names = names[outermost(rows_of(trials, ~is_lacking), names)]
-    # Nor is anything amiss with a command that merely holds the marks that have the factors.
+    # Nor is anything amiss with a command that holds marks with the factors, or a load within such a mark.
     if is_lacking.any():
         is_lacking &= outermost(trials, trials.input) & ~_holds(trials, known.index)
+        is_lacking &= ~_within_marks(trials, known.index)
     lacking = trials[is_lacking]
     notices = []
     if len(lacking):
@@ -179,6 +180,15 @@ def _holds(trials: pd.DataFrame, others: pd.Index) -> "pd.Series[bool]":
         ordered, starts.assign(next_s=starts.start_s), on="start_s", by="input", direction="forward"
     ).set_axis(ordered.index)
     return (following.next_s < following.end_s).reindex(trials.index)
+
+
+def _within_marks(trials: pd.DataFrame, others: pd.Index) -> "pd.Series[bool]":
+    """Whether each lies within one of the other trials that is a mark."""
+    marks = trials.loc[others].query("role == 'mark'").sort_values("start_s")
+    marks = marks[["input", "start_s"]].assign(reach_s=marks.groupby("input").end_s.cummax())
+    ordered = trials[["input", "start_s", "end_s"]].sort_values("start_s")
+    around = pd.merge_asof(ordered, marks, on="start_s", by="input").set_axis(ordered.index)
+    return (around.end_s <= around.reach_s).reindex(trials.index)
 
 
 def unlike_runs(name: str, data: Dataset, rows: pd.DataFrame, pool: bool) -> list[Notice]:

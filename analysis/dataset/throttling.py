@@ -111,7 +111,10 @@ def read_units(recording: Input, samples: Columns) -> list[Unit]:
     if kinds := list(recording.kinds.values()):
         name, freq_mhz, load_pct = f"the {kinds[0]} cores", samples["freq_mhz"], samples["busy_pct"]
     else:
-        name, (freq_mhz, load_pct) = "the CPU", _without_clusters(recording, pd.Index(samples["sample"]))
+        name, (freq_mhz, load_pct) = (
+            "the CPU",
+            _without_clusters(recording, pd.Index(samples["sample"], dtype=int)),
+        )
     cores = [freq_mhz, load_pct, samples["cpu_power_mw"]]
     gpu = [samples[column] for column in ("gpu_freq_mhz", "gpu_active_pct", "gpu_power_mw")]
     gpu_busy = (gpu[0] > 0) & (gpu[1] >= BUSY_PCT) & ~(gpu[2] < GPU_BUSY_MW)
@@ -127,7 +130,7 @@ def _without_clusters(recording: Input, numbers: "pd.Index[int]") -> tuple[Float
     awake_pct = wide.by_core(recording, "active_pct", numbers)
     one_for_each_core = awake_pct.loc[:, awake_pct.columns.isin(wide.cpu_for_each_core(recording).values())]
     busy_pct = wide.busy_pct(recording, one_for_each_core)
-    return reported.cpu_freq_mhz.reindex(numbers).to_numpy(float), busy_pct.to_numpy(float)
+    return np.asarray(reported.cpu_freq_mhz.reindex(numbers), float), np.asarray(busy_pct, float)
 
 
 def search(unit: Unit, rows: Integers) -> list[Stretch]:

@@ -23,6 +23,7 @@ from corewatt.analysis.dataset.running import ONE_CORE_PCT, THROUGHOUT_PCT, in_w
 from corewatt.analysis.dataset.runs import AUXILIARY_ROLES
 from corewatt.analysis.dataset.selection import Where, meeting
 from corewatt.analysis.dataset.tabled import is_tabled, tabled_costs
+from corewatt.analysis.inputs.measured_runs import SIMULATED
 from corewatt.analysis.inputs.names import file_names
 from corewatt.analysis.inputs.opening import Inputs, without_duplicates
 from corewatt.analysis.inputs.sidecars import Sidecar
@@ -72,7 +73,8 @@ def table(
         corewatt.table("quick.cw", rows="clusters", where={"kind": "P", "busy": True})
 
     Every factor and count is a column, and `where` takes any column. What is known to be wrong is NaN, and
-    warm-ups are left out. `busy` and `steady` mark the rows that corewatt's own fits use.
+    warm-ups are left out. `busy` and `steady` mark the rows that corewatt's own fits use. Simulated
+    inputs add the column `simulated`, so that an analysis of this table is labelled as they are.
     """
     data = Dataset.of(inputs, sidecar=sidecar, columns=columns)
     if not data:
@@ -84,6 +86,8 @@ def tidy_table(data: Dataset, rows: Rows) -> pd.DataFrame:
     if rows not in ROWS:
         raise UsageError(f"The rows are {', '.join(ROWS)}, not {rows!r}.")
     frame = _runs(data) if rows == "runs" else _within_samples(data, rows)
+    if (is_simulated := np.array([recording.simulated for recording in data])).any():
+        frame[SIMULATED] = is_simulated[frame.input]
     frame["input"] = pd.Series(np.array(file_names(data), object)[frame.input], frame.index, object)
     # A column that nothing reported is left out. The others have plain types, as statsmodels needs.
     kept = [name for name in frame.columns if name == "input" or frame[name].notna().any()]

@@ -25,6 +25,8 @@ from corewatt.collector.store.tables import MemoryTables
 
 #: The source of such a recording, and the role of its runs.
 TABLE, ROW = "table", "row"
+#: The column by which `corewatt.table` marks rows that are no measurement.
+SIMULATED = "simulated"
 _FEWEST_READINGS, _ROWS_TRIED = 5, 100
 #: A meter's clock keeps this share of its steps within that share of the usual one.
 _EVEN_STEPS, _UNEVEN_SHARE = 0.8, 0.15
@@ -84,7 +86,10 @@ def _rises_evenly(texts: list[str]) -> bool:
 def read_runs(table: Table, path: Path, notices: list[Notice]) -> Recording:
     """A run for each row."""
     rows = row_details(table, table.header, notices)
-    return in_memory(path, TABLE, [{"role": ROW, "end_s": 0.0, "details": details} for details in rows])
+    recording = in_memory(path, TABLE, [{"role": ROW, "end_s": 0.0, "details": details} for details in rows])
+    flags = sheets.columns_of(table).get(SIMULATED, ())
+    recording.manifest.simulated = any(cell.text.casefold() == "true" for cell in flags)
+    return recording
 
 
 def row_details(table: Table, headings: Sequence[str], notices: list[Notice]) -> list[str]:

@@ -196,3 +196,17 @@ def test_by_chip_gives_each_machines_own_result_in_one_figure(chips, name):
     assert [group.values for group in of_the_second] == [group.values for group in alone.results]
     assert set(both.chart().table.iloc[:, 0]) == {"M1", "M1 Pro"}
     assert both.chart().simulated
+
+
+def test_a_table_of_simulated_runs_is_still_labelled_when_it_is_fitted(chips, tmp_path):
+    runs = corewatt.table(chips[0]).assign(joules=lambda runs: runs.energy_j)
+    runs.to_csv(tmp_path / "runs.csv", index=False)
+    for table in (runs, tmp_path / "runs.csv"):
+        assert "SIMULATED" in repr(analyze.fit(table, formula="joules ~ seconds"))
+    assert not analyze.fit(runs.drop(columns="simulated"), formula="joules ~ seconds").simulated
+
+
+def test_a_mean_is_not_called_a_poor_fit():
+    result = analyze.fit(pd.DataFrame({"energy_j": [4.0, 5.0, 9.0]}), formula="energy_j ~ 1")
+    assert result["all"].values["Intercept"] == pytest.approx(6)
+    assert not any("poor" in sentence or "explains" in sentence for sentence in result.findings)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from corewatt import analyze
 from corewatt.analysis.dataset.cost import read_costs
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.collector.model.errors import Notice
@@ -96,3 +97,12 @@ def test_an_uncertain_baseline_widens_net_energy_even_when_repeats_agree():
     means = energy.estimates(energy.table)
     gross_width, net_width = (means[key].high - means[key].low for key in ("energy_j", "net_energy_j"))
     assert net_width > 0.1 > 10 * gross_width
+
+
+def test_a_load_within_a_mark_that_has_the_factor_is_not_said_to_be_left_out():
+    mark = {"start_s": 0.9, "end_s": 5, "role": "mark", "details": '{"factors": {"items": 100}}'}
+    within, apart = {"start_s": 1, "end_s": 3}, {"start_s": 6, "end_s": 8}
+    for loads, warned in [([within], False), ([within, apart], True)]:
+        recording = planted(**square_waves((1, 3), (6, 8)) | {"runs": runs(mark, *loads)})
+        codes = [warning.code for warning in analyze.energy(recording, by="items").warnings]
+        assert ("no-such-factor" in codes) == warned

@@ -87,7 +87,11 @@ def _effect(formula: Formula, fit: Fit, term: str, estimate: Estimate) -> str:
 
 
 def _basis(chosen: Chosen, fit: Fit) -> str:
-    explained = "" if fit.r2 is None else f"It explains {percent(max(fit.r2, 0))} of the variation, and rests"
+    explained = (
+        ""
+        if fit.r2 is None or _is_a_mean(fit)
+        else f"It explains {percent(max(fit.r2, 0))} of the variation, and rests"
+    )
     which = f" that {joined(chosen.filters)}" if chosen.filters else ""
     rows = f"{explained or 'It rests'} on the {fit.n:,} {spoken(chosen.rows)}{which}."
     if fit.independent is None:
@@ -99,7 +103,14 @@ def _basis(chosen: Chosen, fit: Fit) -> str:
     )
 
 
+def _is_a_mean(fit: Fit) -> bool:
+    """As `seconds ~ 1` is, which sets out to explain nothing."""
+    return list(fit.model.params.index) == ["Intercept"]
+
+
 def _poor(fit: Fit) -> Iterator[str]:
+    if _is_a_mean(fit):
+        return
     predicted = fit.model.fittedvalues.to_numpy()
     if fit.r2 is not None and fit.r2 < _POOR_R2:
         yield "The fit is poor: most of the variation comes from something that the formula lacks."
