@@ -209,7 +209,7 @@ class _Trace:
         self._file.write(b"".join(moulds) % tuple(varints.ravel().tolist()))
 
     def _nanoseconds(self, moments_s: ArrayLike) -> NDArray[np.int64]:
-        return np.round((np.asarray(moments_s, float) - self.zero_s) * 1e9).astype(np.int64)
+        return np.asarray(np.round((np.asarray(moments_s, float) - self.zero_s) * 1e9), np.int64)
 
     def counter(
         self,

@@ -221,7 +221,9 @@ class Recording:
 
     def _count(self, table: str, column: str | None) -> int:
         _schema(table, None)  # Refuses an unknown table.
-        if column is None and self._selection(table)[1] is None:
+        # Only reading shows damage in a file that has no checksum.
+        is_sound = self._tables.folder is None or bool(self.manifest.checksums)
+        if is_sound and column is None and self._selection(table)[1] is None:
             with self._reading(table):
                 return self._tables.row_count(table)
         batches = self.batches(table, [column or next(iter(fields_of(table)))])

@@ -145,8 +145,8 @@ def test_a_sweep_does_not_replace_a_file_that_its_plan_reads(cli, run, tmp_path)
     ids=" ".join,
 )
 def test_an_output_in_a_loop_of_links_is_named_as_such(cli, run, tmp_path, command):
-    (tmp_path / "loop.csv").symlink_to("loop.csv")
-    for output in ("loop.csv", "loop.csv/inside.csv"):
+    (tmp_path / "loop").symlink_to("loop")
+    for output in ("loop", "loop/inside.csv"):
         assert "loop of symbolic links" in cli(*command, output, status=1).stderr
 
 
