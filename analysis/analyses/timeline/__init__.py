@@ -162,7 +162,7 @@ def _machine_totals(recording: Input, reported: pd.DataFrame, elapsed_s: "pd.Ser
     if power.problem and power.problem.code != "no-power":
         machine.warnings.append(power.problem)
     for rail in (each for each in POWER_COLOURS if each in power.rails):
-        summed = total(power.rails[rail], elapsed_s.to_numpy(float))
+        summed = total(power.rails[rail], np.asarray(elapsed_s, np.float64))
         machine.estimates |= {
             f"mean_{rail.column}": Estimate(summed.mean_mw, unit="mW"),
             rail.energy: Estimate(summed.energy_j, unit="J"),
