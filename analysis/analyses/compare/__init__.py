@@ -11,7 +11,7 @@ from corewatt.analysis.analyses.compare import together
 from corewatt.analysis.analyses.compare.charts import charts, together_charts
 from corewatt.analysis.analyses.compare.contrasts import Cell, contrast
 from corewatt.analysis.analyses.compare.groups import compare_groups
-from corewatt.analysis.analyses.compare.sentences import contrast_findings, contrast_notes
+from corewatt.analysis.analyses.compare.sentences import contrast_findings, contrast_notes, range_of_wholes
 from corewatt.analysis.analyses.energy.study import By, EnergyColumn, GivenIdle, Per, Question, RailName
 from corewatt.analysis.analyses.throttling import held_back
 from corewatt.analysis.dataset import needs
@@ -126,6 +126,8 @@ def _unfinished(data: Dataset) -> list[GroupResult]:
     """Each input's workloads that have a run which failed or was interrupted."""
     found = []
     for recording, side in zip(data, input_names(data), strict=True):
+        if recording.is_plain_log:
+            continue
         for name, own in timed_work(recording.alone.runs).groupby("name", sort=False):
             if not own.finished.all():
                 found.append(GroupResult(f"{side}: {name}", len(own), details=failure_details(~own.finished)))
@@ -185,7 +187,12 @@ def _side_by_side(data: Dataset, against: object) -> Result:
         )
     groups[0] = replace(groups[0], warnings=[*groups[0].warnings, *notices])
     short = shortened(data)
-    answers = [*contrast_findings(cells, short), *limited.answers, *together.findings(pairs)]
+    answers = [
+        *contrast_findings(cells, short),
+        *range_of_wholes(cells, short),
+        *limited.answers,
+        *together.findings(pairs),
+    ]
     notes = [*contrast_notes(cells), *limited.notes]
     table = _table(cells) if cells else Result(groups).estimates.drop(columns="r2")
     figures = [*charts(cells, short), *together_charts(pairs, conditions)]
@@ -217,7 +224,8 @@ def _caveats(conditions: Sequence[Condition], cells: Sequence[Cell]) -> list[Not
     ran = {
         name
         for condition in conditions
-        for name in condition.trials.workload[condition.trials.role != "detected"].dropna()
+        if len(condition.trials)
+        for name in condition.trials.workload.dropna()
     }
     if ran & compared and (alone := sorted(ran - compared)):
         message = (
