@@ -18,6 +18,7 @@ from corewatt.analysis.stats.stretches import (
     Integers,
     covered,
     stretch_means,
+    stretch_medians,
     stretch_sums,
 )
 from corewatt.analysis.text import watts
@@ -135,7 +136,7 @@ def _lowest_level(
         return lowest, False
     first = level_starts(np.log(readings + _FLOOR_MW)[:, None])
     stop = np.append(first[1:], len(known))
-    levels = np.array([np.median(readings[start:end]) for start, end in zip(first, stop, strict=True)])
+    levels = stretch_medians(readings, first, stop)
     lasting = (stop - first >= _FEWEST_SAMPLES) & (np.add.reduceat(elapsed_s[known], first) >= _SHORTEST_S)
     mostly_possible = 2 * np.add.reduceat(possible[known].astype(int), first) > stop - first
     if not (lasting & mostly_possible).any():

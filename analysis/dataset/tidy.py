@@ -165,7 +165,9 @@ def _with_factors(
     given = pd.DataFrame(
         [{named[name]: value for name, value in factors.items()} for factors in told], dtype=object
     )
-    columns = {name: _as_numbers_if_all_are(given[name]).iloc[places].set_axis(frame.index) for name in given}
+    columns = {
+        name: _as_numbers_if_all_are(given[name]).iloc[places].set_axis(frame.index) for name in given.columns
+    }
     return frame.assign(
         **{name: values.where(values.notna(), frame.get(name, np.nan)) for name, values in columns.items()}
     )

@@ -85,7 +85,8 @@ def dipped(values: Floats, least_share: float) -> bool:
     """Whether two or more samples in a row lay that far under an earlier level."""
     if values.min() >= (1 - least_share) * values.max():
         return False
-    level = _running_median(values, 1)
+    middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    level = np.hstack([_end_value(values[0], middle), middle, _end_value(values[-1], middle[::-1])])
     return bool((level < (1 - least_share) * np.maximum.accumulate(level)).any())
 
 
@@ -94,9 +95,13 @@ def _running_median(values: Floats, reach: int) -> Floats:
     level = pd.Series(values).rolling(2 * reach + 1, center=True).median().to_numpy(copy=True)
     for inward, smooth in [(values, level), (values[::-1], level[::-1])]:
         smooth[:reach] = pd.Series(inward[: 2 * reach]).expanding().median().to_numpy()[::2]
-        # Tukey's rule: an end value stands only as far as its neighbours' trend leads to it.
-        smooth[0] = sorted([inward[0], smooth[1], 3 * smooth[1] - 2 * smooth[2]])[1]
+        smooth[0] = _end_value(inward[0], smooth[1:])
     return level
+
+
+def _end_value(value: float, inward: Floats) -> float:
+    """Tukey's rule: an end value stands only as far as the trend of the medians beside it leads to it."""
+    return float(sorted([value, inward[0], 3 * inward[0] - 2 * inward[1]])[1])
 
 
 def _last_level(values: Floats) -> float:

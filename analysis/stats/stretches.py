@@ -47,6 +47,12 @@ def stretch_means(values: ArrayLike, first: ArrayLike, stop: ArrayLike) -> Float
     return stretch_sums(values, first, stop) / np.where(known > 0, known, np.nan)
 
 
+def stretch_medians(values: Floats, first: Integers, stop: Integers) -> Floats:
+    """The median of each stretch. They must follow one another, and cover all the values."""
+    ordered = values[np.lexsort([values, np.repeat(np.arange(len(first)), stop - first)])]
+    return (ordered[(first + stop - 1) // 2] + ordered[(first + stop) // 2]) / 2
+
+
 def stretch_members(first: ArrayLike, stop: ArrayLike) -> tuple[Integers, Integers]:
     """For every sample of every stretch: the stretch's position, and the sample's."""
     firsts = np.asarray(first, dtype=int)
