@@ -50,7 +50,7 @@ def stretch_means(values: ArrayLike, first: ArrayLike, stop: ArrayLike) -> Float
 def stretch_medians(values: Floats, first: Integers, stop: Integers) -> Floats:
     """The median of each stretch. They must follow one another, and cover all the values."""
     ordered = values[np.lexsort([values, np.repeat(np.arange(len(first)), stop - first)])]
-    return (ordered[(first + stop - 1) // 2] + ordered[(first + stop) // 2]) / 2
+    return np.asarray((ordered[(first + stop - 1) // 2] + ordered[(first + stop) // 2]) / 2)
 
 
 def stretch_members(first: ArrayLike, stop: ArrayLike) -> tuple[Integers, Integers]:
