@@ -111,10 +111,15 @@ class NoModelError(CorewattError, AttributeError):
 class GroupResult:
     """Estimates for one group. With none, a warning says what is missing and how to record it."""
 
+    #: Its name.
     group: str
+    #: How many runs or samples it rests on.
     n: int = 0
+    #: The share of the variation that its fit explains.
     r2: float | None = None
+    #: Each `Estimate`, by name.
     estimates: dict[str, Estimate] = field(default_factory=dict)
+    #: Each has a `code` and a `message`.
     warnings: list[Notice] = field(default_factory=list)
     #: Further facts for the JSON, such as counts of samples left out. Plain Python values only,
     #: except that the `runs` of a group of 20,000 or more are `LazyRecords`, which `to_dict` makes a list.
@@ -283,18 +288,19 @@ def caption(inputs: Sequence[InputInfo]) -> str:
 
 @dataclass(repr=False)
 class Result:
-    """An analysis's estimates, the numbers behind them, and its figures.
+    """An analysis's estimates, the numbers behind them, and its figures. `result["P"]` gives one group."""
 
-    An analysis fills in the first five fields, and perhaps `summary`. The registry adds the rest.
-    """
-
+    #: A `GroupResult` for each group.
     results: list[GroupResult]
+    #: A DataFrame of the numbers behind the estimates.
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    #: Each `Chart` that the data supports, the main one first.
     charts: list[Chart] = field(default_factory=list)
     #: What was found, the main thing first.
     answers: list[Finding] = field(default_factory=list)
     #: Lesser facts, in plain sentences.
     notes: list[str] = field(default_factory=list)
+    #: The registry fills in this and the next three.
     analysis: str = ""
     title: str = ""
     method: str = ""
@@ -314,6 +320,7 @@ class Result:
 
     @property
     def simulated(self) -> bool:
+        """Whether any input was simulated."""
         return any(each.simulated for each in self.inputs)
 
     @property
@@ -323,6 +330,7 @@ class Result:
 
     @property
     def warnings(self) -> list[Notice]:
+        """Those of all the groups. Each has a `code` and a `message`."""
         return list(dict.fromkeys(warning for group in self.results for warning in group.warnings))
 
     @property
@@ -353,9 +361,11 @@ class Result:
         raise CorewattError(" ".join(["There is nothing to plot.", *(w.message for w in self.warnings)]))
 
     def plot(self, ax: "Axes | None" = None, chart: str | None = None) -> "Axes":
+        """Draw the main figure, or the named one, and return its axes."""
         return self.chart(chart).plot(ax)
 
     def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
         return {
             "schema_version": SCHEMA_VERSION,
             "analysis": self.analysis,

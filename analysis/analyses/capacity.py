@@ -45,9 +45,9 @@ _CLUSTERS = needs.Need("clusters of cores", lambda recording: bool(recording.top
     estimates={
         "cpu_pct": "Summed active residency, as Activity Monitor shows it",
         "weighted_pct": "The same, weighted by frequency: 100% is one core at top speed",
-        "speed_pct": "The second as a share of the first",
-        "capacity_used_pct": "The second over the number of cores",
-        "lowest_speed_pct": "The least that 100% CPU can mean",
+        "speed_pct": "weighted_pct as a share of cpu_pct",
+        "capacity_used_pct": "weighted_pct over the number of cores",
+        "lowest_speed_pct": "The lowest frequency over the top one: the least that 100% CPU can mean",
     },
     charts={
         "kinds": "%CPU of each kind of core",

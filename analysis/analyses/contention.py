@@ -50,7 +50,7 @@ RECORD_WITH = "corewatt sweep contention -o REC"
     ),
     estimates={
         "seconds_alone, seconds_together": "Time for the same work, alone and beside its rivals",
-        "slowdown": "The second over the first",
+        "slowdown": "seconds_together over seconds_alone",
         "boost": "Its inverse, for a background load whose rival spills to its cores",
         "slow_freq_alone, slow_freq_together": "The slowest cores' frequency, for a background load",
         "on_slowest_pct": "Its share of time on those cores",

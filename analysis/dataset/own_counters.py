@@ -1,4 +1,8 @@
-"""What macOS counted for a load alone. None of it is ever added to, or taken from, the machine's energy."""
+"""What macOS counted for a load alone. None of it is ever added to, or taken from, the machine's energy.
+
+Which cores macOS counts as P on a chip with super cores, such as the M5 Pro, is not known. A setuid command
+has no counters, and a child that is never waited for adds no time.
+"""
 
 import json
 import re

@@ -26,6 +26,7 @@ class Check:
     limit: str | None
     #: One of the four above or, without a limit, a verdict.
     outcome: str
+    #: This, `against` and `ratio` are of means.
     value: Estimate | None = None
     #: The baseline's value, or the reference's.
     against: Estimate | None = None

@@ -95,8 +95,11 @@ class Mark:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chart:
-    #: Becomes a file name, so it is never a user's text.
+    """One figure of a result. A notebook shows it when it ends a cell."""
+
+    #: What `--chart` calls it. It also becomes a file name, so it is never a user's text.
     name: str
+    #: What it shows, as a statement.
     title: str
     #: The numbers that are drawn.
     table: pd.DataFrame
@@ -160,6 +163,7 @@ class Chart:
         return replace(self, caption=f"{caption}. {self.caption}".strip(), simulated=simulated)
 
     def plot(self, ax: "Axes | None" = None, size: str = "blog") -> "Axes":
+        """Draw it on those matplotlib axes, or on new ones, and return them."""
         if ax is None:
             from matplotlib import pyplot
 

@@ -58,9 +58,11 @@ class Estimate:
 
     centre: float
     _: KW_ONLY
+    #: Such as `J` or `MHz`.
     unit: str = ""
-    #: The standard error, and its degrees of freedom.
+    #: The standard error.
     se: float | None = None
+    #: Its degrees of freedom.
     df: float = math.inf
     #: `runs` if the interval comes from repeated runs. `within-run` describes only the data at hand.
     basis: Basis | None = None
@@ -94,14 +96,17 @@ class Estimate:
 
     @property
     def value(self) -> float:
+        """The best estimate."""
         return self._possible(self.centre)
 
     @property
     def low(self) -> float | None:
+        """The lower end of the 95% interval."""
         return None if self.se is None else self._possible(self.uncut_ends[0])
 
     @property
     def high(self) -> float | None:
+        """The upper end."""
         return None if self.se is None else self._possible(self.uncut_ends[1])
 
     @property

@@ -59,12 +59,13 @@ class Explorer:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """A recording, or the part of one that `select` chose.
+    """A recording or a log, or the part of one that `select` chose.
 
-    `samples`, `clusters`, `cores` and `tasks` come with time and run labels joined. `read` and
-    `batches` give a table as stored, and only the columns asked for.
+    The frames `samples`, `clusters`, `cores` and `tasks` also have each sample's time, and its run's `run`,
+    `label`, `kernel`, `threads` and `qos`. A sample belongs to the last run to start that covers its middle.
     """
 
+    #: Its folder, or the log's file.
     path: Path
     manifest: Manifest
     _tables: Tables
@@ -95,35 +96,43 @@ class Recording:
 
     @property
     def name(self) -> str:
+        """What results call it."""
         # A file's name need not be UTF-8, and text in a table must be.
         return with_tilde(self.given.name or self.path.name.encode(errors="replace").decode())
 
     @property
     def id(self) -> str:
+        """32 hexadecimal digits, which every row has as `recording_id`."""
         return self.manifest.id
 
     @property
     def source(self) -> str:
+        """Where the samples came from, such as `powermetrics` or `ioreport`."""
         return self.manifest.source
 
     @property
     def simulated(self) -> bool:
+        """Whether a model made the data."""
         return self.manifest.simulated
 
     @property
     def status(self) -> Status:
+        """`recording`, `complete`, `interrupted` or `damaged`."""
         return self.manifest.status
 
     @property
     def machine(self) -> MachineInfo:
+        """Its `model`, `chip`, `os_build`, `power_mode` and `power_source`."""
         return self.manifest.machine
 
     @property
     def warnings(self) -> list[Notice]:
+        """What is doubtful about the data. Each has a `code` and a `message`."""
         return [*self.manifest.warnings, UNCHECKED] if self._has_unchecked_qos else self.manifest.warnings
 
     @property
     def topology(self) -> list[Cluster]:
+        """The clusters, each with its `name`, `tier`, `cpus` and `steps_mhz`."""
         return self.manifest.clusters
 
     @property
@@ -135,18 +144,22 @@ class Recording:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
+        """A row for each sample."""
         return self.read("samples").join(self._labels[_RUN_LABELS], on="sample")
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
+        """A row for each sample and cluster."""
         return self.read("clusters").join(self._labels, on="sample")
 
     @cached_property
     def cores(self) -> pd.DataFrame:
+        """A row for each sample and core."""
         return self.read("cores").join(self._labels, on="sample")
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
+        """A row for each sample and process."""
         return self.read("tasks").join(self._labels, on="sample")
 
     @cached_property
@@ -156,21 +169,26 @@ class Recording:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
+        """A row for each load, command or mark."""
         return self.read("runs")
 
     @cached_property
     def threads(self) -> pd.DataFrame:
+        """A row for each thread of a run."""
         return self.read("threads")
 
     @cached_property
     def placements(self) -> pd.DataFrame:
+        """A row for each stay of a thread on one core."""
         return self.read("placements")
 
     @cached_property
     def files(self) -> pd.DataFrame:
+        """A row for each timed write or read of a storage test."""
         return self.read("files")
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Any table as stored, with only those columns."""
         return to_frame(self.arrow(table, columns))
 
     def arrow(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
@@ -337,6 +355,7 @@ class Recording:
 
     @property
     def duration_s(self) -> float:
+        """The length of `span_s`."""
         return self.span_s[1] - self.span_s[0]
 
     def explore(self) -> Explorer:

@@ -83,7 +83,7 @@ def shown(bar: bool = True) -> Iterator[Display]:
 
 
 @contextmanager
-def share_done(first_stage: str, wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+def share_done(first_stage: str, wanted: bool = True) -> Iterator[Callable[[str, int, int | None], None]]:
     """A callback for the stage, the work done and the work in all: a bar on a terminal, else nothing."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda stage, done, total: None

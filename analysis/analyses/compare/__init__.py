@@ -101,6 +101,10 @@ def compare(
 
     `fail_if` sets limits, such as `"energy_j>+5%"`, on each group's change from its namesake in `baseline`,
     or else from the reference. The result's `gate` has the outcome.
+
+    With `by`, a group's `details` also hold `reference`, `verdicts`, `matched_by`, `matched_runs`,
+    `unmatched`, `order_confounded` and `throttled_runs`. `smallest_shown` is the least change that such runs
+    would show four times in five. The first group's hold any `drift` and `trend`.
     """
     bounds, saved = read_limits(fail_if), saved_baseline(baseline)
     data, question = Dataset.of(inputs), Question.of(by, per, idle, rail, energy)

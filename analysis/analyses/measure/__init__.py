@@ -99,6 +99,12 @@ def measure(
 
     `per` adds the cost of one unit of that count. `fail_if` sets limits, such as `"energy_j>+5%"`, on the
     change from `baseline`, or else from the reference; the result's `gate` has the outcome.
+
+    A group's `details` hold its `command`, `parameters`, `runs`, `failed_runs`, `disturbed_runs`, `medians`,
+    `least`, `greatest`, `calls` in a run, `power_scope`, `reference` and `verdicts`. `always_failed` says
+    that the figures are those of failing runs. `peak_memory_bytes` is the largest resident size of any one
+    process. Unless the number of runs was fixed, `stopping` has the `reason`, the `rounds`, the `looks` and
+    any `runs_needed`.
     """
     gate = read_gate(baseline, fail_if, per)
     data, lacks = meeting_needs(Dataset.of(inputs), [_COMMANDS])

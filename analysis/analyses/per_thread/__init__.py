@@ -68,6 +68,10 @@ _COMPARED = [
         "energy_per_thread": "That of steady power × mean thread time, as Howard Oakley has it",
         "integrated_energy_per_thread": "That of CPU energy over the whole run",
         "own_energy_per_thread": "That of the load's own energy",
+        "power_intercept": "The line of power at no threads",
+        "power_ratio, time_ratio, energy_ratio, integrated_energy_ratio, own_energy_ratio": (
+            "In a group such as float E/P, the slower kind's slope over the fastest's"
+        ),
         **estimate_help.OWN,
     },
     charts={

@@ -49,7 +49,7 @@ _TEMPERATURES = [name for name in SCHEMAS["samples"].names if name.endswith("_c"
     },
     pools=False,
     charts={
-        "overview": "Residency, frequency and power; overview-2 for a second input",
+        "overview": "Residency, frequency and power. With several inputs, names are numbered: overview-1",
         "power": "Each rail's power",
         "core-history": "A row for each core",
         "frequency": "Each cluster's frequency, over its residency",
