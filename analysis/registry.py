@@ -35,6 +35,7 @@ ALWAYS_PASSED_ON = (
     *("table-rebuilt", "source-damaged", "data-lost", "truncated-archive", "lost-samples"),
     *("unproven-source", "unknown-channels", "shared-cluster", "histogram-power", "stale-energy"),
     *("truncated", "clock-drift", "power-changed", "qos-differs", "not-on-gpu", "still-running"),
+    "mark-not-simulated",
 )
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from long_logs import import_pandas_s, run_python, verdict
+from long_logs import print_wait, run_python
 
 TARGET = 7
 
@@ -25,10 +25,4 @@ if __name__ == "__main__":
         if not sys.argv[1:]:
             run_python("-c", RECORD_AN_HOUR, recording)
         for name in ("tables", "wide.csv", "hour.pftrace"):
-            export = ["-m", "corewatt", "export", recording, "-o", Path(scratch, name), "--force"]
-            used = min((run_python(*export) for _ in range(3)), key=lambda usage: usage.cpu_s)
-            ratio = used.cpu_s / import_pandas_s()
-            print(
-                f"-o {name}: {used.cpu_s:.2f} s of CPU time, {ratio:.1f} times `import pandas` "
-                f"(target {TARGET}: {verdict(ratio <= TARGET)}); {used.peak_mb:.0f} MB"
-            )
+            print_wait(f"-o {name}", TARGET, "export", recording, "-o", Path(scratch, name), "--force")

@@ -65,6 +65,16 @@ def import_pandas_s() -> float:
     return min(run_python("-c", "import pandas").cpu_s for _ in range(3))
 
 
+def print_wait(case: str, target: float | None, *arguments: object) -> None:
+    """A corewatt command's CPU time over that of `import pandas`. Each is the least of 3, in turns."""
+    commands = [["-m", "corewatt", *arguments], ["-c", "import pandas"]]
+    rounds = [[run_python(*command).cpu_s for command in commands] for _ in range(3)]
+    ours_s, pandas_s = map(min, zip(*rounds, strict=True))
+    ratio = ours_s / pandas_s
+    judged = f" (target {target}: {verdict(ratio <= target)})" if target else ""
+    print(f"{case:<34}{ours_s:.2f} s, import pandas {pandas_s:.2f} s: {ratio:.2f}{judged}")
+
+
 def run_import(log: Path) -> Usage:
     return run_python("-m", "corewatt", "import", log, "-o", log.with_suffix(".cw"), "--force")
 

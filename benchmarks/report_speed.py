@@ -3,26 +3,18 @@
 Targets: 7 times as much for a real log of 112 samples, and 25 for the `full` plan on the simulator.
 """
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from long_logs import capture, run_python, verdict
+from long_logs import capture, print_wait, run_python
 
 LOG = "m1pro-macos15-text-500ms-heavy-cpu.txt"
 
 
 def measure(case: str, target: int, recording: Path) -> None:
     output = recording.with_suffix(".report")
-    command = ["-m", "corewatt", "report", recording, "-o", output, "--force"]
-    pairs = [(run_python(*command).cpu_s, run_python("-c", "import pandas").cpu_s) for _ in range(3)]
-    ours_s, theirs_s = (min(times_s) for times_s in zip(*pairs, strict=True))
-    ratio = ours_s / theirs_s
-    print(
-        f"{case}, {len(list(output.glob('figures/*.png')))} figures: {ours_s:.2f} s, "
-        f"import pandas {theirs_s:.2f} s: {ratio:.1f} (target {target}: {verdict(ratio <= target)}); "
-        f"load average {os.getloadavg()[0]:.1f}"
-    )
+    print_wait(case, target, "report", recording, "-o", output, "--force")
+    print(f"  with {len(list(output.glob('figures/*.png')))} figures")
 
 
 if __name__ == "__main__":

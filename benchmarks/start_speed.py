@@ -7,12 +7,11 @@ them, so those cases load numpy or pandas, and are given without a target.
 import os
 from unittest import mock
 
-from long_logs import run_python, verdict
+from long_logs import print_wait
 
 from corewatt.cli import COMMANDS
 
 TARGET = 0.5
-REPEATS = 3
 #: Tab is pressed at the end of each.
 TYPED = [
     "",
@@ -29,14 +28,7 @@ LOADS_AN_ANALYSIS = ["analyze frequency --", "analyze frequency --chart ", "anal
 
 
 def measure(case: str, *arguments: str, target: float | None = TARGET) -> None:
-    pairs = [
-        (run_python("-m", "corewatt", *arguments).cpu_s, run_python("-c", "import pandas").cpu_s)
-        for _ in range(REPEATS)
-    ]
-    ours_s, pandas_s = map(min, zip(*pairs, strict=True))
-    ratio = ours_s / pandas_s
-    judged = f" (target {target}: {verdict(ratio <= target)})" if target else ""
-    print(f"{case:<34}{ours_s:.2f} s, import pandas {pandas_s:.2f} s: {ratio:.2f}{judged}")
+    print_wait(case, target, *arguments)
 
 
 def measure_tab(typed: str, target: float | None = TARGET) -> None:

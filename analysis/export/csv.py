@@ -152,5 +152,8 @@ def _wide(recording: Recording) -> pd.DataFrame:
         parts.append(
             wide.by_core(recording, column, samples.index).add_prefix("cpu").add_suffix(f"_{column}")
         )
+    # The figures are as reported, so say where they contradict each other.
+    suspect = wide.by_cluster(recording, "suspect", samples.index)
+    parts.append(suspect.loc[:, suspect.any()].astype("boolean").add_suffix("_suspect"))
     parts.append(pd.DataFrame({"simulated": recording.simulated}, index=samples.index))
     return pd.concat(parts, axis=1).copy().reset_index()

@@ -139,7 +139,7 @@ class Gate:
 
 
 def needs_power(key: str) -> bool:
-    return not key.startswith(("seconds", "units_per_s", "rate"))
+    return not key.startswith(("seconds", "cpu_s", "units_per_s", "rate"))
 
 
 def core_layout(recordings: Sequence[Recording]) -> str | None:

@@ -20,7 +20,7 @@ IDLE_POWER = "idle_power_mw"
 
 _LIMIT = re.compile(r"(\w+) *([<>])=? *([+-]?) *((?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,2})?) *(%|[^\W\d]*)")
 #: The stored unit of an estimate, by how its name ends. The first that fits counts.
-_ENDINGS = {"_per_j": "", "_j": "J", "seconds": "s", "_mw": "mW", "_mhz": "MHz", "_pct": "%"}
+_ENDINGS = {"_per_j": "", "_j": "J", "seconds": "s", "cpu_s": "s", "_mw": "mW", "_mhz": "MHz", "_pct": "%"}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
+import corewatt
 from corewatt.analysis import export
 from corewatt.analysis.export import csv as csv_export
 from corewatt.collector.model.errors import CorewattError, UsageError
@@ -245,3 +246,13 @@ def test_alike_runs_keep_their_own_numbers_and_times_in_a_trace(tmp_path):
     assert slices(events) == [(*span, 0) for span in spans]
     facts = [fact for _, event in events for fact in event.debug_annotations]
     assert [fact.int_value for fact in facts if fact.name == "run"] == [0, 1, 2, 3]
+
+
+def test_the_wide_table_marks_the_samples_in_which_a_cluster_is_suspect(tmp_path, captures):
+    log = corewatt.open(captures / "m4-macos15-text-100ms-codecarbon.txt")
+    to_csv([log], tmp_path / "wide.csv", [], False)
+    suspect = log.clusters.query("cluster == 'P' and suspect")["sample"].tolist()
+    assert suspect
+    assert [
+        int(row["sample"]) for row in rows(tmp_path / "wide.csv") if row["P_suspect"] == "True"
+    ] == suspect

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 
 import pytest
 
@@ -115,3 +116,9 @@ def test_counts_within_marks_are_the_commands_work():
     assert result.table.units.tolist() == [7, 9]
     [said] = [each.message for each in result.warnings if each.code == "count-ambiguous"]
     assert said.startswith("both: a run counted 9 rows outside its marks, and 3 in them.")
+
+
+@pytest.mark.parametrize(("limit", "status"), [("cpu_s>1ms", 3), ("cpu_s>100s", 0)])
+def test_cpu_time_is_gated_without_power_readings(cli, limit, status):
+    work = f"{sys.executable} -c 'sum(range(10**6))'"
+    cli("measure", "--source", "none", "--runs", 4, work, "--fail-if", limit, status=status)
