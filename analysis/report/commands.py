@@ -139,7 +139,8 @@ class Commands:
 
     def _spelt(self, path: Path) -> str:
         folder = self._holder or Path.cwd()
-        if not path.is_relative_to(folder):
+        # From above the home folder, a path would hold the user's name.
+        if not path.is_relative_to(folder) or folder in Path.home().parents:
             return with_tilde(str(path))
         text = str(path.relative_to(folder))
         # Such a name would pass for an option, or zsh would expand it.

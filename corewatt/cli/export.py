@@ -11,9 +11,9 @@ from corewatt.cli import console, options, progress, report
 
 
 def _table_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from corewatt.collector.model.schema import SCHEMAS
+    from corewatt.analysis.export.csv import TABLES
 
-    return [name for name in ("wide", "recordings", *SCHEMAS) if name.startswith(typed)]
+    return [name for name in TABLES if name.startswith(typed)]
 
 
 @click.command(

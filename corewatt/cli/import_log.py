@@ -2,16 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from corewatt.cli import completion, console, options, recorded
 from corewatt.cli.progress import share_done
 from corewatt.collector.model.wording import counted
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(

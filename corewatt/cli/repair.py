@@ -14,7 +14,8 @@ from corewatt.collector.model.wording import counted
 def command(path: Path) -> None:
     """Rebuild a recording's recording.json and tables from its raw log and events.
 
-    Nothing is deleted: a damaged file is kept beside its replacement, as NAME.damaged.
+    A damaged file is kept beside its replacement, as NAME.damaged. An earlier release's tables are replaced
+    by ones with today's columns and corrections. The raw log and the events are never changed.
     """
     from corewatt.collector.ingest.inputs import open_recording
     from corewatt.collector.ingest.recovery import repair

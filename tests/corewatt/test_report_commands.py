@@ -1,11 +1,13 @@
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
 
 from corewatt.analysis import analyses
 from corewatt.collector.sources import choose
+from tests.support import logs
 from tests.support.in_process import invoke
 from tests.support.simulated import record_trials
 
@@ -93,3 +95,13 @@ def test_a_wrong_call_gets_one_message_and_writes_nothing(
     typed = [each.replace("REC", str(recording)) for each in arguments.split()]
     assert message in run(*typed, status=status).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_report_made_above_the_home_folder_does_not_name_the_user(run, recording, tmp_path, monkeypatch):
+    shutil.copytree(recording, tmp_path / "alice" / "a.cw")
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    (tmp_path / "log.txt").write_bytes(logs.log("text"))
+    run("report", "~/a.cw", "log.txt", "-o", "out")
+    page = (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
+    assert "~/a.cw" in page and "alice" not in page
