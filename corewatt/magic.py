@@ -98,6 +98,8 @@ async def _record_awaiting_cell(shell: Any, line: str, parts: list[CodeType]) ->
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext corewatt` calls."""
+
     def awaits(cell: str) -> bool:
         return bool(shell.should_run_async(cell, transformed_cell=shell.transform_cell(cell)))
 

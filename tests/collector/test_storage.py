@@ -139,7 +139,7 @@ def test_reads_reach_the_drive_even_where_the_cache_cannot_be_bypassed(tmp_path,
 
 def test_a_volume_in_memory_is_named_in_the_results(disk, monkeypatch):
     monkeypatch.setattr(system, "file_system", lambda folder: "tmpfs")
-    assert "is in memory (tmpfs)" in storage(disk, *SMALL).stderr
+    assert "is in memory (tmpfs)" in " ".join(storage(disk, *SMALL).stderr.split())
 
 
 @linux_only

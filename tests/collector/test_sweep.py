@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import corewatt
+from corewatt.collector.experiments import plans
 from corewatt.collector.experiments.plans import plan
 from corewatt.collector.experiments.plans.plan import builtin_names, load_plan
 from corewatt.collector.experiments.plans.sweep import prepare_sweep, run_sweep
@@ -90,7 +91,8 @@ def test_a_resumed_sweep_ends_with_the_trials_and_order_of_an_unbroken_one(tmp_p
 
 @pytest.mark.parametrize("name", ["small", "whole"])
 def test_a_sweep_resumes_with_the_builtin_plan_that_it_began_with(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(plan, "_BUILTIN", tmp_path)
+    for module in (plans, plan):
+        monkeypatch.setattr(module, "BUILTIN_FOLDER", tmp_path)
     (tmp_path / "whole.toml").write_text('include = ["small"]')
     (tmp_path / "small.toml").write_text(SMALL)
     begun_with, path = load_plan(name), tmp_path / "cut"

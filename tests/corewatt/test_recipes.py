@@ -192,7 +192,7 @@ def test_a_new_source_is_recognised_imported_repaired_and_captioned(tree):
 
 @pytest.mark.thorough
 def test_a_new_source_is_offered_and_recorded_from(tree):
-    assert re.search(r"--source SOURCE\s+live-meter, powermetrics", tree.corewatt("record --help"))
+    assert re.search(r"--source SOURCE[^-]+live-meter,\s+powermetrics", tree.corewatt("record --help"))
     script = """
 import corewatt
 with corewatt.record("live.cw", source="live-meter"):
