@@ -47,7 +47,12 @@ _LEAST_CPU_SHARE = 0.9
 
 @analysis(
     "Memory bandwidth and latency",
-    needs=[Need("runs of the memory kernel", lambda each: bool((each.runs.kernel == "memory").any()))],
+    needs=[
+        Need(
+            "runs of the memory kernel",
+            lambda each: bool((each.read("runs", ["kernel"]).kernel == "memory").any()),
+        )
+    ],
     record_with="corewatt sweep memory -o REC",
     method=(
         "Each thread has a buffer of its own, filled before the clock starts. Bandwidth is the bytes that "

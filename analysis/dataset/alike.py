@@ -56,11 +56,13 @@ def rows_of(table: pd.DataFrame, rows: "Integers | Flags | pd.Series[bool]") -> 
     if len(positions) < MANY_ROWS:
         return table.take(positions)
     index = table.index[positions]
-    columns = {
-        name: (column.iloc[: len(index)] if _is_constant(column) else column.iloc[positions]).set_axis(index)
+    return compact_table(
+        (
+            name,
+            (column.iloc[: len(index)] if _is_constant(column) else column.iloc[positions]).set_axis(index),
+        )
         for name, column in table.items()
-    }
-    return pd.DataFrame(columns, copy=False)
+    )
 
 
 def compact_table(columns: NamedColumns) -> pd.DataFrame:

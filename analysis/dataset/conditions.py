@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.factors import listing, spelt_among
 from corewatt.analysis.dataset.phases import by_load, read_speeds, steady_means, steady_phases, steady_trials
@@ -52,7 +53,7 @@ def _conditions_in(recording: Input, name: str, is_alone: bool) -> list[Conditio
     def condition(title: str, mode: str | None, rows: pd.DataFrame, whole: bool) -> Condition:
         stretches = {column: rows[column].to_numpy() for column in ["first", "stop", *_LEVELS]}
         return Condition(
-            title, recording, mode, scope, samples, rows[rows.role != "detected"], stretches, whole
+            title, recording, mode, scope, samples, rows_of(rows, rows.role != "detected"), stretches, whole
         )
 
     trials = steady_trials(recording, samples)

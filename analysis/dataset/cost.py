@@ -59,6 +59,8 @@ class Costs:
     powers: list[Power]
     #: The count of work that the columns of `with_units` are for, if the table has them.
     per: str | None = None
+    #: What a run must have to count as measured: `seconds`, for a table of times alone.
+    key: str = "energy_j"
 
     def estimates(self, rows: pd.DataFrame, keys: Sequence[str] = tuple(_AVERAGED)) -> dict[str, Estimate]:
         """Means over `rows`, which are repeats of one thing. A quantity that none of them has is left out."""

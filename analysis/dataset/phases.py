@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.cost import read_costs
 from corewatt.analysis.dataset.dataset import Input
 from corewatt.analysis.dataset.energy import ALIGNMENT_S
@@ -93,7 +94,7 @@ def steady_stretches(recording: Input, samples: Table | None = None) -> pd.DataF
         of_the_log = trials.iloc[np.zeros(len(phases), int)].reset_index(drop=True)
         found = phases[["start_s", "end_s", "first", "stop"]]
         return of_the_log.assign(**found, trial=phases.index, role="detected", label=labels, name=labels)
-    trials = trials[~trials.role.isin([*AUXILIARY_ROLES, LOG])].reset_index(drop=True)
+    trials = rows_of(trials, ~trials.role.isin([*AUXILIARY_ROLES, LOG])).reset_index(drop=True)
     # Queued threads may never all run at once. The whole trial then stands in.
     together = trials.all_start_s < trials.all_end_s
     first, stop = inside(
@@ -265,7 +266,7 @@ def steady_trials(recording: Input, samples: Columns) -> pd.DataFrame:
     `workload` is what must be equal for two trials to be compared. `rate` is loops or bytes a second.
     """
     trials = steady_stretches(recording, by_load(samples))
-    trials = trials[trials.finished]
+    trials = rows_of(trials, trials.finished)
     has_ends = ~trials.role.isin(["declared", "detected"])
     costs = read_costs(recording.alone).table.set_index("trial")
     seconds = (trials.end_s - trials.start_s).where(has_ends)

@@ -6,8 +6,9 @@ Besides the stored columns of `runs`:
 |---|---|
 | Identity | `input` (the recording's position), `trial_runs` (how many began together), `alone`, `chosen` |
 | Factors | `load`, `chip`, `duty`, `delay_s`, `demote_s`, `restore_s`, `fixed_time`, `factors` |
+| | `own_factors`: those that were stored with the run itself, and come from no SPEC or sheet |
 | Work | `work` in `work_unit`: bytes, loops, or 1 run; `counts`, the user's own, for each of its `calls` |
-| State | `timed`, `finished`, `failed`, `seconds`, `slept_s`, `details` (as a dict) |
+| State | `timed`, `finished`, `failed`, `seconds`, `slept_s`, `details` (a dict, less factors and counts) |
 | Names | `title` (of its load), and `name`: the user's label, or else that title |
 | Threads | `threads` (also from a factor), and `series`, for the user's own work: see `varied.py` |
 
@@ -15,7 +16,6 @@ Like runs share their dicts, which must never be changed.
 Cost belongs to a trial, since its runs share the machine's power: see `energy.py`.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
@@ -42,11 +42,11 @@ from corewatt.analysis.dataset.labels import (
     read_load,
     workload_of,
 )
+from corewatt.analysis.dataset.stored_details import split_details
 from corewatt.analysis.dataset.varied import thread_count, thread_series
 from corewatt.analysis.stats.stretches import Columns, Floats
 from corewatt.collector.loads.catalogue import is_compiled, is_in_core, is_load
 from corewatt.collector.loads.values import QOS_CLASSES
-from corewatt.collector.model.factors import Given
 from corewatt.collector.model.schema import SCHEMAS
 from corewatt.collector.store.tables import to_frame
 from corewatt.collector.store.upgrade import spec_as_held
@@ -63,7 +63,7 @@ _TIMED_ROLES = ("load", "command", "warmup")
 AUXILIARY_ROLES = ("idle", "warmup")
 _DIGEST_DIGITS = 8
 _STORED = [name for name in SCHEMAS["runs"].names if name != "recording_id"]
-#: Runs that agree in these have the same load, factors, counts and names.
+#: Runs that agree in these have the same load and names.
 _DESCRIBING = ["input", "spec", "kernel", "label", "qos", "details"]
 
 
@@ -123,13 +123,16 @@ def run_table(data: "Dataset") -> pd.DataFrame:
     `whole_start_s` and `whole_end_s` are not.
     """
     runs = _stored(data)
+    runs = runs.assign(**split_details(runs.details))
+    pa.default_memory_pool().release_unused()
     firsts, numbers = distinct_rows(*(runs[name] for name in _DESCRIBING))
     described = _described(data, runs[_DESCRIBING].iloc[firsts])
     spread = (
         (name, pd.Series(values[numbers], dtype=values.dtype, copy=False))
         for name, values in described.items()
     )
-    runs = compact_table(chain(runs.drop(columns="details").items(), spread))
+    runs = compact_table(chain(runs.items(), spread))
+    runs["factors"] = map_alike(_factors, runs.pop("settings"), runs.own_factors, runs.pop("given_factors"))
     timed, failed = (
         runs.role.isin(_TIMED_ROLES),
         (runs.exit_code.fillna(0) != 0) & ~runs.pop("failure_ignored"),
@@ -159,7 +162,7 @@ def _described(data: "Dataset", runs: pd.DataFrame) -> Columns:
     """The columns that follow from those of `_DESCRIBING`."""
     texts = runs[["spec", "kernel", "label"]].astype(object)
     texts = texts.where(texts.notna(), None)
-    details: list[dict[str, Any]] = list(map(json.loads, runs.details.fillna("{}")))
+    details: list[dict[str, Any]] = runs.details.tolist()
     loads = _with_versions(list(map(_load, texts.spec, texts.kernel, runs.qos)), details)
     recordings = [data[position] for position in runs.input]
     titles = [
@@ -182,12 +185,11 @@ def _described(data: "Dataset", runs: pd.DataFrame) -> Columns:
         "demote_s": setting("demote"),
         "restore_s": setting("restore"),
         "fixed_time": np.array([bool(load and load.get("seconds")) for load in loads], bool),
-        "factors": objects(map(_factors, [recording.given for recording in recordings], loads, details)),
+        "settings": objects(map(_other_settings, loads)),
+        "given_factors": objects(recording.given.factors for recording in recordings),
         "calls": np.array([facts.get("calls", 1) for facts in details], int),
-        "counts": objects(map(_counts_of_a_call, details)),
         "failure_ignored": np.array([bool(facts.get("failure_ignored")) for facts in details], bool),
         "slept_s": np.array([facts.get("slept_s", 0) for facts in details], float),
-        "details": objects(details),
         "title": objects(titles),
         "name": objects(map(_name, texts.label, texts.spec, runs.qos, titles)),
     }
@@ -271,13 +273,6 @@ def _stored_columns(data: "Dataset", logs: pa.Table) -> NamedColumns:
             pa.default_memory_pool().release_unused()
 
 
-def _counts_of_a_call(details: dict[str, Any]) -> dict[str, float]:
-    counts: dict[str, float] = details.get("counts", {})
-    return (
-        {name: count / details["calls"] for name, count in counts.items()} if "calls" in details else counts
-    )
-
-
 def _load(spec: str | None, kernel: str | None, qos: float) -> Load | None:
     text = spec or kernel
     return read_load(text, None if np.isnan(qos) else int(qos)) if text else None
@@ -290,14 +285,13 @@ def _name(label: str | None, spec: str | None, qos: float, title: str | float) -
     return title if label == spec_as_held(spec, qos) else label
 
 
-def _factors(given: Given, load: Load | None, details: dict[str, Any]) -> dict[str, Any]:
-    """Those that have no column: the SPEC's other settings, a scan's parameters, and the user's own."""
+def _other_settings(load: Load | None) -> dict[str, Any]:
+    """Those of a SPEC that have no column."""
     settings = load.changed(threads=None, qos=None, label=None, run=None).settings if load else ()
     usual = {"duty": 1, "dispatch": "pthread"} if load and is_compiled(load.kernel) else {}
-    return {
-        **usual,
-        **dict(settings),
-        **details.get("parameters", {}),
-        **details.get("factors", {}),
-        **given.factors,
-    }
+    return {**usual, **dict(settings)}
+
+
+def _factors(settings: dict[str, Any], stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A mark has only its own, which are then not copied."""
+    return {**settings, **stored, **given} if settings or given else stored

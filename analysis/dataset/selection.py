@@ -82,9 +82,8 @@ class Selection:
     def of(self, recordings: Sequence[Recording]) -> Dataset:
         data, conditions = Dataset.of([recordings]), conditions_in(self.where)
         if self.label is not None:
-            if not (
-                labelled := [recording for recording in data if (recording.runs.label == self.label).any()]
-            ):
+            labelled = [part for part in data if (part.read("runs", ["label"]).label == self.label).any()]
+            if not labelled:
                 data[0].select(label=self.label)  # It says which labels there are.
             data, conditions = data.only(labelled), [*conditions, Condition("label", "=", [self.label])]
         return _meeting(data.only(recording.select(self.start, self.end) for recording in data), conditions)

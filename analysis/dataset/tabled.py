@@ -1,4 +1,4 @@
-"""The costs of runs that come as a table, with joules and no logs."""
+"""The costs of runs that come as a table, with joules or times and no logs."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _SECONDS = re.compile(r"seconds|(\w+_)?(duration|elapsed|runtime|time)_(s|secs?|
 
 @dataclass(frozen=True)
 class TabledCosts(Costs):
-    #: The column that gives `energy_j`.
+    #: The column that gives `key`.
     column: str = ""
 
     @property
@@ -34,7 +34,7 @@ class TabledCosts(Costs):
 
     def caveats(self, rows: pd.DataFrame) -> list[Notice]:
         notices = uncounted(rows, self.per) if self.per else []
-        if len(lacking := rows.run_name[rows.energy_j.isna()]):
+        if len(lacking := rows.run_name[rows[self.key].isna()]):
             message = f"Left out, with no {self.column}: {counted(len(lacking), 'run')} ({listed(lacking)})."
             notices.append(Notice("energy-gap", message))
         return notices
@@ -50,15 +50,25 @@ def is_tabled(data: Dataset) -> bool:
     return bool(tables)
 
 
-def tabled_costs(data: Dataset, energy: str | None, per: str | None) -> TabledCosts:
-    """`energy` names the column of energy, and `per` that of a count of work."""
+def tabled_costs(
+    data: Dataset, energy: str | None, per: str | None, *, or_times: bool = False
+) -> TabledCosts:
+    """`energy` names the column of energy, and `per` that of a count of work.
+
+    With `or_times`, a table that has times and nothing like energy will do.
+    """
     table = data.trials.assign(repeat=np.nan)
     names = list(dict.fromkeys(name for factors in table.factors for name in factors))
-    column = _energy_column(data, names, energy)
-    energy_j = _numbers(data, table, column) * JOULES_IN.get(_unit(column), 1)
     times = [name for name in names if _SECONDS.fullmatch(name)]
     times = ["seconds"] if "seconds" in times else times
-    seconds = _numbers(data, table, times[0], strict=False) if len(times) == 1 else energy_j * np.nan
+    if or_times and energy is None and per is None and len(times) == 1 and not _may_hold_energy(names):
+        column, key = times[0], "seconds"
+        seconds = _numbers(data, table, column)
+        energy_j = seconds * np.nan
+    else:
+        column, key = _energy_column(data, names, energy), "energy_j"
+        energy_j = _numbers(data, table, column) * JOULES_IN.get(_unit(column), 1)
+        seconds = _numbers(data, table, times[0], strict=False) if len(times) == 1 else energy_j * np.nan
     table = table.assign(
         energy_j=energy_j,
         seconds=seconds,
@@ -72,7 +82,11 @@ def tabled_costs(data: Dataset, energy: str | None, per: str | None) -> TabledCo
     if per is not None:
         _numbers(data, table, per := count_name(data, table, per))
         table = with_units(data, table, per)
-    return TabledCosts(data, table, [None] * len(data), [], per, column)
+    return TabledCosts(data, table, [None] * len(data), [], per, key, column)
+
+
+def _may_hold_energy(names: list[str]) -> bool:
+    return any(_unit(name) in JOULES_IN or re.search("energy|joule|power(?!_mode)", name) for name in names)
 
 
 def _unit(name: str) -> str:
@@ -103,13 +117,16 @@ def _energy_column(data: Dataset, names: list[str], typed: str | None) -> str:
 def _numbers(data: Dataset, trials: pd.DataFrame, name: str, *, strict: bool = True) -> "pd.Series[float]":
     """NaN for an empty cell. Any other that holds no number is refused, if `strict`."""
 
-    def number(position: int, details: Mapping[str, Any]) -> float:
-        text = str(details["factors"].get(name, "-"))
-        if strict and name not in details["counts"] and text.casefold() not in MISSING:
+    def number(
+        position: int, cells: Mapping[str, Any], counts: Mapping[str, float], details: Mapping[str, Any]
+    ) -> float:
+        text = str(cells.get(name, "-"))
+        if strict and name not in counts and text.casefold() not in MISSING:
             raise CorewattError(f"{data[position].name}, {details['place']}, {name}: {why_no_count(text)}")
-        return float(details["counts"].get(name, np.nan))
+        return float(counts.get(name, np.nan))
 
-    return pd.Series(list(map(number, trials.input, trials.details)), trials.index, float)
+    numbers = map(number, trials.input, trials.own_factors, trials.counts, trials.details)
+    return pd.Series(list(numbers), trials.index, float)
 
 
 def stated_seconds(data: Dataset, runs: pd.DataFrame) -> "pd.Series[float]":

@@ -1,13 +1,16 @@
 """One frame over all inputs, with every factor and count as a column: what `corewatt.table` gives."""
 
 import keyword
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
+from functools import cache, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from corewatt.analysis.dataset import residency
 from corewatt.analysis.dataset.alike import (
@@ -149,24 +152,25 @@ def _described(data: Dataset, trials: pd.DataFrame, taken: list[str]) -> pd.Data
     """Each trial's identity, settings, factors and counts. `taken` are the columns that will join them."""
     firsts, numbers = distinct_rows(trials.input, trials.factors, trials.counts)
     unlike = trials[["input", "factors", "counts"]].iloc[firsts]
-    told = [
+    told = (
         dict(data[position].given.counts) | counts | factors
         for position, factors, counts in zip(unlike.input, unlike.factors, unlike.counts, strict=True)
-    ]
+    )
     return _with_factors(trials[_IDENTITY].assign(label=trials["name"]), told, numbers, taken)
 
 
 def _with_factors(
-    frame: pd.DataFrame, told: list[dict[str, Any]], places: Integers, taken: list[str]
+    frame: pd.DataFrame, told: Iterable[dict[str, Any]], places: Integers, taken: list[str]
 ) -> pd.DataFrame:
     """`places` has each row's position in `told`."""
-    names = dict.fromkeys(name for factors in told for name in factors)
-    named = {name: _column_name(name, [*frame.columns, *taken]) for name in names}
-    given = pd.DataFrame(
-        [{named[name]: value for name, value in factors.items()} for factors in told], dtype=object
-    )
+    column_name = cache(partial(_column_name, taken=[*frame.columns, *taken]))
+    given: dict[str, NDArray[Any]] = defaultdict(lambda: np.full(places.max() + 1, np.nan, object))
+    for place, factors in enumerate(told):
+        for name, value in factors.items():
+            given[column_name(name)][place] = value
     columns = {
-        name: _as_numbers_if_all_are(given[name]).iloc[places].set_axis(frame.index) for name in given.columns
+        name: _as_numbers_if_all_are(pd.Series(values, dtype=object)).iloc[places].set_axis(frame.index)
+        for name, values in given.items()
     }
     return frame.assign(
         **{name: values.where(values.notna(), frame.get(name, np.nan)) for name, values in columns.items()}

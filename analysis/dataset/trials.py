@@ -23,7 +23,7 @@ _JOINED = ["label", "name", "kernel", "title"]
 #: How the runs of a trial make each of its columns.
 _FIRST = [
     *("run", "role", "experiment", "repeat", "power_mode", "chip", "timed", "chosen", "trial_runs"),
-    *(*_JOINED, "factors", "counts", "details", "exit_code", "calls", "series"),
+    *(*_JOINED, "factors", "own_factors", "counts", "details", "exit_code", "calls", "series"),
 ]
 _LEAST = ["start_s", "whole_start_s", "all_end_s", "finished", "duty"]
 _GREATEST = [

@@ -49,7 +49,10 @@ def with_units(data: Dataset, costs: pd.DataFrame, name: str) -> pd.DataFrame:
     `units_cut` marks a count that goes unused, since a selection or a gap left only a part of its run.
     """
     own = map_alike(
-        partial(_own_count, name), costs.counts, costs.details, costs[name if name in _OF_LOADS else "loops"]
+        partial(_own_count, name),
+        costs.counts,
+        costs.own_factors,
+        costs[name if name in _OF_LOADS else "loops"],
     )
     units, from_s, to_s = own.astype(float), costs.whole_start_s.copy(), costs.whole_end_s.copy()
     givens = (recording.given for recording in data)
@@ -95,13 +98,12 @@ def uncounted(rows: pd.DataFrame, name: str) -> list[Notice]:
     ]
 
 
-def _own_count(name: str, counts: dict[str, float], details: dict[str, Any], of_load: float) -> float:
+def _own_count(name: str, counts: dict[str, float], settings: dict[str, Any], of_load: float) -> float:
     """What the run itself counted, or else a setting of it, such as the size that a scan varied."""
     if (count := value_in(counts, name)) is not None:
         return float(count)
     if name in _OF_LOADS and of_load > 0:
         return float(of_load)
-    settings = {**details.get("parameters", {}), **details.get("factors", {})}
     setting = as_number(str(value_in(settings, name)))
     return setting if setting is not None and 0 <= setting < np.inf else np.nan
 

@@ -46,16 +46,14 @@ class RunMarks:
         self._rows: dict[str, pd.DataFrame] = {}
         self._threads: pd.DataFrame | None = None
         trials = recording.alone.trials
-        trials = trials[
-            ~trials.role.isin(["idle", LOG])
-            & (trials.end_s > bins.start_s[0])
-            & (trials.start_s < bins.end_s[-1])
-        ]
-        self._shaded = trials
-        if trials.empty:
+        is_shown = (trials.end_s > bins.start_s[0]) & (trials.start_s < bins.end_s[-1])
+        # There may be a million marks, so only what is drawn of them is copied.
+        marks = trials[["start_s", "end_s", "label"]][is_shown & (trials.role == "mark")]
+        runs = trials[is_shown & ~trials.role.isin(["mark", "idle", LOG])]
+        marks, runs = (rows.sort_values("start_s", kind="stable") for rows in (marks, runs))
+        self._shaded = marks
+        if marks.empty and runs.empty:
             return
-        trials = trials.sort_values("start_s", kind="stable")
-        marks, runs = trials[trials.role == "mark"], trials[trials.role != "mark"]
         self._shaded = (runs[runs.role != "declared"] if len(runs) else marks)[["start_s", "end_s"]]
         inner = marks.start_s < marks.end_s.cummax().shift()
         marks = marks.assign(text=marks.label, members=1)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from corewatt.analysis import registry
 from corewatt.analysis.analyses.energy.findings import MOST_TOLD, for_each_unit
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.runs import AUXILIARY_ROLES, LOG
 from corewatt.analysis.inputs.names import short_names
@@ -38,7 +39,7 @@ class Evidence:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        return self.data.runs[~self.data.runs.role.isin(AUXILIARY_ROLES)]
+        return rows_of(self.data.runs, ~self.data.runs.role.isin(AUXILIARY_ROLES))
 
     @cached_property
     def experiments(self) -> set[str]:
@@ -70,7 +71,7 @@ class Evidence:
             yield from for_each_unit(result.results)
 
     def is_lone_log(self) -> bool:
-        return len(self.data) == 1 and set(self.runs.role) <= {LOG, "declared"}
+        return len(self.data) == 1 and bool(self.runs.role.isin([LOG, "declared"]).all())
 
     def is_lone_run(self) -> bool:
         return self.is_lone_log() or (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.labels import other_power_modes, with_lowered_qos
 from corewatt.analysis.dataset.phases import load_stretches
@@ -141,9 +142,9 @@ def units(points: pd.DataFrame) -> dict[str, Integers]:
 
 def _running(recording: Input, trials: pd.DataFrame) -> pd.DataFrame:
     samples = recording.sound_samples
-    trials = trials[(trials.role != "idle") & ((trials.role != LOG) | trials.threads.notna())]
+    trials = rows_of(trials, (trials.role != "idle") & ((trials.role != LOG) | trials.threads.notna()))
     # A load says more than the mark around it, so it is painted last.
-    trials = trials.sort_values("timed", kind="stable", ignore_index=True)
+    trials = rows_of(trials, np.argsort(trials.timed.to_numpy(), kind="stable")).reset_index(drop=True)
     trials["workload"] = pd.Series(with_lowered_qos(trials), dtype=object)
     trials["qos"] = trials.qos.mask(trials.demoted)
     one_kernel = np.array([len({load.kernel for load in loads}) <= 1 for loads in trials.loads], dtype=bool)

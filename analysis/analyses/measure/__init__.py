@@ -51,7 +51,9 @@ _RECORD_WITH = "corewatt measure 'CMD A' 'CMD B' -o REC"
 _COMPARED = ["seconds", "energy_j", "net_energy_j", *PER_UNIT]
 _OF_A_KIND = re.compile("[A-Z]_(energy_j|share_pct)")
 
-_COMMANDS = Need("measured commands", lambda recording: bool((recording.runs.role == "command").any()))
+_COMMANDS = Need(
+    "measured commands", lambda recording: bool((recording.read("runs", ["role"]).role == "command").any())
+)
 
 
 @analysis(
