@@ -89,6 +89,19 @@ def per_thread(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     It also takes commands, marks, logs and rows of a table that have a factor `threads`.
     """
     data = Dataset.of(inputs)
+    result, fitted = fit_lines(data)
+    drawn = list(charts(fitted)) if fitted else []
+    if not is_tabled(data):
+        return replace(result, charts=drawn)
+    answers = [
+        replace(answer, caveat=answer.caveat.replace("CPU power", "the table's mean power"))
+        for answer in result.answers
+    ]
+    return replace(result, charts=list(map(_of_a_table, drawn)), answers=answers)
+
+
+def fit_lines(data: Dataset) -> tuple[Result, list[Section]]:
+    """The result without its charts, which take as long as all the rest, and the sections that they show."""
     rows = observations(data)
     cores = _cores(data)
     caveats = [] if is_tabled(data) else with_cpu_power(data)[1]
@@ -113,7 +126,7 @@ def per_thread(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
             "A line needs the same load at two or more thread counts on one kind of core. Give more "
             f"recordings, or record them: {RECORD_WITH}"
         )
-        return Result.without_estimates([Notice("missing-data", message), *caveats])
+        return Result.without_estimates([Notice("missing-data", message), *caveats]), []
 
     groups: list[GroupResult] = []
     answers: list[Finding] = []
@@ -138,14 +151,7 @@ def per_thread(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
             f"{len(passed_over)} series of a set time and at most {_FEW_COUNTS} thread counts are passed "
             "over. To fit one, select it with --where."
         )
-    drawn = list(charts(fitted))
-    if is_tabled(data):
-        drawn = list(map(_of_a_table, drawn))
-        answers = [
-            replace(answer, caveat=answer.caveat.replace("CPU power", "the table's mean power"))
-            for answer in answers
-        ]
-    return Result(groups, _table(fitted), drawn, answers, notes)
+    return Result(groups, _table(fitted), [], answers, notes), fitted
 
 
 def _of_a_table(chart: Chart) -> Chart:

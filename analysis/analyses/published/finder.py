@@ -21,6 +21,7 @@ from corewatt.analysis.analyses.frequency.points import (
     units,
     within_steps,
 )
+from corewatt.analysis.analyses.per_thread import fit_lines
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.phases import read_speeds, steady_trials
 from corewatt.analysis.dataset.runs import BACKGROUND
@@ -147,14 +148,19 @@ class Finder:
 
     def _by_analysis(self, figure: Figure) -> Found | None:
         if figure.how not in self._results:
-            options = _OPTIONS.get(figure.how, {})
-            self._results[figure.how] = registry.find(figure.how).function(self._data, pool=True, **options)
+            self._results[figure.how] = self._result_of(registry.find(figure.how))
         matching = [group for group in self._results[figure.how].results if _matches(group, figure)]
         if not matching:
             return None
         group = max(matching, key=lambda each: each.n)
         factor = figure.loops / group.details["loops_per_thread"] if figure.loops else 1.0
         return group.estimates[figure.take].scaled(factor, figure.unit), group.n
+
+    def _result_of(self, analysis: registry.Analysis) -> Result:
+        if analysis.name != "per-thread":
+            return analysis.function(self._data, pool=True, **_OPTIONS.get(analysis.name, {}))
+        usable, _ = registry.meeting_needs(self._data, analysis.needs)
+        return fit_lines(usable)[0] if usable else Result([])
 
 
 def _matches(group: GroupResult, figure: Figure) -> bool:
