@@ -1,5 +1,6 @@
 """`--by` for any analysis: a result for each value of a factor, joined into one."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from corewatt.analysis.dataset.runs import AUXILIARY_ROLES
 from corewatt.analysis.dataset.selection import Selection
 from corewatt.analysis.plot.chart import Chart
 from corewatt.analysis.plot.panels import side_by_side
-from corewatt.analysis.result import LONGEST_TITLE, Finding, Result, Summary
+from corewatt.analysis.result import LONGEST_TITLE, Result, Summary
 from corewatt.analysis.text import joined, listed
 from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 
@@ -49,7 +50,9 @@ def joined_by(parts: Mapping[str, Result], by: str) -> Result:
     groups = [
         replace(
             group,
-            group=value if group.group in ("all", value) else f"{value}: {group.group}",
+            group=value
+            if group.group in ("all", value, ", ".join(_settings(value, by)))
+            else f"{value}: {group.group}",
             details=group.details | {"by": {by: value}},
         )
         for value, part in parts.items()
@@ -67,8 +70,11 @@ def joined_by(parts: Mapping[str, Result], by: str) -> Result:
         results=groups,
         table=table,
         charts=_charts(parts, by),
-        answers=[_of_value(answer, _spoken(value, by)) for _, value, answer in ranked],
-        notes=[f"{_spoken(value, by)}: {note}" for value, part in parts.items() for note in part.notes],
+        answers=[
+            replace(answer, headline=_of_value(answer.headline, value, by), chart="")
+            for _, value, answer in ranked
+        ],
+        notes=[_of_value(note, value, by) for value, part in parts.items() for note in part.notes],
         inputs=[],
         summary=_summary(parts, by),
     )
@@ -78,8 +84,16 @@ def _spoken(value: str, by: str) -> str:
     return spoken(value, by.split(", "))
 
 
-def _of_value(answer: Finding, value: str) -> Finding:
-    return replace(answer, headline=f"{value}: {answer.headline}", chart="")
+def _settings(value: str, by: str) -> list[str]:
+    """`machine=host`, for each factor: how the name of a workload says what sets it apart."""
+    keys = by.split(", ")
+    return [f"{key}={part}" for key, part in zip(keys, value.split(", ", len(keys) - 1), strict=True)]
+
+
+def _of_value(sentence: str, value: str, by: str) -> str:
+    """Led by the value, unless it names that itself."""
+    is_named = all(re.search(rf"(?<!\S){re.escape(text)}[ ,:]", sentence) for text in _settings(value, by))
+    return sentence if is_named else f"{_spoken(value, by)}: {sentence}"
 
 
 def _charts(parts: Mapping[str, Result], by: str) -> list[Chart]:
@@ -103,7 +117,7 @@ def _title(parts: Mapping[str, Result], charts: Mapping[str, Chart], by: str) ->
     said = [
         next(
             (
-                f"{_spoken(value, by)}: {answer.headline}"
+                _of_value(answer.headline, value, by)
                 for answer in parts[value].answers
                 if answer.chart == chart.name
             ),

@@ -141,9 +141,8 @@ def analysis(
                 lacks.append(str(error))
             if not result.results and not lacks:
                 lacks.append("The data holds nothing that this analysis can use.")
-            return _warned(
-                result, [*notices, *(missing_data(lack, record_with) for lack in lacks)]
-            ), usable or data
+            notices += [missing_data(lack, record_with) for lack in lacks]
+            return _warned(_without_empty_charts(result), notices), usable or data
 
         @wraps(work)
         def run(*inputs: Inputs, where: Where = None, pool: bool = False, **options: Any) -> Result:
@@ -218,6 +217,15 @@ def meeting_needs(data: Dataset, needs: Sequence[Need]) -> tuple[Dataset, list[s
 
 def missing_data(lack: str, record_with: str) -> Notice:
     return Notice("missing-data", f"{lack} To record it: {record_with}")
+
+
+def _without_empty_charts(result: Result) -> Result:
+    empty = {chart.name for chart in result.charts if chart.table.empty}
+    return replace(
+        result,
+        charts=[chart for chart in result.charts if chart.name not in empty],
+        answers=[replace(answer, chart="") if answer.chart in empty else answer for answer in result.answers],
+    )
 
 
 def _warned(result: Result, notices: list[Notice]) -> Result:

@@ -82,3 +82,10 @@ def test_bursty_power_is_not_fitted(tmp_path):
     recording.warnings.append(Notice("bursty-power", "Planted."))
     result = registry.find("cluster-power").function(recording)
     assert (result.supported, codes(result)) == (False, ["bursty-power"])
+
+
+def test_a_log_of_a_machine_at_rest_gets_no_chart_with_nothing_in_it(captures):
+    log = corewatt.open(captures / "m4-macos26-text-100ms-codecarbon-idle.txt")
+    assert all(len(chart.table) for analysis in ANALYSES for chart in analysis(log).charts)
+    with pytest.raises(CorewattError, match="nothing to plot"):
+        corewatt.analyze.frequency(log).chart()

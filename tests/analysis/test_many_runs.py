@@ -47,3 +47,22 @@ def test_many_logs_side_by_side_lead_with_their_range_on_one_screen():
     assert result.findings[0].startswith("Over 12 inputs, each taken whole, mean power runs from 2.00 W in")
     assert "to 13.0 W in" in result.findings[0] and "--by" in result.findings[1]
     assert len(repr(result).splitlines()) <= 30
+
+
+def test_marks_that_all_differ_keep_their_own_factors_and_counts_around_an_idle_run():
+    number = np.arange(MARKS // 2 + 1)
+    details = [
+        json.dumps(
+            {"factors": {"request": request, "model": "ab"[request % 2]}, "counts": {"tokens": tokens}}
+        )
+        for request, tokens in zip(number.tolist(), (1 + number % 2).tolist(), strict=True)
+    ]
+    runs = pd.DataFrame({"run": number, "trial": number, "start_s": 1.0 * number, "end_s": number + 1.0})
+    runs = runs.assign(role=np.where(number == 100, "idle", "mark"), label="answer", details=details)
+    recording = planted(samples=samples(len(number), 1.0, cpu_power_mw=6000.0), runs=runs)
+    table = corewatt.table(recording)
+    assert table.request.tolist() == np.delete(number, 100).tolist()
+    assert (table.tokens == 1 + table.request % 2).all()
+    result = analyze.energy(recording, by="model", per="tokens")
+    assert [group.values["energy_per_unit_j"] for group in result.results] == pytest.approx([6, 3])
+    assert result.chart("runs").table.groupby("group").value.max().tolist() == pytest.approx([6, 3])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from corewatt import CorewattError, analyze
+from tests.support.sound_results import assert_sound
 from tests.support.study_logs import means, write_log
 
 TABLE = (
@@ -89,3 +90,67 @@ def test_it_is_compared_gated_and_reported_from_the_command_line(cli, tmp_path):
     ] == pytest.approx(21 / 11)
     cli("report", "runs.csv", "--by", "model_name", "--format", "svg", "-o", "report")
     assert "q6 takes 1.9 times as much energy" in (tmp_path / "report" / "index.html").read_text()
+
+
+TIMES = pd.DataFrame(
+    {
+        "machine": ["host"] * 5 + ["guest"] * 4,
+        "threads": [1, 2, 3, 4, 5, 2, 3, 4, 5],
+        "seconds": [60, 30, 20, 15, 12, 36.3, 23.8, 18, 14.4],
+    }
+)
+
+
+def test_a_table_of_times_alone_is_compared_by_time_like_for_like():
+    result = analyze.compare(TIMES, by="machine")
+    assert result.findings[0] == "guest takes 20% more time than host."
+    assert (result["guest"].n, result["guest"].details["matched_by"]) == (4, ["threads"])
+    assert "The table has no column in joules, so there are only times." in result.findings[-2]
+    assert_sound(result)
+
+
+@pytest.mark.parametrize(("columns", "options"), [({"energy": 5}, {}), ({"tokens": 5}, {"per": "tokens"})])
+def test_times_do_not_stand_in_where_energy_seems_meant(columns, options):
+    with pytest.raises(CorewattError, match="no column in joules"):
+        analyze.compare(TIMES.assign(**columns), by="machine", **options)
+
+
+def test_a_workload_that_is_named_for_its_factor_is_not_named_twice():
+    result = analyze.scaling(TIMES, by="machine")
+    assert [group.group for group in result.results] == ["host", "guest"]
+    assert result.findings[0] == "machine=host ran 5.0 times as fast on 5 threads as on 1."
+
+
+@pytest.mark.parametrize("analysis", [analyze.energy, analyze.compare])
+def test_the_table_for_people_has_numbers_rising_and_the_groups_stay_as_they_came(analysis):
+    result = analysis(pd.DataFrame({"items": [800, 100, 1000], "energy_j": [8, 1, 10]}), by="items")
+    assert [(row[0], row[2]) for row in result.shown.rows] == [("100", "1"), ("800", "8"), ("1000", "10")]
+    assert [group.group for group in result.results] == ["800", "100", "1000"]
+
+
+@pytest.mark.parametrize(("sides", "amounts"), [("ab", "21.8 to 22"), ("abc", "21.8 to 41")])
+def test_no_group_is_said_to_take_the_least_where_that_is_not_clear(sides, amounts):
+    energy_j = {"a": [21, 22, 23, 22], "b": [21.5, 21.8, 23, 21.8], "c": [40, 41, 42, 41]}
+    runs = pd.DataFrame({side: energy_j[side] for side in sides}).melt(var_name="side", value_name="energy_j")
+    findings = analyze.compare(runs, by="side").findings
+    assert "The runs show no clear difference in energy for each run between a and b." in findings
+    assert f"A typical run took {amounts} J." in findings
+    assert "least" not in " ".join(findings)
+
+
+@pytest.mark.parametrize(
+    ("term", "unit"),
+    [
+        ("threads", "s/thread"),
+        ("I(1 / threads)", "s·thread"),
+        ("I(threads ** 2)", "s/thread²"),
+        ("np.minimum(threads, 4)", "s/thread"),
+        ("np.log(threads)", ""),
+    ],
+)
+def test_a_coefficient_has_the_unit_of_its_term(term, unit):
+    assert analyze.fit(TIMES, formula=f"seconds ~ {term}")["all"].estimates[term].unit == unit
+
+
+def test_a_slope_over_a_count_is_told_for_each_added_one():
+    assert analyze.fit(TIMES, formula="seconds ~ threads").findings[0].endswith("for each added thread.")

@@ -97,7 +97,8 @@ def compare(
     With `by`, each value of a factor is a group, which has the estimates of `energy` and is set against the
     group `against`, or else the first. It is compared within each value of the factors in `match`, or else of
     all others that were varied. `per`, `idle`, `rail` and `energy` are as for `energy`; without `by`, they
-    make each input a group, or each label of a lone input.
+    make each input a group, or each label of a lone input. A table of runs that has only times is compared
+    by those.
 
     `fail_if` sets limits, such as `"energy_j>+5%"`, on each group's change from its namesake in `baseline`,
     or else from the reference. The result's `gate` has the outcome.

@@ -38,10 +38,11 @@ METHOD = (
     "within each value of any factor that is matched. The verdicts, and the intervals of the typical ratios, "
     "are corrected for the number of groups by Holm's method. Outlying runs are named, and still counted."
 )
+_ONLY_TIMES = "The table has no column in joules, so there are only times."
 
 
 def compare_groups(data: Dataset, question: Question, against: object, pool: bool) -> Result:
-    study, reasons = read_study(data, question, pool)
+    study, reasons = read_study(data, question, pool, or_times=True)
     if study is None:
         return Result.without_estimates(reasons)
     keys = [list(each.estimates) for each in study.results]
@@ -66,7 +67,7 @@ def compare_groups(data: Dataset, question: Question, against: object, pool: boo
         *findings.idle_spikes(study),
         *([] if unclear else smallest_shown(others, study.quantity.key)),
     ]
-    summary = _summary(study, reference.result)
+    summary = _summary(study.in_number_order(), reference.result)
     return Result(study.results, _table(study, keys), charts, answers, notes, summary=summary, method=METHOD)
 
 
@@ -81,7 +82,8 @@ def _answers(study: Study, reference: Group, matched_by: list[str], chart: str) 
         *order_findings(study, reference),
         *throttled_groups(study),
     ]
-    caveat = " ".join([*doubts, *findings.gaps(study), findings.scope_caveat(measured)])
+    scope = _ONLY_TIMES if quantity.key == "seconds" else findings.scope_caveat(measured)
+    caveat = " ".join([*doubts, *findings.gaps(study), scope])
     matches = list(matching.what_was_matched(study, reference, matched_by))
     if finding := comparison_finding(measured, quantity, chart, question, caveat):
         more = [

@@ -34,9 +34,10 @@ def trend_findings(study: Study) -> Iterator[str]:
     data = data[data.groupby("line").x.transform("nunique") > 1]
     if data.x.nunique() < _FEWEST_VALUES or data.line.nunique() > _MOST_LINES or (data.y <= 0).any():
         return
-    laws = {"slope": _law(data, in_logarithms=False)}
+    stored = Quantity.of(study.costs.key)
+    laws = {"slope": _law(data, stored.unit, in_logarithms=False)}
     if (data.x > 0).all():
-        laws["doubling"] = _law(data, in_logarithms=True)
+        laws["doubling"] = _law(data, stored.unit, in_logarithms=True)
     study.results[0].details["trend"] = {"factor": along} | {
         name: law.to_dict() for name, (law, _) in laws.items()
     }
@@ -57,21 +58,21 @@ def trend_findings(study: Study) -> Iterator[str]:
             f"{law.interval})."
         )
     else:
-        size = law.scaled(np.sign(law.value), "J")
-        told = Quantity.of("energy_j").suiting(size.value).told(size)
+        size = law.scaled(np.sign(law.value), stored.unit)
+        told = stored.suiting(size.value).told(size)
         yield (
             f"The trend: {title} {'rises' if law.value > 0 else 'falls'} by {told} for each "
             f"one more in {along}."
         )
 
 
-def _law(data: pd.DataFrame, in_logarithms: bool) -> tuple[Estimate, float]:
+def _law(data: pd.DataFrame, unit: str, in_logarithms: bool) -> tuple[Estimate, float]:
     """The slope, or the factor for a doubling; and the share by which it misses the worst value's typical
     run.
     """
     fitted = data.assign(x=np.log2(data.x), y=np.log2(data.y)) if in_logarithms else data
     fit = Fit("y ~ C(line) + x", fitted, {"runs": data.index})
-    slope = fit.combination(np.eye(len(fit.coefficients))[-1], "J")
+    slope = fit.combination(np.eye(len(fit.coefficients))[-1], unit)
     predicted = fitted.y - fit.residuals
     misses = (2**predicted if in_logarithms else predicted) / data.y - 1
     law = slope.mapped(lambda exponent: 2**exponent, "×") if in_logarithms else slope

@@ -114,7 +114,7 @@ def energy(
     if by:
         charts += [*rails_chart(study), *trade_off_chart(study, study.unbalanced)]
     notes = [*([] if answers else findings.gaps(study)), *_idle_power(study)]
-    summary = findings.summary(study) if by else None
+    summary = findings.summary(study.in_number_order()) if by else None
     return Result(study.results, _table(study), charts, answers, notes, summary=summary)
 
 
@@ -129,6 +129,7 @@ def _table(study: Study) -> pd.DataFrame:
     if len(study.factors.columns):
         columns += [*(rail.energy for rail in RAILS.values() if rail != COMBINED), "counted", "outlier"]
     table = study.table[[name for name in columns if name in study.table and study.table[name].notna().any()]]
+    table = table.astype({"recording": str}) if "recording" in table else table
     return table.join(study.factors.drop(columns=columns, errors="ignore")).reset_index(drop=True)
 
 

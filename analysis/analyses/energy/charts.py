@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.analyses.energy.study import Study
+from corewatt.analysis.analyses.energy.study import Group, Study
 from corewatt.analysis.dataset.factors import as_axis
 from corewatt.analysis.plot.chart import Chart
 from corewatt.analysis.plot.lines import Lines, Scale, Series, looks
@@ -34,7 +34,7 @@ def study_charts(study: Study) -> list[Chart]:
     return [
         *curves,
         *bars,
-        _runs(f"{quantity.heading}, by {' and '.join(factors.columns)}", quantity, groups),
+        _runs(f"{quantity.heading}, by {' and '.join(factors.columns)}", quantity, study.groups),
     ]
 
 
@@ -93,26 +93,22 @@ def _bars(quantity: Quantity, factors: pd.DataFrame, means: Sequence[Estimate]) 
     return row_chart("bars", title, quantity, bars, caption="Means of runs.")
 
 
-def _runs(title: str, quantity: Quantity, groups: Sequence[GroupResult]) -> Chart:
+def _runs(title: str, quantity: Quantity, every_group: Sequence[Group]) -> Chart:
     """Every run as a point, with its group's median and mean."""
-    key, shown = quantity.key, groups[:_MOST_ROWS]
-    runs = pd.DataFrame(
-        [
-            (group.group, run["run"], run[key] * quantity.scale)
-            for group in shown
-            for run in group.details["runs"]
-            if run[key] is not None
-        ],
-        columns=["group", "run", "value"],
+    key = quantity.key
+    groups = [group for group in every_group if key in group.result.estimates]
+    shown = [group.result for group in groups[:_MOST_ROWS]]
+    runs = pd.concat(
+        group.runs[["run_name", key, "outlier"]].dropna(subset=key).assign(group=group.result.group)
+        for group in groups[:_MOST_ROWS]
     )
+    runs = runs.assign(run=runs.run_name.astype(str), value=runs[key] * quantity.scale)
     means = _scaled(quantity, [group.estimates[key] for group in shown]).rename(columns={"value": "mean"})
     means = means.assign(
         group=[group.group for group in shown],
         median=[group.typical(key) * quantity.scale for group in shown],
     )
-    table = runs.assign(
-        outlier=runs.run.isin([run for group in shown for run in group.details["outliers"]])
-    ).merge(means, on="group")
+    table = runs[["group", "run", "value", "outlier"]].merge(means, on="group")
     drawn = means.rename(columns={"mean": "value"}).assign(series="Mean")
     mark = Rows(drawn[drawn.group.isin(table.group)], quantity.axis, "runs", runs=table)
     notes = [

@@ -7,6 +7,7 @@ from corewatt.analysis.dataset.factors import spoken
 from corewatt.analysis.dataset.power import PACKAGE, PACKAGE_STORY, SYSTEM, scope_note
 from corewatt.analysis.quantities import Quantity, one_of
 from corewatt.analysis.result import GroupResult, Summary, having
+from corewatt.analysis.stats.compare import UNCLEAR
 from corewatt.analysis.text import duration, joined, joules, listed, number, watts
 from corewatt.collector.model.wording import counted
 
@@ -107,7 +108,7 @@ def _net_cell(group: GroupResult, quantity: Quantity) -> str:
 
 def unmeasured(groups: list[GroupResult], key: str) -> Iterator[str]:
     if names := listed(name_of(group) for group in groups if key not in group.estimates):
-        what = "energy" if key == "energy_j" else "energy for each unit of work"
+        what = {"energy_j": "energy", "seconds": "time"}.get(key, "energy for each unit of work")
         yield f"The {what} of {names} is not measurable here, so it is not ranked. The warnings say why."
 
 
@@ -140,7 +141,8 @@ def by_package(groups: list[GroupResult], name: Callable[[str], str] = str) -> I
     order = ranked(having, PACKAGE.energy)
     shown = order if len(having) <= MOST_TOLD else [order[0], order[-1]]
     figures = "; ".join(f"{name(name_of(group))} {group.estimates[PACKAGE.energy]}" for group in shown)
-    told = "gives another order" if order != ranked(having, "energy_j") else "is larger"
+    is_ranked = all(group.verdict("energy_j") != UNCLEAR for group in having)
+    told = "gives another order" if is_ranked and order != ranked(having, "energy_j") else "is larger"
     yield f"Package energy, which adds memory and the rest of the chip, {told}: {figures}."
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from corewatt.analysis.analyses.energy import balance
 from corewatt.analysis.dataset.alike import (
     MANY_ROWS,
     as_objects,
+    compact_table,
     map_alike,
     rows_of,
 )
@@ -20,6 +21,7 @@ from corewatt.analysis.dataset.cost import Costs, read_costs
 from corewatt.analysis.dataset.damage import cut_caveats
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.factors import (
+    as_axis,
     by_factors,
     factor,
     keys_in,
@@ -50,7 +52,7 @@ from corewatt.collector.model.errors import CorewattError, Notice, UsageError
 from corewatt.collector.model.paths import expanded
 from corewatt.collector.store.recording import Recording
 
-_OF_A_RUN = ["run_name", "details", "units", "energy_j", "energy_per_unit_j"]
+_OF_A_RUN = ["run_name", "details", "units", "seconds", "energy_j", "energy_per_unit_j", "outlier"]
 #: Columns of the trials that a study has no use for, and would copy with every choice of rows.
 _UNUSED = ["whole_start_s", "whole_end_s", "all_start_s", "all_end_s", "split_s"]
 #: A factor, several joined by commas, or a list of them.
@@ -122,6 +124,15 @@ class Study:
         columns = pd.concat([factor(self.costs.data, self.table, name) for name in names], axis=1)
         return columns.where(columns.notna(), "unknown")
 
+    def in_number_order(self) -> "Study":
+        """For a table that people read: a factor's numbers rise, and other values stay as they came."""
+        factors = pd.DataFrame([group.details["factors"] for group in self.results], dtype=object)
+        if (numbers := factors.apply(as_axis).dropna(axis=1)).empty:
+            return self
+        places = factors.apply(lambda values: values.factorize()[0])
+        places[numbers.columns] = numbers
+        return replace(self, groups=[self.groups[place] for place in places.sort_values(list(places)).index])
+
     @property
     def group_of_others(self) -> "pd.Series[str]":
         """The group of each row of `others`."""
@@ -132,12 +143,19 @@ class Study:
         return [group.result for group in self.groups]
 
 
-def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[Study | None, list[Notice]]:
-    """Without a study, the warnings say why. With one, its groups carry them."""
+def read_study(
+    data: Dataset, question: Question, pool: bool = False, *, or_times: bool = False
+) -> tuple[Study | None, list[Notice]]:
+    """Without a study, the warnings say why. With one, its groups carry them.
+
+    With `or_times`, a table that has no energy is a study of its times.
+    """
     distinct, notices = without_duplicates(data)
-    if not (costs := _costs(data.only(distinct), question, notices)):
+    if not (costs := _costs(data.only(distinct), question, notices, or_times)):
         return None, notices
-    data, table = costs.data, _named(costs)
+    # The table as it was read is let go, since it may have a million rows.
+    costs = replace(costs, table=_named(costs))
+    data, table = costs.data, costs.table
     if question.by:
         factors, names, left_out = by_factors(data, table, question.by)
         table = rows_of(table, names.index.to_numpy()).assign(group=names)
@@ -148,7 +166,11 @@ def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[S
     if question.by or table.group.duplicated().any():
         # Where nothing is compared or pooled, a damaged run still shows what its input holds.
         table["counted"] &= table.damage == ""
-    quantity = leading_quantity(costs.per, table)
+    quantity = (
+        Quantity.of("seconds").suiting(table.seconds.max())
+        if costs.key == "seconds"
+        else leading_quantity(costs.per, table)
+    )
     counted = rows_of(table, table.counted & table[quantity.key].notna())
     besides = [*factors.columns, costs.per or ""]
     others = other_factors(data, counted, besides) if question.by and len(counted) else counted[[]]
@@ -156,7 +178,7 @@ def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[S
     table["outlier"] = outlying(counted[quantity.key], alike).reindex(table.index, fill_value=False)
     table["usual"] = counted[quantity.key].groupby(alike).transform("median")
     chosen, too_many = largest_groups(
-        table[["group", "role", "energy_j"]], "energy_j", as_they_come=bool(question.by)
+        table[["group", "role", costs.key]], costs.key, as_they_come=bool(question.by)
     )
     study = Study(costs, table, factors, [], quantity, others)
     notices += [*too_many, *costs.caveats(table), *cut_caveats(data)]
@@ -173,14 +195,14 @@ def read_study(data: Dataset, question: Question, pool: bool = False) -> tuple[S
     return study, notices
 
 
-def _costs(data: Dataset, question: Question, notices: list[Notice]) -> Costs | None:
+def _costs(data: Dataset, question: Question, notices: list[Notice], or_times: bool) -> Costs | None:
     if is_tabled(data):
         if question.idle is not None or question.rail:
             raise UsageError(
                 f"--idle and --rail need logs, and {data[0].name} is a table of runs. Choose its column with "
                 "--energy."
             )
-        return tabled_costs(data, question.energy, question.per)
+        return tabled_costs(data, question.energy, question.per, or_times=or_times)
     if question.energy is not None:
         raise UsageError("--energy is for a table of runs with no logs. For logs, choose with --rail.")
     idles = _idles(data, question.idle)
@@ -212,8 +234,7 @@ def _named(costs: Costs) -> pd.DataFrame:
         costs.table.drop(columns=_UNUSED, errors="ignore"), ~costs.table.role.isin(AUXILIARY_ROLES)
     ).reset_index(drop=True)
     several = len(costs.data) > 1
-    table["recording"] = pd.Index(file_names(costs.data))[table.input]
-    files = as_objects(table.recording)
+    files = map_alike(file_names(costs.data).__getitem__, table.input)
     is_log = table.role.isin([LOG, ROW])
     names = {
         key: as_objects(table[key]).mask(is_log, files if several else WHOLE) for key in ("label", "name")
@@ -229,7 +250,7 @@ def _named(costs: Costs) -> pd.DataFrame:
         list(map(within, files, names["name"].fillna("a run"), table.start_s, places)), dtype=object
     )
     run_names = told.where(table.input.duplicated(keep=False), files)
-    return table.assign(**names, run_name=run_names)
+    return compact_table(table.assign(**names, recording=files, run_name=run_names).items())
 
 
 def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
@@ -253,7 +274,8 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         details["damaged_runs"] = damaged
     if rows.idle_power_mw.notna().any():
         details["idle_power_mw"] = float(rows.idle_power_mw.mean())
-    if 0 < (net_runs := int(rows[f"net_{study.quantity.key}"].count())) < rows[study.quantity.key].count():
+    net_key = f"net_{study.quantity.key}"
+    if net_key in estimates and (net_runs := int(rows[net_key].count())) < rows[study.quantity.key].count():
         details["net_runs"] = net_runs
     if study.costs.per:
         details["per"] = study.costs.per
@@ -264,7 +286,7 @@ def _group(study: Study, name: str, rows: pd.DataFrame, pool: bool) -> Group:
         told = spoken(name, list(study.factors.columns))
         warnings += unlike_runs(told, study.costs.data, rows, pool)
         warnings += _outliers(told, rows, study.quantity)
-    result = GroupResult(name, rows.energy_j.count(), None, estimates, warnings, details)
+    result = GroupResult(name, rows[study.costs.key].count(), None, estimates, warnings, details)
     return Group(result, rows[[key for key in rows if key in _OF_A_RUN or key in estimates]])
 
 

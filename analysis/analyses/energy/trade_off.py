@@ -37,6 +37,8 @@ Comparisons = Mapping[tuple[str, str, str], Comparison]
 
 def trade_off_chart(study: Study, matched_by: Sequence[str]) -> list[Chart]:
     """Runs are set against those with the same values of `matched_by`, or else of the same round."""
+    if study.quantity.key == "seconds":
+        return []
     runs = _runs(study, matched_by)
     groups = {str(name): rows for name, rows in runs.groupby("group", sort=False)}
     if not 1 < len(groups) <= _MOST_GROUPS:

@@ -21,13 +21,14 @@ def comparison_finding(
     clear = [group for group in judged if group.verdict(key) in (MORE, LESS)]
     least = _least(judged, reference, quantity)
     verdicts = [*_clear(clear, reference, quantity), *_unclear(judged, reference, quantity)]
-    # Among several, the answer is which took the least. Between two, or where none differs, it is the
-    # verdict.
-    is_once = all(group.verdict(key) == TOO_FEW for group in judged)
-    if is_once:
-        least = f"{least.removesuffix('.')}, though with too few runs for a verdict."
-    leads = (len(judged) > 1 and clear) or is_once
-    headline, *more = [least, *verdicts] if leads else [*verdicts, least]
+    if all(group.verdict(key) == TOO_FEW for group in judged):
+        headline, *more = [f"{least.removesuffix('.')}, though with too few runs for a verdict.", *verdicts]
+    elif not clear or judged[0].verdict(key) == UNCLEAR:
+        # The runs do not show which took the least.
+        headline, *more = [*verdicts, *_amounts(judged, reference, quantity)]
+    else:
+        # Among several, the answer is which took the least. Between two, it is the verdict.
+        headline, *more = [least, *verdicts] if judged[1:] else [*verdicts, least]
     return Finding(
         headline, chart, [*more, *_by_the_mean(judged, reference, quantity)], caveat, question, "groups"
     )
@@ -36,7 +37,7 @@ def comparison_finding(
 def spread_of(groups: Sequence[GroupResult], quantity: Quantity) -> str:
     """What the runs took. Whether that would hold again is for the verdicts."""
     most, *between, least = ranked(groups, quantity.key)
-    unit = "run" if quantity.key != "energy_per_unit_j" else one_of(least.details["per"])
+    unit = _unit_of_work(least, quantity)
     amount = quantity.amount(least.typical(quantity.key))
     typical = any(group.n > 1 for group in groups)
     each = f" for a typical {unit}" if typical else "" if unit == "run" else f" for each {unit}"
@@ -45,6 +46,18 @@ def spread_of(groups: Sequence[GroupResult], quantity: Quantity) -> str:
         f"{name_of(most)} {'the most,' if between else 'took'} {quantity.amount(most.typical(quantity.key))}"
     )
     return f"{name_of(least)} took the least {what}, {amount}{each}, and {other}."
+
+
+def _amounts(judged: list[GroupResult], reference: GroupResult, quantity: Quantity) -> Iterator[str]:
+    """What the runs took, with no group put ahead. Of matched groups, only ratios are like for like."""
+    if "matched_by" not in reference.details:
+        amounts = sorted(group.typical(quantity.key) for group in [reference, *judged])
+        told = span(list(map(quantity.figure, amounts)), f" {quantity.unit}")
+        yield f"A typical {_unit_of_work(reference, quantity)} took {told}."
+
+
+def _unit_of_work(group: GroupResult, quantity: Quantity) -> str:
+    return one_of(group.details["per"]) if quantity.key == "energy_per_unit_j" else "run"
 
 
 def _least(judged: list[GroupResult], reference: GroupResult, quantity: Quantity) -> str:
@@ -109,6 +122,7 @@ def _by_the_mean(judged: list[GroupResult], reference: GroupResult, quantity: Qu
         if (mean := group.estimate(f"{key}_ratio"))
         and (typical := group.estimate(f"{key}_typical_ratio"))
         and tell_two_stories(mean, typical)
+        and (group.verdict(key) != UNCLEAR or mean.excludes(1))
     ]
     if others:
         told = joined(others, most=MOST_TOLD // 2 + 1)

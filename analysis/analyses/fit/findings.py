@@ -9,7 +9,7 @@ import pandas as pd
 from corewatt.analysis.analyses.fit.formula import Formula
 from corewatt.analysis.analyses.fit.rows import Chosen, spoken
 from corewatt.analysis.dataset.power import RAILS
-from corewatt.analysis.quantities import unit_in
+from corewatt.analysis.quantities import one_of, unit_in
 from corewatt.analysis.result import Finding, GroupResult, Summary
 from corewatt.analysis.stats.estimate import Estimate
 from corewatt.analysis.stats.regression import Fit, names_in
@@ -70,11 +70,7 @@ def _effect(formula: Formula, fit: Fit, term: str, estimate: Estimate) -> str:
     if is_alone and estimate.basis and not estimate.excludes():
         return f"The term {term} has no clear effect on {response}: {estimate}."
     if is_alone and term.isidentifier():
-        step = f"1{unit_in(term)}" if unit_in(term) == "%" else f"1 {unit_in(term)}".strip()
-        return (
-            f"{response} {'rises' if estimate.value >= 0 else 'falls'} by {size} for each "
-            f"{step} more of {term}."
-        )
+        return f"{response} {'rises' if estimate.value >= 0 else 'falls'} by {size} for each {_step(term)}."
     if is_alone and (level := re.fullmatch(r"(?:C\((\w+)\)|(\w+))\[T\.(.*)\]", term)):
         name = level[1] or level[2]
         first = min(fit.data[name].unique())
@@ -84,6 +80,13 @@ def _effect(formula: Formula, fit: Fit, term: str, estimate: Estimate) -> str:
         )
     is_unclear = estimate.basis and not estimate.excludes()
     return f"The term {term.replace(':', ' × ')} is {estimate}{', and could be zero' if is_unclear else ''}."
+
+
+def _step(column: str) -> str:
+    """`added token`, or `1 MHz more of freq_mhz`."""
+    if not (unit := unit_in(column)):
+        return f"added {one_of(column)}"
+    return f"1{'' if unit == '%' else ' '}{unit} more of {column}"
 
 
 def _basis(chosen: Chosen, fit: Fit) -> str:

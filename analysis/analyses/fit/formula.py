@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.quantities import unit_in
+from corewatt.analysis.quantities import one_of, unit_in
 from corewatt.analysis.stats.regression import names_in, unfitted
 from corewatt.collector.model.cells import plain_name
 from corewatt.collector.model.errors import UsageError
@@ -16,6 +16,13 @@ from corewatt.collector.model.errors import UsageError
 _MOST_TERMS = 100
 #: A heading as a sheet spells it: `Q("GPU Energy (J)")`, or the same between backticks.
 _HEADING = re.compile(r"""\bQ\(\s*(["'])(.*?)\1\s*\)|`(.*?)`""")
+#: For a term in one column, its coefficient's unit from those of the response and the column.
+_UNITS_OF_TERMS = {
+    r"(\w+)": "{}/{}",
+    r"np\.(?:minimum|maximum|clip)\((\w+)(?:,[-\d.]+)+\)": "{}/{}",
+    r"I\(1/(\w+)\)": "{}·{}",
+    r"I\((\w+)\*\*2\)": "{}/{}²",
+}
 
 
 @dataclass(frozen=True)
@@ -53,13 +60,14 @@ class Formula:
         return names_in(self.text)
 
     def unit_of(self, term: str) -> str:
-        """Of a coefficient. Empty where a function or a product leaves it in doubt."""
+        """Of a coefficient. Empty where a product, or a function such as a logarithm, leaves it in doubt."""
         unit = unit_in(self.response)
         if term == "Intercept" or re.fullmatch(r"[^:]*\[.*\]", term):
             return unit
-        if not (unit and term.isidentifier()):
-            return ""
-        return f"{unit}/{unit_in(term)}" if unit_in(term) else unit
+        for pattern, wording in _UNITS_OF_TERMS.items():
+            if unit and (column := re.fullmatch(pattern, term.replace(" ", ""))):
+                return wording.format(unit, unit_in(column[1]) or one_of(column[1]))
+        return ""
 
     def is_category(self, name: str, frame: pd.DataFrame) -> bool:
         return frame[name].dtype.kind not in "iuf" or bool(re.search(rf"\bC\(\s*{name}\b", self.text))
