@@ -12,6 +12,7 @@ from corewatt.analysis.dataset.alike import (
     rows_of,
 )
 from corewatt.analysis.dataset.dataset import Dataset
+from corewatt.analysis.dataset.labels import run_names
 from corewatt.analysis.dataset.runs import LOG
 from corewatt.analysis.dataset.trials import outermost
 from corewatt.analysis.dataset.varied import SETTINGS, is_a_factor
@@ -154,7 +155,7 @@ def by_factors(
     if (known := factors.dropna()).empty:
         raise CorewattError(f"No run has all of {wanted}. Leave one out of --by.")
     names = map_alike(lambda *values: ", ".join(map(str, values)), *(known[name] for name in known))
-    trials = trials[["input", "role", "name", "run_name", "start_s", "end_s"]]
+    trials = trials.filter(["input", "role", "name", "run_name", "start_s", "end_s"])
     is_lacking = factors.isna().any(axis=1)
     # A mark within a run of its own group is a part of that run, and no repeat of it.
     names = names[outermost(rows_of(trials, ~is_lacking), names)]
@@ -166,7 +167,8 @@ def by_factors(
     notices = []
     if len(lacking):
         places = [data[index].given.place for index in lacking.input]
-        which = listed(place or name for place, name in zip(places, lacking.run_name, strict=True))
+        told = run_names(trials, is_lacking)
+        which = listed(place or name for place, name in zip(places, told, strict=True))
         message = f"Left out, for want of {wanted}: {counted(len(lacking), 'run')} ({which})."
         notices.append(Notice("no-such-factor", message))
     return known.loc[names.index], names, notices
