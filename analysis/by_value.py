@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from corewatt.analysis.dataset.alike import (
-    rows_of,
-)
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.factors import factor, spoken
 from corewatt.analysis.dataset.runs import AUXILIARY_ROLES

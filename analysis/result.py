@@ -102,6 +102,12 @@ class LazyRecords(Sequence[dict[str, object]]):
         for first in range(0, len(self), self._ROWS_AT_ONCE):
             yield from self[first : first + self._ROWS_AT_ONCE]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} rows; list(...) gives them>"
+
 
 class NoModelError(CorewattError, AttributeError):
     """So that `hasattr(group, "model")` tells a regression from any other group."""

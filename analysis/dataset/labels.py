@@ -9,9 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from corewatt.analysis.dataset.alike import (
-    map_alike,
-)
+from corewatt.analysis.dataset.alike import map_alike
 from corewatt.collector.loads.catalogue import is_load
 from corewatt.collector.loads.spec import read_settings
 from corewatt.collector.model.wording import spell

@@ -13,11 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corewatt.analysis.dataset import residency
-from corewatt.analysis.dataset.alike import (
-    as_objects,
-    distinct_rows,
-    rows_of,
-)
+from corewatt.analysis.dataset.alike import as_objects, distinct_rows, rows_of
 from corewatt.analysis.dataset.cost import read_costs
 from corewatt.analysis.dataset.dataset import Dataset, Input
 from corewatt.analysis.dataset.factors import as_axis, name_among
@@ -77,7 +73,7 @@ def table(
 
     Every factor and count is a column, and `where` takes any column. What is known to be wrong is NaN, and
     warm-ups are left out. `busy` and `steady` mark the rows that corewatt's own fits use. Simulated
-    inputs add the column `simulated`, so that an analysis of this table is labelled as they are.
+    inputs add the column `corewatt_simulated`, so that an analysis of this table is labelled as they are.
     """
     data = Dataset.of(inputs, sidecar=sidecar, columns=columns)
     if not data:

@@ -25,8 +25,8 @@ from corewatt.collector.store.tables import MemoryTables
 
 #: The source of such a recording, and the role of its runs.
 TABLE, ROW = "table", "row"
-#: The column by which `corewatt.table` marks rows that are no measurement.
-SIMULATED = "simulated"
+#: The column by which `corewatt.table` marks rows that are no measurement. `simulated` may be a user's own.
+SIMULATED = "corewatt_simulated"
 _FEWEST_READINGS, _ROWS_TRIED = 5, 100
 #: A meter's clock keeps this share of its steps within that share of the usual one.
 _EVEN_STEPS, _UNEVEN_SHARE = 0.8, 0.15

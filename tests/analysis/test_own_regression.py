@@ -203,7 +203,7 @@ def test_a_table_of_simulated_runs_is_still_labelled_when_it_is_fitted(chips, tm
     runs.to_csv(tmp_path / "runs.csv", index=False)
     for table in (runs, tmp_path / "runs.csv"):
         assert "SIMULATED" in repr(analyze.fit(table, formula="joules ~ seconds"))
-    assert not analyze.fit(runs.drop(columns="simulated"), formula="joules ~ seconds").simulated
+    assert not analyze.fit(runs.drop(columns="corewatt_simulated"), formula="joules ~ seconds").simulated
 
 
 def test_a_mean_is_not_called_a_poor_fit():

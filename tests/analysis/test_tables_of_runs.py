@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+import corewatt
 from corewatt import CorewattError, analyze
 from tests.support.sound_results import assert_sound
 from tests.support.study_logs import means, write_log
@@ -154,3 +155,15 @@ def test_a_coefficient_has_the_unit_of_its_term(term, unit):
 
 def test_a_slope_over_a_count_is_told_for_each_added_one():
     assert analyze.fit(TIMES, formula="seconds ~ threads").findings[0].endswith("for each added thread.")
+
+
+def test_a_users_own_column_called_simulated_is_a_factor_like_any_other():
+    sheet = pd.DataFrame({"Simulated": [True, True, False, False], "energy_j": [1.0, 1.1, 2.0, 2.1]})
+    assert not corewatt.analyze.energy(sheet, by="simulated").simulated
+    with corewatt.record(source="simulate:m1") as session:
+        for part in ("net", "disk"):
+            with session.mark("work", simulated=part):
+                session.wait(1)
+    runs = corewatt.table(session.recording)
+    assert runs.simulated.tolist() == ["net", "disk"]
+    assert corewatt.analyze.energy(runs, energy="energy_j").simulated
