@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import pyarrow.compute as pc
+
 from corewatt.analysis.dataset.dataset import Input
 from corewatt.analysis.inputs.measured_runs import TABLE
 from corewatt.collector.model.schema import SCHEMAS
@@ -52,6 +54,18 @@ FINISHED_LOADS = Need(
 TIMED_WORK = Need(
     "timed loads, nor runs with a factor `threads`",
     lambda recording: FINISHED_LOADS.met(recording) or bool(recording.alone.runs.series.notna().any()),
+)
+
+
+def _has_steps_of_cores(recording: Input) -> bool:
+    """The same table holds the steps of clusters and of the GPU, which say nothing of one core."""
+    units = (pc.unique(batch["unit"]).to_pylist() for batch in recording.batches("dvfs", ["unit"]))
+    return any(unit.startswith("cpu") for names in units for unit in names)
+
+
+CLUSTER_POWER_OR_CORE_STEPS = Need(
+    "power for each cluster, nor each core's time at each frequency step",
+    lambda recording: recording.has_values("clusters", ["power_mw"]) or _has_steps_of_cores(recording),
 )
 
 

@@ -15,7 +15,7 @@ LOADS = [f"float:threads={count},seconds=1" for count in (1, 4, 10, 12, 14)] + [
 ]
 
 
-def log(active, mw_per_core, topology=TOPOLOGY, noise=0.03, report=False):
+def log(active, mw_per_core, topology=TOPOLOGY, noise=0.03, report=False, core_steps=True):
     """Each cluster's first core is active for the given shares of the windows, at its top step."""
     count, random = len(active[0]), np.random.default_rng(0)
     power = [np.asarray(each) * mw for each, mw in zip(active, mw_per_core, strict=True)]
@@ -32,7 +32,7 @@ def log(active, mw_per_core, topology=TOPOLOGY, noise=0.03, report=False):
                 pd.DataFrame(
                     {
                         "sample": range(count),
-                        "unit": f"cpu{cpu}",
+                        "unit": f"cpu{cpu}" if core_steps else each.name,
                         "freq_mhz": each.steps_mhz[-1],
                         "time_pct": 100.0,
                     }
@@ -114,3 +114,13 @@ def test_a_kind_that_never_ran_gets_no_energy():
 
 def test_one_kind_of_core_has_nothing_to_split():
     assert codes(cluster_power(log(np.ones((1, 20)), [500], TOPOLOGY[1:])[0])) == ["missing-data"]
+
+
+def test_an_input_needs_the_steps_of_its_cores_unless_its_clusters_report_power():
+    active = np.random.default_rng(5).random((2, 20))
+    lacking, reporting = (
+        log(active, [500, 2000], report=report, core_steps=False)[0] for report in (False, True)
+    )
+    (warning,) = cluster_power(lacking).warnings
+    assert "has no power for each cluster, nor each core's time at each frequency step" in warning.message
+    assert cluster_power(reporting)["E"].details["source"] == "reported"

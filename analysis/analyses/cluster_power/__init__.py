@@ -28,7 +28,7 @@ from corewatt.collector.model.wording import counted
 
 @analysis(
     "Energy of each kind of core",
-    needs=[needs.CPU_POWER, needs.CORE_RESIDENCY],
+    needs=[needs.CPU_POWER, needs.CORE_RESIDENCY, needs.CLUSTER_POWER_OR_CORE_STEPS],
     record_with="corewatt sweep qos -o REC",
     method=(
         "As reported, by IOReport or on macOS 11 and 12. Otherwise estimated: CPU power is fitted, with no "
