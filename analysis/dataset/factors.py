@@ -174,6 +174,13 @@ def by_factors(
     return known.loc[names.index], names, notices
 
 
+def within_another(trials: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether each lies within another, even of its own name. A mark holds a load that is just as long."""
+    is_mark = trials.role == "mark"
+    rest = trials[is_mark | ~_within_marks(trials, trials.index)]
+    return ~outermost(rest.assign(name=None), rest.input).reindex(trials.index, fill_value=False)
+
+
 def _holds(trials: pd.DataFrame, others: pd.Index) -> "pd.Series[bool]":
     """Whether one of the other trials begins within each."""
     starts = trials.loc[others, ["input", "start_s"]].sort_values("start_s")

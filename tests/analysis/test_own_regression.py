@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 
 import corewatt
 from corewatt import CorewattError, analyze
+from tests.support import planted
 from tests.support.study_logs import write_log
 
 
@@ -210,3 +211,69 @@ def test_a_mean_is_not_called_a_poor_fit():
     result = analyze.fit(pd.DataFrame({"energy_j": [4.0, 5.0, 9.0]}), formula="energy_j ~ 1")
     assert result["all"].values["Intercept"] == pytest.approx(6)
     assert not any("poor" in sentence or "explains" in sentence for sentence in result.findings)
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    """Three marks `parse` with one load each, and three `crunch` with two, of which one is in a `step`."""
+    path = tmp_path_factory.mktemp("marked") / "marked.cw"
+    with corewatt.record(path, source="simulate:m1") as session:
+        for size in (1, 2, 3):
+            with session.mark("parse") as mark:
+                session.run(f"float:seconds={size}")
+                mark.count(items=100 * size)
+            with session.mark("crunch") as mark:
+                session.run("float:seconds=1")
+                with session.mark("step"):
+                    session.run(f"float:seconds={size}")
+                mark.count(items=10 * size)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("where", "seconds", "inner"),
+    [
+        (None, [1, 2, 2, 3, 3, 4], 12),
+        ("role=mark", [1, 2, 2, 3, 3, 4], 3),
+        ("role=load", [1, 1, 1, 1, 1, 2, 2, 3, 3], 0),
+        ("label=step", [1, 2, 3], 0),
+    ],
+)
+def test_of_the_chosen_runs_only_the_outermost_are_fitted(marked, where, seconds, inner):
+    result = analyze.fit(marked, formula="energy_j ~ seconds", where=where)
+    assert sorted(result["all"].data.seconds) == pytest.approx(seconds)
+    assert [f"twice: {inner} runs within another" in note for note in result.notes] == [True] * bool(inner)
+
+
+def test_a_run_within_one_of_another_group_is_fitted(marked):
+    result = analyze.fit(marked, formula="energy_j ~ seconds", by="role")
+    assert {group.group: group.n for group in result.results} == {"load": 9, "mark": 6}
+
+
+def test_a_mark_within_its_namesake_is_not_fitted(tmp_path):
+    with corewatt.record(tmp_path / "a.cw", source="simulate:m1") as session, session.mark("walk"):
+        session.run("float:seconds=1")
+        with session.mark("walk"):
+            session.run("float:seconds=1")
+    assert analyze.fit(tmp_path / "a.cw", formula="energy_j ~ 1")["all"].n == 1
+
+
+def test_values_whose_runs_lack_a_column_are_left_out_with_one_remark(marked):
+    result = analyze.fit(marked, formula="energy_j ~ items", by="label")
+    assert [group.group for group in result.results] == ["parse", "crunch"]
+    assert len(result.notes) == 1
+    assert "Left out, with no runs that have items: float" in repr(result)
+    nothing = analyze.fit(marked, formula="energy_j ~ items", by="label", where="role=load")
+    assert nothing.findings == ["There are no runs that have items, so there is nothing to fit."]
+
+
+def test_a_command_is_fitted_without_its_marks_and_beside_a_plain_log():
+    marks = [{"role": "mark", "label": "a", "kernel": None, "start_s": at, "end_s": at + 2} for at in (1, 4)]
+    command = {"role": "command", "label": "chat", "kernel": "command", "start_s": 0, "end_s": 9}
+    inputs = [
+        planted.planted(
+            samples=planted.samples(10, 1.0, cpu_power_mw=1000.0), runs=planted.runs(command, *marks)
+        ),
+        planted.planted(samples=planted.samples(5, 1.0, cpu_power_mw=1000.0)),
+    ]
+    assert list(analyze.fit(inputs, formula="energy_j ~ 1")["all"].data.energy_j) == pytest.approx([9, 5])

@@ -1,7 +1,7 @@
 """Any regression of the user's own, with corewatt's filters and intervals."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 import pandas as pd
 
@@ -23,13 +23,18 @@ from corewatt.collector.model.errors import Notice, UsageError
 from corewatt.collector.model.wording import counted
 
 
+class _CannotFitError(Exception):
+    """Says why one group's rows cannot be fitted. The other groups still are."""
+
+
 @analysis(
     "Your own regression",
     record_with="corewatt sweep quick -o REC",
     method=(
         "Least squares by statsmodels, over the rows of corewatt.table that have all of the formula's "
         "columns. A formula with a frequency keeps the rows that were busy throughout, and one that sets "
-        "samples against a run's factors keeps the steady samples. Intervals treat a repeat as the "
+        "samples against a run's factors keeps the steady samples. Of runs that lie within one another, as a "
+        "mark and its loads do, a group keeps the outermost. Intervals treat a repeat as the "
         "independent unit, else a run, else a block of neighbouring samples."
     ),
     estimates={
@@ -60,8 +65,13 @@ def fit(
     distinct, doubled = without_duplicates(data)
     data = data.only(distinct)
     chosen = read_rows(data, Formula.read(formula), rows, shared.get("where"), keys)
-    parts = {name: _fitted(chosen, frame, data, shared.get("pool", False)) for name, frame in chosen.groups()}
-    result = joined_by(parts, ", ".join(keys)) if keys else parts["all"]
+    groups, pool = dict(chosen.groups()), shared.get("pool", False)
+    parts = {name: _fitted(chosen, frame, data, pool) for name, frame in groups.items() if len(frame)}
+    if parts:
+        result = joined_by(parts, ", ".join(keys)) if keys else parts["all"]
+        result.notes += chosen.left_out([name for name in groups if name not in parts])
+    else:
+        result = _fitted(chosen, chosen.frame[:0], data, pool)
     for group in result.results:
         group.warnings += doubled
     asked = in_words(shared.get("where"))
@@ -78,8 +88,12 @@ def _fitted(chosen: Chosen, frame: pd.DataFrame, data: Dataset, pool: bool) -> R
     # With the chip in the formula, unlike machines are the point.
     if {"chip", "input"}.isdisjoint(formula.predictors):
         group.warnings += mixtures(chosen.inputs_of(frame, data), pool)
-    model = _model_or_why_not(formula, frame, spoken(chosen.rows))
-    if isinstance(why := model, str):
+    try:
+        _check_rows(chosen, frame)
+        model = formula.model(frame)
+        _check_terms(pd.DataFrame(model.exog, columns=model.exog_names), spoken(chosen.rows))
+    except _CannotFitError as error:
+        why = str(error)
         return Result(
             [replace(group, warnings=[*group.warnings, Notice("missing-data", why)])], answers=[Finding(why)]
         )
@@ -99,22 +113,23 @@ def _fitted(chosen: Chosen, frame: pd.DataFrame, data: Dataset, pool: bool) -> R
     )
 
 
-def _model_or_why_not(formula: Formula, frame: pd.DataFrame, rows: str) -> Any:
-    """The unfitted model, or a sentence that says why these rows cannot be fitted."""
+def _check_rows(chosen: Chosen, frame: pd.DataFrame) -> None:
     if frame.empty:
-        return f"None of the {rows} is left to fit."
-    if constant := [name for name in formula.predictors if frame[name].nunique() < 2]:
-        return f"In these {rows}, {joined(constant)} never varies, so its effect cannot be known."
-    model = formula.model(frame)
-    design = pd.DataFrame(model.exog, columns=model.exog_names)
-    if len(frame) <= len(design.columns):
-        return (
+        raise _CannotFitError(f"There are no {chosen.wanted}, so there is nothing to fit.")
+    if constant := [name for name in chosen.formula.predictors if frame[name].nunique() < 2]:
+        raise _CannotFitError(
+            f"In these {spoken(chosen.rows)}, {joined(constant)} never varies, so its effect cannot be known."
+        )
+
+
+def _check_terms(design: pd.DataFrame, rows: str) -> None:
+    if len(design) <= len(design.columns):
+        raise _CannotFitError(
             f"The formula has {counted(len(design.columns), 'term')}, which needs "
-            f"more than {len(frame)} {rows}."
+            f"more than {len(design)} {rows}."
         )
     if tangled := inseparable(design):
-        return (
+        raise _CannotFitError(
             f"In these {rows}, {joined(tangled)} cannot be told apart: one follows from the others. "
             "Leave one out of the formula."
         )
-    return model

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.analyses.fit.formula import Formula
-from corewatt.analysis.analyses.fit.rows import Chosen, spoken
+from corewatt.analysis.analyses.fit.rows import Chosen
 from corewatt.analysis.dataset.power import RAILS
 from corewatt.analysis.quantities import one_of, unit_in
 from corewatt.analysis.result import Finding, GroupResult, Summary
@@ -95,8 +95,8 @@ def _basis(chosen: Chosen, fit: Fit) -> str:
         if fit.r2 is None or _is_a_mean(fit)
         else f"It explains {percent(max(fit.r2, 0))} of the variation, and rests"
     )
-    which = f" that {joined(chosen.filters)}" if chosen.filters else ""
-    rows = f"{explained or 'It rests'} on the {fit.n:,} {spoken(chosen.rows)}{which}."
+    outermost = "outermost " if chosen.inner.any() else ""
+    rows = f"{explained or 'It rests'} on the {fit.n:,} {outermost}{chosen.wanted}."
     if fit.independent is None:
         return f"{rows} They are too few, or too close together, for an interval."
     return (

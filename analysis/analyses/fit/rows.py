@@ -4,21 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+import numpy as np
 import pandas as pd
 
 from corewatt.analysis.analyses.fit.formula import Formula
 from corewatt.analysis.by_value import MOST_VALUES
 from corewatt.analysis.dataset import tidy
 from corewatt.analysis.dataset.dataset import Dataset, Input
+from corewatt.analysis.dataset.factors import within_another
 from corewatt.analysis.dataset.residency import BUSY_PCT
 from corewatt.analysis.dataset.runs import LOG
 from corewatt.analysis.dataset.selection import Where, keys_of
 from corewatt.analysis.dataset.tabled import is_tabled
 from corewatt.analysis.inputs.names import file_names
 from corewatt.analysis.stats.means import Units, blocks
-from corewatt.analysis.text import joined
+from corewatt.analysis.text import joined, listed
 from corewatt.collector.model.cells import plain_name
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.wording import counted
 
 _KEYS = ["input", "run", "sample", "cluster", "cpu", "pid"]
 
@@ -33,6 +36,8 @@ class Chosen:
     #: What those filters ask of a row, in words.
     filters: list[str]
     by: list[str]
+    #: The runs that pass the filters, and are not kept because another of their group holds them.
+    inner: "pd.Series[bool]"
 
     @property
     def keys(self) -> list[str]:
@@ -49,6 +54,21 @@ class Chosen:
         for values, rows in groups:
             name = ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
             yield name, rows[self.kept[rows.index]]
+
+    @property
+    def wanted(self) -> str:
+        """The rows that pass the filters, in words: `runs that have items`."""
+        return spoken(self.rows) + (f" that {joined(self.filters)}" if self.filters else "")
+
+    def left_out(self, empty_groups: list[str]) -> Iterator[str]:
+        if count := int(self.inner.sum()):
+            yield (
+                f"Left out, so that no time counts twice: {counted(count, 'run')} within another "
+                f"({listed(self.frame.label[self.inner].dropna().unique())}). Only the outermost are fitted, "
+                "unless you choose others by label or role with --where."
+            )
+        if empty_groups:
+            yield f"Left out, with no {self.wanted}: {listed(empty_groups)}."
 
     @staticmethod
     def inputs_of(frame: pd.DataFrame, data: Dataset) -> list[Input]:
@@ -75,7 +95,19 @@ def read_rows(
     told = [words for words, met in filters.items() if not met.all()]
     told += [f"have {joined(lacking)}"] if lacking else []
     kept &= frame[formula.variables].notna().all(axis=1)
-    return Chosen(formula, rows, frame, kept, told, [str(tidy.column_of(frame, key).name) for key in by])
+    by = [str(tidy.column_of(frame, key).name) for key in by]
+    inner = pd.Series(False, frame.index)
+    if rows == "runs" and "role" in frame and (frame.role[kept] == "mark").any():
+        inner |= _is_inner(data, frame[kept], by).reindex(frame.index, fill_value=False)
+    return Chosen(formula, rows, frame, kept & ~inner, told, by, inner)
+
+
+def _is_inner(data: Dataset, runs: pd.DataFrame, by: list[str]) -> "pd.Series[bool]":
+    """Whether each lies within another of its input and group, whose joules include its own."""
+    ends = data.trials[["run", "end_s"]].assign(input=np.array(file_names(data))[data.trials.input])
+    spans = runs[["input", "run", "role", "start_s"]].merge(ends, how="left").set_axis(runs.index)
+    # Each group of an input is judged as an input of its own.
+    return within_another(spans.assign(input=runs.groupby(list({"input", *by}), dropna=False).ngroup()))
 
 
 def _coarsest(data: Dataset, names: list[str]) -> tidy.Rows:
