@@ -166,9 +166,26 @@ def test_each_span_of_each_input_is_judged_by_itself():
     assert throttled(data, spans).to_dict() == {"a": True, "b": False, "c": False, "d": False}
 
 
-def test_an_idle_log_says_that_there_was_nothing_to_search():
-    result = analyze.throttling(cores_log(np.full(30, 600), 2.0, 50.0))
+@pytest.mark.parametrize("busy_samples", [[], [2, 8, 14, 20, 26]])
+def test_an_idle_or_briefly_busy_log_says_that_nothing_was_busy_for_long_enough(busy_samples):
+    busy = np.isin(np.arange(30), busy_samples)
+    result = analyze.throttling(cores_log(np.where(busy, 3200, 600), np.where(busy, 400.0, 2.0)))
     assert not result.supported and codes(result) == ["missing-data"]
+    shown = " ".join(repr(result).split())
+    assert shown.count("nothing was steadily busy for long enough to tell") == 1
+    assert "No estimates" not in shown and "corewatt record" not in shown
+
+
+def test_a_busy_gpu_of_unknown_frequency_is_not_said_to_be_idle():
+    (warning,) = analyze.throttling(gpu_log(np.nan, np.full(30, 3e4))).warnings
+    assert "its frequency is not in the log" in warning.message and "corewatt record" in warning.message
+
+
+@pytest.mark.parametrize(("after_mw", "heavier"), [(32800, True), (30210, False), (27000, False)])
+def test_a_fall_in_which_power_rose_may_be_heavier_work(after_mw, heavier):
+    result = analyze.throttling(gpu_log(np.repeat([1578.0, 1530], 30), np.repeat([30200.0, after_mw], 30)))
+    assert "the GPU fell from 1.58 to 1.53 GHz" in result.answers[0].headline
+    assert ("so this may just be heavier work" in repr(result)) == heavier
 
 
 @pytest.mark.parametrize("names", [["slide-start"], ["three-level-curve", "intel-fall"]])

@@ -1,6 +1,7 @@
 """Whether heat or a power cap held the chip back, from when, and what that cost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -17,6 +18,7 @@ from corewatt.analysis.inputs.opening import Inputs
 from corewatt.analysis.plot.chart import Chart
 from corewatt.analysis.registry import MissingDataError, Shared, analysis
 from corewatt.analysis.result import Result
+from corewatt.collector.model.errors import Notice
 
 _COLUMNS = [
     "side",
@@ -55,18 +57,23 @@ _MOST_FALLS = 4
 )
 def throttling(*inputs: Inputs, **shared: Unpack[Shared]) -> Result:
     """A lasting fall in frequency or power under a constant load, thermal pressure, and power caps."""
-    result = held_back(read_conditions(Dataset.of(inputs)), drawn=True)
-    if not result.supported:
-        idle = (
-            "Neither the fastest cores nor the GPU were busy for long enough to be searched for throttling."
-        )
-        raise MissingDataError(" ".join(result.notes) or idle)
-    return result
+    conditions = read_conditions(Dataset.of(inputs))
+    limited = list(filter(None, map(limits, conditions)))
+    if (result := _result(limited, drawn=True)).supported:
+        return result
+    if not all(findings.was_too_brief(of_one.group) for of_one in limited):
+        raise MissingDataError(" ".join(result.notes))
+    # That answers the question for this work, and a recording of another load would not.
+    answer = findings.nothing_busy([condition.name for condition in conditions])
+    return replace(Result.without_estimates([Notice("missing-data", answer)]), notes=[answer])
 
 
-def held_back(conditions: Sequence[Condition], drawn: bool = False) -> Result:
+def held_back(conditions: Sequence[Condition]) -> Result:
+    return _result(list(filter(None, map(limits, conditions))), drawn=False)
+
+
+def _result(limited: Sequence[Limits], drawn: bool) -> Result:
     """A group for each condition that has an estimate. The notes also name those that have none."""
-    limited = [of_one for condition in conditions if (of_one := limits(condition))]
     slowdowns = [largest for of_one in limited for largest in of_one.slowdowns]
     slowdowns.sort(key=lambda largest: (largest.stretch.in_power, -largest.fall.share))
     falls = [largest for largest in slowdowns if not largest.stretch.doubt]

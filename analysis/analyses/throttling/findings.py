@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from corewatt.analysis.analyses.throttling.searches import Slowdown
+from corewatt.analysis.analyses.throttling.searches import TOO_BRIEF, Slowdown
 from corewatt.analysis.result import Finding, GroupResult
 from corewatt.analysis.text import capitalised, gigahertz, percent, watts
 from corewatt.collector.model.wording import counted
@@ -71,14 +71,28 @@ def _speed(largest: Slowdown) -> str:
 
 def _power_and_low(largest: Slowdown) -> Iterator[str]:
     before_mw, after_mw = largest.power_mw
-    if np.isfinite(before_mw + after_mw):
+    if after_mw > before_mw and watts(after_mw) != watts(before_mw):
+        yield f"Power rose from {_between(before_mw, after_mw)}, so this may just be heavier work."
+    elif np.isfinite(before_mw + after_mw):
         yield f"Power went from {_between(before_mw, after_mw)}."
     if gigahertz(largest.lowest_mhz) != gigahertz(largest.fall.after):
         yield f"{capitalised(largest.unit.name)} went as low as {gigahertz(largest.lowest_mhz)}."
 
 
+def was_too_brief(group: GroupResult) -> bool:
+    """Whether nothing was searched, and only because no load lasted."""
+    return not group.details["searched"] and set(group.details["not_searched"].values()) == {TOO_BRIEF}
+
+
+def nothing_busy(names: Sequence[str]) -> str:
+    where = _sides(names)
+    return f"In {where}, nothing was steadily busy for long enough to tell whether the chip was throttled."
+
+
 def unsearched(groups: Sequence[GroupResult]) -> Iterator[str]:
-    partly = [group.details for group in groups if group.details["not_searched"]]
+    if brief := list(filter(was_too_brief, groups)):
+        yield nothing_busy(_names(brief))
+    partly = [group.details for group in groups if group.details["not_searched"] and not was_too_brief(group)]
     for details in partly[:_MOST_NAMED]:
         reasons = "; ".join(f"{unit} ({why})" for unit, why in details["not_searched"].items())
         yield f"{details['side']} could not be searched for throttling throughout: {reasons}."
@@ -95,21 +109,23 @@ def all_clear(without_signs: Sequence[GroupResult]) -> Iterator[str]:
     if clear:
         count = sum(sum(group.details["searched"].values()) for group in clear)
         yield (
-            f"In {_sides(clear)}, {_units(clear, 'searched')} showed no fall in frequency through "
+            f"In {_sides(_names(clear))}, {_units(clear, 'searched')} showed no fall in frequency through "
             f"{counted(count, 'busy stretch')}: no sign of throttling there. Nothing else was searched."
         )
     if dipped:
         yield (
-            f"In {_sides(dipped)}, the frequency of {_units(dipped, 'dipped')} dipped "
+            f"In {_sides(_names(dipped))}, the frequency of {_units(dipped, 'dipped')} dipped "
             "under load, but made no "
             "lasting fall. The work itself, or brief throttling, can do that."
         )
 
 
-def _sides(groups: Sequence[GroupResult]) -> str:
-    if len(groups) > _MOST_NAMED:
-        return f"{len(groups):,} inputs"
-    return " and ".join(group.details["side"] for group in groups)
+def _names(groups: Sequence[GroupResult]) -> list[str]:
+    return [group.details["side"] for group in groups]
+
+
+def _sides(names: Sequence[str]) -> str:
+    return f"{len(names):,} inputs" if len(names) > _MOST_NAMED else " and ".join(names)
 
 
 def _units(groups: Sequence[GroupResult], key: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corewatt.analysis.analyses.throttling.findings import fall_finding, sign_finding
-from corewatt.analysis.analyses.throttling.searches import Slowdown, searches, slowdown
+from corewatt.analysis.analyses.throttling.searches import TOO_BRIEF, Slowdown, searches, slowdown
 from corewatt.analysis.dataset.conditions import Condition
 from corewatt.analysis.dataset.residency import BUSY_PCT
 from corewatt.analysis.dataset.throttling import Stretch, is_hot
@@ -68,7 +68,7 @@ def limits(condition: Condition) -> Limits | None:
     group.details = {
         "side": condition.name,
         "searched": {search.unit: len(search.stretches) for search in by_unit if search.stretches},
-        "not_searched": unsearched if by_unit else {"its cores": "the load did not hold for long enough"},
+        "not_searched": unsearched if by_unit else {"its cores": TOO_BRIEF},
         "dipped": [
             search.unit
             for search in by_unit

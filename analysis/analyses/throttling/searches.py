@@ -15,6 +15,7 @@ from corewatt.collector.sources import registry
 
 #: A unit counts as searched if its stretches hold this share of the samples in which it was busy.
 _ENOUGH = 0.7
+TOO_BRIEF = "the load did not hold for long enough"
 
 
 @dataclass(frozen=True)
@@ -182,4 +183,4 @@ def _search(unit: Unit, workloads: list[list[Integers]], worked: Flags) -> Searc
     stretches = [stretch for repeats in workloads for stretch in search_repeats(unit, repeats)]
     covered = sum(len(stretch.rows) for stretch in stretches)
     missed = worked.sum() >= FEWEST_SAMPLES and covered < _ENOUGH * worked.sum()
-    return Search(unit.name, stretches, "the load did not hold for long enough" if missed else None)
+    return Search(unit.name, stretches, TOO_BRIEF if missed else None)
