@@ -268,3 +268,39 @@ def test_logs_that_lack_the_same_rail_share_one_warning(studies, tmp_path):
         namesake.parent.mkdir()
         namesake.write_bytes(log.read_bytes())
     assert said(*namesakes) == f"2 inputs have no sound DRAM power: trial.txt. Their {rails}"
+
+
+def two_apps(folder, seconds, power_mw):
+    """A sheet of logs. Those of `a` last 10 s at 2 W."""
+    rows = ["log,app,calls"]
+    for app, length_s, level_mw in [("a", 10, 2000), ("b", seconds, power_mw)]:
+        for repeat in range(2):
+            log = write_log(folder / f"{app}{repeat}.txt", level_mw + repeat, seconds=length_s)
+            rows.append(f"{log.name},{app},5")
+    (folder / "runs.csv").write_text("\n".join(rows))
+    return folder / "runs.csv"
+
+
+@pytest.mark.parametrize("analysis", [analyze.compare, analyze.energy])
+def test_the_caveat_gives_mean_powers_where_longer_logs_explain_a_difference(analysis, tmp_path):
+    sheet = two_apps(tmp_path, 11, 2200)
+    caveat = analysis(sheet, by="app").answers[0].caveat
+    assert "mean power too: 11.0 s at 2.20 W for b, against 10.0 s at 2.00 W for a." in caveat
+    assert "differ in length" not in analysis(sheet, by="app", per="calls").answers[0].caveat
+
+
+@pytest.mark.parametrize(("seconds", "power_mw"), [(10, 2200), (11, 8000)])
+def test_lengths_that_explain_little_of_a_difference_go_unmentioned(seconds, power_mw, tmp_path):
+    result = analyze.compare(two_apps(tmp_path, seconds, power_mw), by="app")
+    assert "differ in length" not in result.answers[0].caveat
+
+
+def test_the_length_of_a_mark_is_that_of_its_work():
+    result = analyze.compare(study({"a": [10, 11], "b": [20, 21]}), by="model")
+    assert "differ in length" not in result.answers[0].caveat
+
+
+def test_the_length_of_a_stretch_that_a_sheet_cuts_is_that_of_its_work(tmp_path):
+    write_log(tmp_path / "all.txt", 2000, seconds=30)
+    (tmp_path / "runs.csv").write_text("log,app,from,to\nall.txt,a,0,10\nall.txt,b,10,25\n")
+    assert "differ in length" not in analyze.compare(tmp_path / "runs.csv", by="app").answers[0].caveat

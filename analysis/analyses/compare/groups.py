@@ -78,6 +78,7 @@ def _answers(study: Study, reference: Group, matched_by: list[str], chart: str) 
     by = f"combination of {joined(keys)}" if keys[1:] else keys[0]
     question = f"Which {by} takes the least {quantity.title}?"
     doubts = [
+        *findings.unlike_lengths(study, reference.result),
         *matching.other_differences(study, matched_by),
         *order_findings(study, reference),
         *throttled_groups(study),

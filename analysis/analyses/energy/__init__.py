@@ -185,7 +185,11 @@ def _costs(study: Study, chart: str) -> list[Finding]:
     if len(order) == 1:
         sentences += _rails(order[0])
     sentences += [*findings.by_package(order, short), *findings.by_system(order, short)]
-    caveats = [*findings.gaps(study), findings.scope_caveat(order)]
+    caveats = [
+        *findings.unlike_lengths(study, order[-1]),
+        *findings.gaps(study),
+        findings.scope_caveat(order),
+    ]
     if all(group.n == 1 for group in order):
         caveats.append(
             "Each ran once, which cannot show whether they would differ again."

@@ -1,10 +1,12 @@
 """A study's final table, and the sentences that `energy` and `compare` share."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from corewatt.analysis.analyses.energy.study import Study
 from corewatt.analysis.dataset.factors import spoken
 from corewatt.analysis.dataset.power import PACKAGE, PACKAGE_STORY, SYSTEM, scope_note
+from corewatt.analysis.dataset.runs import LOG
 from corewatt.analysis.quantities import Quantity, one_of
 from corewatt.analysis.result import GroupResult, Summary, having
 from corewatt.analysis.stats.compare import UNCLEAR
@@ -17,6 +19,8 @@ _LEAST_NET = 0.001
 _PLAIN_NET = 0.5
 #: A mean this far from its median, as a share of it, would mislead if it stood alone.
 _PULLED = 0.1
+#: Logs differ in length from this ratio on, and that matters if it is this share of the change in energy.
+_OTHER_LENGTH, _REAL_PART = 1.02, 0.25
 
 
 def ranked(groups: Sequence[GroupResult], key: str) -> list[GroupResult]:
@@ -54,6 +58,37 @@ def whole_runs(study: Study) -> Iterator[str]:
 def gaps(study: Study) -> list[str]:
     """What the figures leave out, which a reader must know before quoting them."""
     return [*damaged_runs(study), *whole_runs(study), *unmeasured(study.results, study.quantity.key)]
+
+
+def unlike_lengths(study: Study, reference: GroupResult) -> Iterator[str]:
+    """A log lasts until its logger is stopped, so it may hold more energy for the same work."""
+    runs, keys = study.table, ("seconds", "energy_j", "mean_power_mw")
+    if study.costs.per or study.factors.empty or not runs.role[runs.counted].isin([LOG, "declared"]).all():
+        return
+    # Where the user cut a log short, its end is not the logger's.
+    if all(math.isfinite(recording.asked_s[1]) for recording in study.costs.data):
+        return
+
+    def change(group: GroupResult, key: str) -> float:
+        return abs(math.log(group.values[key] / reference.values[key]))
+
+    groups = [group for group in having(study.results, *keys) if group.values["energy_j"] > 0]
+    unlike = [
+        group
+        for group in (groups if any(group is reference for group in groups) else [])
+        if change(group, "seconds") >= max(math.log(_OTHER_LENGTH), _REAL_PART * change(group, "energy_j"))
+    ]
+    if unlike:
+        furthest = max(unlike, key=lambda group: change(group, "seconds"))
+        told = (
+            f"{duration(group.values['seconds'])} at {watts(group.values['mean_power_mw'])} "
+            f"for {name_of(group)}"
+            for group in (furthest, reference)
+        )
+        yield (
+            "The logs differ in length, which need not be the work's, so compare mean power too: "
+            f"{', against '.join(told)}."
+        )
 
 
 def has_measurable_net(group: GroupResult, key: str = "energy_j") -> bool:
