@@ -14,9 +14,7 @@ from corewatt.analysis.analyses.energy.rails import rails_chart
 from corewatt.analysis.analyses.energy.study import Group, Question, Study, read_study
 from corewatt.analysis.analyses.energy.trade_off import trade_off_chart
 from corewatt.analysis.analyses.energy.verdicts import comparison_finding, smallest_shown, spread_of
-from corewatt.analysis.dataset.alike import (
-    distinct,
-)
+from corewatt.analysis.dataset.alike import distinct
 from corewatt.analysis.dataset.dataset import Dataset
 from corewatt.analysis.dataset.factors import listing, values_meant
 from corewatt.analysis.result import (

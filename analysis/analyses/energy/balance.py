@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from corewatt.analysis.dataset.alike import (
-    map_alike,
-)
+from corewatt.analysis.dataset.alike import map_alike
 from corewatt.analysis.dataset.factors import as_number
 from corewatt.analysis.dataset.varied import SETTINGS
 

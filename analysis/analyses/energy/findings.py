@@ -7,7 +7,7 @@ from corewatt.analysis.analyses.energy.study import Study
 from corewatt.analysis.dataset.factors import spoken
 from corewatt.analysis.dataset.power import PACKAGE, PACKAGE_STORY, SYSTEM, scope_note
 from corewatt.analysis.dataset.runs import LOG
-from corewatt.analysis.quantities import Quantity, one_of
+from corewatt.analysis.quantities import PER_UNIT, Quantity, one_of
 from corewatt.analysis.result import GroupResult, Summary, having
 from corewatt.analysis.stats.compare import UNCLEAR
 from corewatt.analysis.text import duration, joined, joules, listed, number, watts
@@ -144,7 +144,9 @@ def _net_cell(group: GroupResult, quantity: Quantity) -> str:
 def unmeasured(groups: list[GroupResult], key: str) -> Iterator[str]:
     if names := listed(name_of(group) for group in groups if key not in group.estimates):
         what = {"energy_j": "energy", "seconds": "time"}.get(key, "energy for each unit of work")
-        yield f"The {what} of {names} is not measurable here, so it is not ranked. The warnings say why."
+        # No warning names a kind of run that never counts its work.
+        why = "It needs whole runs that counted their work." if key in PER_UNIT else "The warnings say why."
+        yield f"The {what} of {names} is not measurable here, so it is not ranked. {why}"
 
 
 def baselines(groups: list[GroupResult]) -> Iterator[str]:

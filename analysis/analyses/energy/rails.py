@@ -3,9 +3,7 @@
 import pandas as pd
 
 from corewatt.analysis.analyses.energy.study import Group, Study
-from corewatt.analysis.dataset.alike import (
-    rows_of,
-)
+from corewatt.analysis.dataset.alike import rows_of
 from corewatt.analysis.dataset.power import CPU, DRAM, PACKAGE, PARTS
 from corewatt.analysis.plot import style
 from corewatt.analysis.plot.chart import Chart, runs_note
