@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -15,6 +16,9 @@ from tests.support.simulated import record_trials
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TABLES = ["samples", "clusters", "cores", "dvfs", "runs", "tasks"]
+NEEDS_PYARROW_19 = pytest.mark.skipif(
+    int(pa.__version__.partition(".")[0]) < 19, reason="Dask cannot read an empty table through pyarrow 18"
+)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +78,7 @@ def assert_whole(frame, folder, table):
     }
 
 
-@pytest.mark.parametrize("read", [each_by_polars, each_by_dask])
+@pytest.mark.parametrize("read", [each_by_polars, pytest.param(each_by_dask, marks=NEEDS_PYARROW_19)])
 def test_file_by_file_they_read_whatever_release_wrote_each(folder, read):
     # Two tables that have gained columns, and one that only some recordings have.
     for table in ("samples", "runs", "tasks"):
@@ -89,7 +93,7 @@ def repaired(folder, tmp_path_factory):
     return copy
 
 
-@pytest.mark.parametrize("read", [by_polars, by_dask])
+@pytest.mark.parametrize("read", [by_polars, pytest.param(by_dask, marks=NEEDS_PYARROW_19)])
 def test_one_pattern_reads_them_once_repair_has_given_all_the_same_columns(repaired, read):
     for table in TABLES:
         assert_whole(read(repaired / "*" / f"{table}.parquet"), repaired, table)
