@@ -1,4 +1,4 @@
-"""The meanings of estimates that several analyses give. A word in capitals stands for any name."""
+"""The meanings of estimates and charts that several analyses give. A word in capitals stands for any name."""
 
 COST = {
     "seconds, mean_power_mw": "A run's time and power, as a mean over the runs",
@@ -13,6 +13,10 @@ RAILS = {
 PER_UNIT = {
     "energy_per_unit_j, net_energy_per_unit_j": "With a count: the cost of one unit of work",
     "units_per_j, units_per_s": "Its units a joule, and a second",
+}
+
+WORK = {
+    "loops_per_j, bytes_per_j": "A load's work over its gross energy",
 }
 
 COMPARED = {
@@ -38,4 +42,12 @@ THROTTLING = {
     "thermal_pressure_pct, thermal_pressure_at_s": "The share of time above Nominal, and its start",
     "lowest_busy_freq_pct": "The fastest cores' lowest steady sample, against their top step",
     "power_cap_mw": "The power at which unlike loads stopped",
+}
+
+STUDY_CHARTS = {
+    "runs": "With --by, each group's runs as points",
+    "curve": "With --by a number, the cost against it",
+    "bars": "With --by two factors, grouped bars",
+    "rails": "With --by, each group's energy, stacked by rail",
+    "energy-time": "With --by, each group's typical energy against its time",
 }

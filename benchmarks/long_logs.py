@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 MB = 1_000_000
 CAPTURES = Path(os.environ.get("COREWATT_CAPTURES", Path(__file__).parents[2] / "shared" / "captures"))
+STAND_IN = Path(__file__).parents[1] / "tests" / "support" / "powermetrics_stand_in.py"
 PLIST = "m4-macos26-plist-500ms-ane-profile.plist"
 PLIST_WITH_TASKS = "m1pro-macos15-plist-1000ms-hog-show-all.plist"
 TEXT = "m4max-macos15-text-1000ms-lmstudio-glm45.txt"

@@ -27,10 +27,6 @@ TYPED = [
 LOADS_AN_ANALYSIS = ["analyze frequency --", "analyze frequency --chart ", "analyze energy --rail "]
 
 
-def measure(case: str, *arguments: str, target: float | None = TARGET) -> None:
-    print_wait(case, target, *arguments)
-
-
 def measure_tab(typed: str, target: float | None = TARGET) -> None:
     asked = {
         "_COREWATT_COMPLETE": "zsh_complete",
@@ -38,15 +34,15 @@ def measure_tab(typed: str, target: float | None = TARGET) -> None:
         "COMP_CWORD": str(len(typed.split(" "))),
     }
     with mock.patch.dict(os.environ, asked):
-        measure(f"{typed}<Tab>", target=target)
+        print_wait(f"{typed}<Tab>", target)
 
 
 if __name__ == "__main__":
-    measure("--help", "--help")
+    print_wait("--help", TARGET, "--help")
     for name in COMMANDS:
-        measure(f"{name} --help", name, "--help")
+        print_wait(f"{name} --help", TARGET, name, "--help")
     for typed in TYPED:
         measure_tab(typed)
-    measure("analyze frequency --help", "analyze", "frequency", "--help", target=None)
+    print_wait("analyze frequency --help", None, "analyze", "frequency", "--help")
     for typed in LOADS_AN_ANALYSIS:
         measure_tab(typed, target=None)

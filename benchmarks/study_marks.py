@@ -11,10 +11,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from long_logs import import_pandas_s, run_python, verdict
+from long_logs import STAND_IN, import_pandas_s, run_python, verdict
 
 TARGET_MB = 700
-STAND_IN = Path(__file__).parents[1] / "tests" / "support" / "powermetrics_stand_in.py"
 
 # In a process of its own, since a child's peak memory is never less than its parent's.
 RECORD = """

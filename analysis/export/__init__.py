@@ -1,18 +1,16 @@
 """One module for each format. It defines `export`, an `Exporter`, and may name its files' `ENDINGS`."""
 
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from corewatt.collector.model.errors import UsageError
+from corewatt.collector.model.stages import OnStage
 
 if TYPE_CHECKING:
     from corewatt.collector.store.recording import Recording
-
-#: Called with what is being written, how much of the whole export is done, and how much there is.
-Progress = Callable[[str, int, int], None]
 
 
 class Exporter(Protocol):
@@ -22,13 +20,9 @@ class Exporter(Protocol):
         path: Path,
         tables: Sequence[str],
         force: bool,
-        progress: Progress = ...,
+        progress: OnStage = ...,
     ) -> None:
         """Write the named tables or, where none is named, all that the format can hold."""
-
-
-def unreported(stage: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
 
 
 def formats() -> list[str]:

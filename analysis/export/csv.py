@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corewatt.analysis.dataset import wide
-from corewatt.analysis.export import Progress, check_tables, unreported
+from corewatt.analysis.export import check_tables
 from corewatt.analysis.inputs.opening import files_read
 from corewatt.analysis.tables import csv_header, csv_lines, write_csv
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.model.stages import OnStage, unreported
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
@@ -34,7 +35,7 @@ def export(
     path: Path,
     tables: Sequence[str],
     force: bool,
-    progress: Progress = unreported,
+    progress: OnStage = unreported,
 ) -> None:
     """A folder with a file for each table that has rows or, if `path` is a CSV file or `-`, one table."""
     check_tables(tables, TABLES, "csv")
@@ -60,7 +61,7 @@ def _row_count(recordings: Sequence[Recording], table: str) -> int:
     return sum(recording.count("samples" if table == "wide" else table) for recording in recordings)
 
 
-def _write(recordings: Sequence[Recording], paths: dict[str, Path], progress: Progress) -> None:
+def _write(recordings: Sequence[Recording], paths: dict[str, Path], progress: OnStage) -> None:
     done, total = 0, sum(_row_count(recordings, table) for table in paths)
     for table, path in paths.items():
         progress(f"Writing {table}", done, total)

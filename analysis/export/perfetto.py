@@ -16,10 +16,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from corewatt.analysis.dataset import wide
-from corewatt.analysis.export import Progress, check_tables, unreported
+from corewatt.analysis.export import check_tables
 from corewatt.analysis.inputs.opening import files_read
 from corewatt.analysis.stats.stretches import Floats
 from corewatt.collector.model.schema import SCHEMAS
+from corewatt.collector.model.stages import OnStage, unreported
 from corewatt.collector.store import outputs
 from corewatt.collector.store.recording import Recording
 
@@ -48,7 +49,7 @@ def export(
     path: Path,
     tables: Sequence[str],
     force: bool,
-    progress: Progress = unreported,
+    progress: OnStage = unreported,
 ) -> None:
     check_tables(tables, TABLES, "perfetto")
     with outputs.new_file(path, force, files_read([], recordings)) as draft, draft.open("wb") as file:

@@ -17,7 +17,8 @@ from corewatt.analysis.plot.chart import Chart
 from corewatt.analysis.quantities import one_of
 from corewatt.analysis.result import Finding, Result, Summary, having
 from corewatt.analysis.text import duration, first_few, joined
-from corewatt.collector.experiments.plans.plan import builtin_names, own_description
+from corewatt.collector.experiments.plans import builtin_names
+from corewatt.collector.experiments.plans.plan import own_description
 from corewatt.collector.model.wording import counted
 
 _THREAD_SWEEPS = ("threads", "quick")

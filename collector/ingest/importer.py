@@ -11,7 +11,7 @@ import sys
 import tarfile
 import zlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import islice
@@ -26,6 +26,7 @@ from corewatt.collector.ingest.noted import read_noted
 from corewatt.collector.model import events, installation
 from corewatt.collector.model.errors import CorewattError, NotALogError, Notice, UsageError
 from corewatt.collector.model.manifest import Manifest
+from corewatt.collector.model.stages import OnStage, unreported
 from corewatt.collector.model.table_files import ColumnChoice, is_workbook, read_columns
 from corewatt.collector.sources import power_table, powermetrics, registry
 from corewatt.collector.sources.powermetrics.scanning import MAX_SAMPLE_BYTES, TOO_LARGE
@@ -61,8 +62,6 @@ _UNREAD = {
     b"{\\rtf": "is rich text. Convert it with `textutil -convert txt`",
 }
 
-#: Called with what is being done, the bytes done and, if known, the bytes in all.
-Progress = Callable[[str, int, int | None], None]
 
 _UNSEARCHED_BYTES = 16 * CHUNK_BYTES
 _CHUNKS_IN_FLIGHT = 8
@@ -210,7 +209,7 @@ class EmptyLogError(NotALogError):
 def scan_log(path: Path, tables: Tables, columns: ColumnChoice = None) -> Manifest:
     """Build the tables of a raw log. Nothing is written but `tables`."""
     with LogFile(path) as log:
-        return _read(log, None, [], tables, _unreported, read_columns(columns))
+        return _read(log, None, [], tables, unreported, read_columns(columns))
 
 
 def import_log(
@@ -220,13 +219,12 @@ def import_log(
     run: Mapping[str, object] | None = None,
     columns: ColumnChoice = None,
     force: bool = False,
-    progress: Progress | None = None,
+    progress: OnStage = unreported,
 ) -> Manifest:
     """Make a recording of a log; `-` is standard input. `run` says what was running, as columns of `runs`.
 
     Until the whole log has been read, `output` stays as it was.
     """
-    progress = progress or _unreported
     outputs.check_recording(output, force)
     outputs.protect_inputs(output, [path])
     with outputs.new_recording(output, force, [path]) as draft, LogFile(path) as log:
@@ -246,16 +244,12 @@ def import_log(
     return manifest
 
 
-def _unreported(stage: str, done: int, total: int | None) -> None:
-    pass
-
-
 def _read(
     log: LogFile,
     kept: BinaryIO | None,
     noted: list[events.Event],
     tables: Tables,
-    progress: Progress,
+    progress: OnStage,
     columns: Mapping[str, str],
 ) -> Manifest:
     """Build the tables, compress the log into `kept`, and add to the events `noted`."""
@@ -291,7 +285,7 @@ def _read(
 
 
 def _fingerprint(
-    log: LogFile, chunks: Iterable[bytes], progress: Progress, columns: Mapping[str, str]
+    log: LogFile, chunks: Iterable[bytes], progress: OnStage, columns: Mapping[str, str]
 ) -> tuple[Source, str, int]:
     """The log's source, its hash and its length."""
     # A powermetrics log may begin with anything, such as a shell's prompt.
@@ -341,7 +335,7 @@ def _decompressed(kept: BinaryIO) -> Chunks:
         yield chunk
 
 
-def _reported(chunks: Iterable[bytes], size: int, progress: Progress) -> Iterator[bytes]:
+def _reported(chunks: Iterable[bytes], size: int, progress: OnStage) -> Iterator[bytes]:
     done = 0
     for chunk in chunks:
         yield chunk

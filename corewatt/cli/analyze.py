@@ -159,13 +159,7 @@ def _subcommand(analysis: "Analysis") -> click.Command:
         shell_complete=lambda _context, _option, typed: completion.starting_with(typed, analysis.charts),
         help="Which chart --plot writes. Default: the main one.",
     )
-    @click.option(
-        "--size",
-        type=click.Choice(["blog", "column"], case_sensitive=False),
-        default="blog",
-        show_default=True,
-        help="A figure 7 inches wide, or 3.5 for a paper's column.",
-    )
+    @options.size
     @figure_options.declared
     @options.force
     def run(

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from corewatt.analysis import export
-from corewatt.cli import console, options, progress, report
+from corewatt.cli import completion, console, options, progress, report
 
 
-def _table_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def _table_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     from corewatt.analysis.export.csv import TABLES
 
-    return [name for name in TABLES if name.startswith(typed)]
+    return completion.starting_with(typed, TABLES)
 
 
 @click.command(

@@ -55,6 +55,13 @@ force = click.option(
     "--force", is_flag=True, help="Replace an earlier output of the same kind. An input is never replaced."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, in place of text.")
+size = click.option(
+    "--size",
+    type=click.Choice(["blog", "column"], case_sensitive=False),
+    default="blog",
+    show_default=True,
+    help="Figures 7 inches wide, or 3.5 for a paper's column.",
+)
 show_all = click.option(
     "--all", "show_all", is_flag=True, help="Print every finding, estimate and warning, not one screen."
 )

@@ -3,12 +3,13 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from corewatt.cli import console
+from corewatt.collector.model.stages import OnStage, unreported
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -83,10 +84,10 @@ def shown(bar: bool = True) -> Iterator[Display]:
 
 
 @contextmanager
-def share_done(first_stage: str, wanted: bool = True) -> Iterator[Callable[[str, int, int | None], None]]:
+def share_done(first_stage: str, wanted: bool = True) -> Iterator[OnStage]:
     """A callback for the stage, the work done and the work in all: a bar on a terminal, else nothing."""
     if not (wanted and sys.stderr.isatty()):
-        yield lambda stage, done, total: None
+        yield unreported
         return
     from rich import progress as rich
     from rich.console import Console

@@ -53,13 +53,7 @@ _LINES_AFTER = 3
     metavar="svg,pdf,png",
     help="Formats of the figures' files: any of svg, pdf and png, with commas.",
 )
-@click.option(
-    "--size",
-    type=click.Choice(["blog", "column"], case_sensitive=False),
-    default="blog",
-    show_default=True,
-    help="Figures 7 inches wide, or 3.5 for a paper's column.",
-)
+@options.size
 @click.option(
     "--all-figures",
     is_flag=True,

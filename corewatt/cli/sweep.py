@@ -69,7 +69,8 @@ def command(
     A kernel's file is run on each number of threads. --seed overrides the plan's own seed. After Ctrl-C the
     finished trials are kept, and --resume goes on from there.
     """
-    from corewatt.collector.experiments.plans.plan import builtin_names, load_plan
+    from corewatt.collector.experiments.plans import builtin_names
+    from corewatt.collector.experiments.plans.plan import load_plan
 
     if list_plans:
         _list_plans({name: load_plan(name).description for name in builtin_names()}, as_json)

@@ -4,7 +4,7 @@ import pytest
 
 from corewatt.analysis.analyses.published import published
 from corewatt.analysis.analyses.published.finder import read_studies
-from corewatt.collector.experiments.plans.plan import builtin_names
+from corewatt.collector.experiments.plans import builtin_names
 from tests.support.simulated import LINEAR_POWER, NOISELESS, plant, record_trials
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from corewatt.collector.experiments.plans import trials
-from corewatt.collector.experiments.plans.plan import builtin_names, load_plan
+from corewatt.collector.experiments.plans import builtin_names, trials
+from corewatt.collector.experiments.plans.plan import load_plan
 from corewatt.collector.experiments.plans.sweep import prepare_sweep
 from corewatt.collector.model.errors import CorewattError, UsageError
 

@@ -4,8 +4,8 @@ import pytest
 
 import corewatt
 from corewatt.collector.experiments import plans
-from corewatt.collector.experiments.plans import plan
-from corewatt.collector.experiments.plans.plan import builtin_names, load_plan
+from corewatt.collector.experiments.plans import builtin_names, plan
+from corewatt.collector.experiments.plans.plan import load_plan
 from corewatt.collector.experiments.plans.sweep import prepare_sweep, run_sweep
 from corewatt.collector.model.errors import CorewattError
 from corewatt.collector.sources.simulator.machine import simulated_machine

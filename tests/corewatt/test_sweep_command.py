@@ -3,7 +3,7 @@ import signal
 import pytest
 
 import corewatt
-from corewatt.collector.experiments.plans.plan import builtin_names
+from corewatt.collector.experiments.plans import builtin_names
 from corewatt.collector.store.event_file import read_events
 from tests.support.processes import Job, until
 

@@ -55,7 +55,7 @@ _RECORD_WITH = "corewatt sweep power-modes --change-power-mode -o REC"
         **estimate_help.COST,
         **estimate_help.RAILS,
         **estimate_help.PER_UNIT,
-        "loops_per_j, bytes_per_j": "A load's work over its gross energy",
+        **estimate_help.WORK,
         "rate": "Without --by: a workload's work a second",
         "power_mw, RAIL_power_mw, total_active_pct": "Without --by: means over steady samples",
         "freq_mhz, gpu_freq_mhz": "The same, for the fastest cores and the GPU",
@@ -72,11 +72,7 @@ _RECORD_WITH = "corewatt sweep power-modes --change-power-mode -o REC"
         "frequency": "Frequency, side by side",
         "cpu-gpu": "CPU and GPU power, alone and together",
         "ratios": "With --by, each group against the reference",
-        "runs": "With --by, each group's runs as points",
-        "curve": "With --by a number, the cost against it",
-        "bars": "With --by two factors, grouped bars",
-        "rails": "With --by, each group's energy, stacked by rail",
-        "energy-time": "With --by, each group's typical energy against its time",
+        **estimate_help.STUDY_CHARTS,
     },
 )
 def compare(

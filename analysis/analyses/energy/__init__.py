@@ -73,18 +73,14 @@ _IDLE_SOURCES = {
         **estimate_help.COST,
         **estimate_help.RAILS,
         **estimate_help.PER_UNIT,
-        "loops_per_j, bytes_per_j": "A load's work over its gross energy",
+        **estimate_help.WORK,
     },
     charts={
         "energy": "Energy of each run",
         "loops-per-joule": "Work for each joule",
         "bytes-per-joule": "Input for each joule",
         "background": "Time and energy in the background, against the foreground",
-        "runs": "With --by, each group's runs as points",
-        "curve": "With --by a number, the cost against it",
-        "bars": "With --by two factors, grouped bars",
-        "rails": "With --by, each group's energy, stacked by rail",
-        "energy-time": "With --by, each group's typical energy against its time",
+        **estimate_help.STUDY_CHARTS,
     },
 )
 def energy(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from corewatt.analysis.stats.means import Units, blocks
 from corewatt.analysis.text import joined, listed
 from corewatt.collector.model.cells import plain_name
 from corewatt.collector.model.errors import UsageError
-from corewatt.collector.model.wording import counted
+from corewatt.collector.model.wording import counted, did_you_mean
 
 _KEYS = ["input", "run", "sample", "cluster", "cpu", "pid"]
 
@@ -83,9 +82,9 @@ def read_rows(
     frame = tidy.tidy_table(data, rows)
     if unknown := [name for name in formula.variables if name not in frame]:
         known = list(dict.fromkeys([*frame.columns, *([] if is_tabled(data) else _measured())]))
-        near = get_close_matches(plain_name(unknown[0]), [name for name in known if name != unknown[0]], 1)
+        guess = did_you_mean(plain_name(unknown[0]), [name for name in known if name != unknown[0]])
         raise UsageError(
-            f"The {rows} have no column {unknown[0]}. {f'Did you mean {near[0]}? ' if near else ''}"
+            f"The {rows} have no column {unknown[0]}.{guess} "
             f"They have: {', '.join(frame.columns)}. {_other_rows(data, rows)}".strip()
         )
     frame = tidy.chosen(frame, where)

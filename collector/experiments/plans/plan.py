@@ -11,19 +11,17 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from corewatt.collector.experiments.plans import BUILTIN_FOLDER
-from corewatt.collector.experiments.plans import builtin_names as builtin_names
+from corewatt.collector.experiments.plans import BUILTIN_FOLDER, builtin_names
 from corewatt.collector.loads.catalogue import is_own_kernel
 from corewatt.collector.model.errors import CorewattError, UsageError
 from corewatt.collector.model.masking import masked_document, secret_values
 from corewatt.collector.model.paths import expanded
-from corewatt.collector.model.wording import did_you_mean
+from corewatt.collector.model.wording import closest, did_you_mean
 from corewatt.collector.store.event_file import read_events
 
 _DAY_S = 86_400
@@ -302,6 +300,6 @@ def _explain(fault: str, where: Sequence[str | int], value: object) -> str:
     if parents and key in PlanFile.model_fields:
         hint = f" `{key}` belongs at the top of the file, above the first table."
     else:
-        close = get_close_matches(key.lower(), table.model_fields, n=1)
-        hint = f" Did you mean `{close[0]}`?" if close else ""
+        meant = closest(key, table.model_fields)
+        hint = f" Did you mean `{meant}`?" if meant else ""
     return f"`{key_path(*where)}` is not a key.{hint} Allowed here: {', '.join(table.model_fields)}."
